@@ -1,0 +1,1 @@
+"""What every strategy is written with: scripts, patches, facts and the order on candidates."""

@@ -1,0 +1,110 @@
+"""How large a script is: the order on candidates, and the counts that reports show."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass
+
+from strategies.core.embedded import OnnxText
+from strategies.core.script import Script
+from strategies.core.syntax import (
+    applies_pass,
+    callee,
+    dotted,
+    elements,
+    is_build,
+    is_forward,
+    is_graph_function,
+    is_ir_function,
+    is_pass,
+    is_prim_func,
+    keyword,
+    walk,
+)
+
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_COMMENT_LINE = re.compile(r"(?m)^\s*#.*$")
+_DATA = re.compile(r"(?:(?<=\.tensor\()|(?<=\.array\())\[(?:[^a-df-z()]|True|False)*\]|(?<= = )\{[^{}:\n]*\}")
+_RANDOM = re.compile(r"\brandn?\(")
+_NUMBER = re.compile(r"(?<![\w.])\d{1,30}")
+STORED = "/tvm-reduce-values/"  # in the path of each real tensor that a candidate loads
+_NOT_OPERATORS = re.compile(
+    r"T\.|verbatim|tensor$|slice$|float$|torch\.(tensor|no_grad)$|np\."
+    r"|R\.(Tensor|Tuple|Shape|Prim|Object|Callable|const|shape|str|dtype|prim_value|dataflow|output|func_attr|function)$"
+)
+_BUILD_TOKENS = 25  # a whole pipeline weighs a little more than two passes written out
+_RANDOM_TOKENS, _UNSEEDED_TOKENS = 1, 10  # prefer constants, and never drop the seed of what stays random
+
+Rank = tuple[int, int, int, int, int, int, str]
+
+
+def count_tokens(text: str) -> int:
+    return len(_TOKEN.findall(_COMMENT_LINE.sub("", text)))
+
+
+def _operators(function: ast.AST) -> int:
+    def counts(node: ast.AST) -> bool:
+        if isinstance(node, ast.Call):
+            return not _NOT_OPERATORS.match(dotted(node))
+        return is_forward(function) and isinstance(node, ast.BinOp | ast.Subscript | ast.Compare)
+
+    return sum(counts(node) for each in getattr(function, "body", []) for node in walk(each))
+
+
+def rank(script: Script) -> Rank:
+    """The total order on candidates, lowest first. Only finitely many lie below any one, so a search ends.
+
+    Operators come first, because turning one into an input can add text. Literal tensor data counts only
+    after other text, so that a node can give way to the values that it really had.
+    """
+    text = script.text
+    operators = sum(_operators(node) for node in script.nodes if is_graph_function(node))
+    weight = count_tokens(_DATA.sub("0", text)) + _BUILD_TOKENS * sum(map(is_build, script.nodes))
+    if random := len(_RANDOM.findall(text)):
+        weight += random * _RANDOM_TOKENS + ("seed(" not in text) * _UNSEEDED_TOKENS
+    magnitude = sum(map(int, _NUMBER.findall(text)))
+    return operators, text.count(STORED), weight, count_tokens(text), magnitude, len(text), text
+
+
+@dataclass(frozen=True)
+class Sizes:
+    lines: int
+    tokens: int
+    model_operators: int
+    ir_functions: int
+    ir_bindings: int  # Relax operators and TIR statements
+    config_keys: int
+    disabled_passes: int  # and required ones
+    passes: int
+
+
+def measure(script: Script) -> Sizes:
+    """PassContext options are counted as they were evaluated, where the script's facts hold them."""
+    in_onnx = {inner for node in script.nodes if isinstance(node, OnnxText) for inner in node.body}
+    models = [node for node in script.nodes if is_forward(node) or node in in_onnx]
+    layers = [node for node in script.nodes if is_bare_layer(script, node)]
+    functions = [node for node in script.nodes if is_ir_function(node)]
+    statements = sum(isinstance(each, ast.stmt) for f in functions if is_prim_func(f) for each in list(walk(f))[1:])
+    context = ast.parse(f"PassContext({script.facts.context})", mode="eval").body
+    assert isinstance(context, ast.Call)
+    options = {name: each.value for name in ("config", "disabled_pass", "required_pass") if (each := keyword(context, name))}
+    return Sizes(
+        lines=sum(bool(line.strip()) for line in _COMMENT_LINE.sub("", script.text).splitlines()),
+        tokens=count_tokens(script.text),
+        model_operators=sum(map(_operators, models)) + len(layers),
+        ir_functions=len(functions),
+        ir_bindings=statements + sum(_operators(each) for each in functions if not is_prim_func(each)),
+        config_keys=_leaves(options.pop("config")) if "config" in options else 0,
+        disabled_passes=sum(len(elements(each)) for each in options.values()),
+        passes=sum(is_pass(node) or (applies_pass(node) and "pipeline" in callee(getattr(node, "func", None))) for node in script.nodes),
+    )
+
+
+def is_bare_layer(script: Script, node: ast.AST) -> bool:
+    is_layer = isinstance(node, ast.Call) and re.fullmatch(r"(torch\.)?nn\.(?!Seq|Module|Param)[A-Z]\w+", dotted(node))
+    return bool(is_layer) and not any(isinstance(each, ast.ClassDef) for each in script.ancestors(node))
+
+
+def _leaves(node: ast.expr) -> int:
+    return max(1, sum(map(_leaves, node.values))) if isinstance(node, ast.Dict) else 1

@@ -1,0 +1,92 @@
+"""Strategies propose; the engine searches.
+
+A strategy is a pure function from a script to a list of edits, any subset of which it can apply. It is
+deterministic, lists the edit to try first first, and does not loop to its own fixpoint. It need not prove that
+an edit is valid or smaller: `candidate` and the judge decide that.
+"""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from strategies.core.leftovers import without_leftovers
+from strategies.core.script import Patch, Script, patched, source
+from strategies.core.syntax import describe
+
+Axis = Literal["model", "ir", "config", "passes", "python"]
+AXES: tuple[Axis, ...] = ("model", "ir", "config", "passes", "python")
+
+
+@dataclass(frozen=True)
+class Edit:
+    label: str  # the engine recognises an edit that failed before by this
+    patch: Patch
+
+
+@dataclass(frozen=True)
+class Edits:
+    labels: Sequence[str]
+    combine: Callable[[Sequence[int]], Patch]
+
+
+Propose = Callable[[Script], Edits]
+
+
+@dataclass(frozen=True)
+class Strategy:
+    name: str
+    axis: Axis
+    propose: Propose
+    bulk: bool = False  # most edits succeed, so start with all of them and halve; otherwise start with one and grow
+    tidy: bool = True  # also remove what the edits leave unused
+
+
+def remove(node: ast.AST) -> Edit:
+    return Edit(describe(node), {node: None})
+
+
+def replace(node: ast.AST, new: ast.AST | Sequence[ast.AST]) -> Edit:
+    shown = describe(new) if isinstance(new, ast.AST) else describe(new[0]) if new else ""
+    return Edit(f"{describe(node)} -> {shown}", {node: new})
+
+
+def independent(find: Callable[[Script], Iterable[Edit]]) -> Propose:
+    """For edits that are ready-made patches. Of two that touch the same node, the earlier wins."""
+
+    def propose(script: Script) -> Edits:
+        edits = list(find(script))
+
+        def combine(chosen: Sequence[int]) -> Patch:
+            patch: dict[Any, Any] = {}
+            for index in chosen:
+                if patch.keys().isdisjoint(edits[index].patch):
+                    patch.update(edits[index].patch)
+            return patch
+
+        return Edits([edit.label for edit in edits], combine)
+
+    return propose
+
+
+def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
+    """The patched script, or None where it cannot run: broken syntax, or a name that lost its definition."""
+    if not patch:
+        return None
+    try:
+        tree = patched(script.tree, patch)
+        text = source(without_leftovers(tree, script.names) if tidy else tree)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(text, "candidate", "exec", dont_inherit=True)
+        result = Script(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    return result if result.names.unbound <= script.names.unbound | _IMPLICIT[bool(script.names.unbound)] else None
+
+
+# Text in strings uses these without importing them.
+_IMPLICIT = {True: {"T", "R", "op", "tensor"}, False: set()}

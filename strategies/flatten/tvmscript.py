@@ -1,0 +1,152 @@
+"""Make a script of a printed module, repairing what TVM's printer gets wrong."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from typing import Any
+
+from strategies.core.facts import Value
+from strategies.core.script import patched
+from strategies.core.syntax import (
+    assignment,
+    callee,
+    changed,
+    dotted,
+    elements,
+    expression,
+    find,
+    is_prim_func,
+    is_relax_function,
+    reads,
+    statement,
+    string,
+    writes,
+)
+from strategies.flatten.origin import CannotFlattenError, Origin, Usage
+from strategies.flatten.record import PrintedModule
+from strategies.graph.relax_form import annotation
+from strategies.graph.tensors import nested, tensor_source
+
+_SMALL = 8  # elements of a constant that stays a literal
+_PRIMITIVE = re.compile(r"T\.(u?int\d+|b?float\d+|bool)")
+
+
+def origin(module: PrintedModule, usage: Usage) -> Origin:
+    try:
+        tree = ast.parse(module.text)
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise CannotFlattenError("the printed module is not Python") from error
+    arguments = list(usage.arguments)
+    tree = _without_metadata(tree, module.constants, usage, arguments)
+    functions = list(filter(is_relax_function, find(tree, ast.FunctionDef)))
+    returns_tuple = any(f.name == usage.function and callee(f.returns) == "Tuple" for f in functions)
+    tree = patched(tree, {old: new for function in functions for old, new in _repairs(tree, function, usage).items()})
+    for function in find(tree, ast.FunctionDef):
+        if function.name == usage.function and usage.output is not None and returns_tuple:
+            tree = patched(tree, _one_output(function, usage.output))
+    if not module.well_formed:
+        unchecked = expression("I.ir_module(check_well_formed=False)")
+        tree = patched(tree, {each: unchecked for node in find(tree, ast.ClassDef) for each in node.decorator_list})
+    used = {name.id for name in reads(tree)}
+    symbols = [each for each in tree.body if isinstance(each, ast.Assign) and not _used_by_tir(tree, writes(each))]
+    lines = [ast.unparse(patched(tree, dict.fromkeys(symbols)))]
+    if usage.function:
+        given = (tensor_source(value, [int(size) for size in value.shape or ()], "np", "real", True) for value in arguments)
+        lines.append(f"args = [{', '.join(given)}]")
+    imports = _imports(module.text, used if "TypeVar" in lines[0] else used - {"TypeVar"})
+    return Origin(imports, lines, find(tree, ast.ClassDef)[0].name)
+
+
+def _imports(printed: str, used: set[str]) -> list[str]:
+    """The printer lists them in comments."""
+    listed = re.findall(r"(?m)^# ((?:from|import) .*)$", printed)
+    if not any(line.endswith(" as T") for line in listed):
+        listed.append(f"from tvm.script import {'tirx' if 'tirx' in printed or 'TypeVar' in printed else 'tir'} as T")
+    lines = [line for line in listed if line.split()[-1] in used]
+    dialects = [line.removeprefix("from tvm.script import ") for line in lines if line.startswith("from tvm.script import ")]
+    others = [line for line in lines if not line.startswith("from tvm.script import ")]
+    # A class body would evaluate annotations that only TVM's parser can.
+    future = ["from __future__ import annotations"] if "TypeVar" in used else []
+    return [*future, *others, f"from tvm.script import {', '.join(dialects)}"]
+
+
+def _used_by_tir(tree: ast.Module, names: list[str]) -> bool:
+    return any(name.id in names for each in find(tree, ast.FunctionDef) if is_prim_func(each) for name in reads(each))
+
+
+def _is_metadata(node: ast.AST) -> bool:
+    return isinstance(node, ast.Subscript) and dotted(getattr(node.value, "value", node)) == "metadata"
+
+
+def _without_metadata(tree: ast.Module, constants: tuple[Value, ...], usage: Usage, arguments: list[Value]) -> ast.Module:
+    """Constants become parameters or small literals; an attribute that holds anything else goes."""
+    tables = find(tree, ast.Dict)
+    tree = patched(tree, {v: None for table in tables for v in table.values if any(map(_is_metadata, ast.walk(v)))})
+    called = {node.attr for node in find(tree, ast.Attribute) if dotted(node.value) in ("cls", "Module")}
+    patch: dict[Any, Any] = {}
+    for function in (each for module in find(tree, ast.ClassDef) for each in module.body if isinstance(each, ast.FunctionDef)):
+        added: dict[str, Value] = {}
+        for node in filter(_is_metadata, find(function, ast.Subscript)):
+            index = ast.literal_eval(node.slice)
+            if "Const" not in ast.unparse(node) or index >= len(constants):
+                raise CannotFlattenError(f"the printer left {ast.unparse(node)}")
+            value = constants[index]
+            sizes = [int(size) for size in value.shape or ()]
+            if value.data is not None and 0 < math.prod(sizes) <= _SMALL:
+                patch[node] = expression(f"R.const({nested(value.data, sizes)}, {value.dtype!r})")
+            elif usage.faithful or function.name in called:
+                patch[node] = expression(f"R.const({tensor_source(value, sizes, 'np', 'real', bool(usage.function))})")
+            else:
+                added[f"const{index}"] = value
+                patch[node] = expression(f"const{index}")
+        parameters = [ast.arg(name, expression(annotation(value))) for name, value in added.items()]
+        patch[function.args] = changed(function.args, args=[*function.args.args, *parameters])
+        arguments += added.values() if function.name == usage.function else ()
+    return patched(tree, patch)
+
+
+def _repairs(tree: ast.Module, function: ast.FunctionDef, usage: Usage) -> dict[Any, Any]:
+    patch: dict[Any, Any] = {}
+    kinds = [each.annotation for each in function.args.args if each.annotation]
+    for call in find(function, ast.Call):
+        if dotted(call) == "R.const" and call.args and string(call.args[0]):  # R.const("-inf")
+            patch[call.args[0]] = expression(f"float({string(call.args[0])!r})")
+        if dotted(call) in ("R.Tuple", "T.Tuple"):
+            patch[call.func] = expression("R.Tuple")
+            kinds += call.args
+        if dotted(call) == "R.Tensor" and len(call.args) == 1 and call.keywords and call.keywords[0].arg == "dtype":
+            patch[call.keywords[0]], patch[call.args[0]] = None, [call.args[0], call.keywords[0].value]
+        if callee(call) == "alloc_tensor":
+            patch |= {each: None for each in call.keywords if each.arg == "ty_args"}
+    for kind in kinds:
+        if not isinstance(kind, ast.Call) and (primitive := _PRIMITIVE.fullmatch(dotted(kind))):
+            patch[kind] = expression(f"R.Prim({primitive[1]!r})")
+    # Every release reads a quoted symbol in a signature, and a declared one in the body.
+    signature = [*(each.annotation for each in function.args.args), function.returns]
+    for call in (call for each in filter(None, signature) for call in find(each, ast.Call)):
+        if callee(call) in ("Tensor", "Shape") and call.args:
+            patch |= {size: ast.Constant(ast.unparse(size)) for size in elements(call.args[0]) if reads(size)}
+    inferred = [] if usage.faithful else find(function, ast.AnnAssign)
+    for binding in inferred:
+        patch[binding] = assignment(binding.target, binding.value) if binding.value else None
+    if function.returns and not usage.faithful:
+        patch[function.returns] = None
+    needed = {name.id for each in function.body for name in reads(patched(each, {b.annotation: None for b in inferred}))}
+    local = {*writes(function), *(each.arg for each in function.args.args)}
+    symbols = [name for each in tree.body if isinstance(each, ast.Assign) for name in writes(each)]
+    declarations = [statement(f"{name} = T.int64()") for name in symbols if name in needed - local]
+    unused = [each for each in function.body if ast.unparse(each).endswith("= T.int64()") and not needed & set(writes(each))]
+    patch |= dict.fromkeys(unused)
+    if declarations:
+        patch[function] = changed(function, body=[*declarations, *function.body])
+    return patch
+
+
+def _one_output(function: ast.FunctionDef, index: int) -> dict[Any, Any]:
+    last = function.body[-1]
+    assert isinstance(last, ast.Return) and last.value
+    if isinstance(last.value, ast.Tuple):
+        return {last.value: last.value.elts[index]}
+    return {last: [assignment(expression("compared"), expression(f"{ast.unparse(last.value)}[{index}]")), statement("return compared")]}

@@ -1,0 +1,73 @@
+"""The `forward` method of the module that a script exports or traces, as a graph."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from strategies.core.facts import Value
+from strategies.core.script import Script
+from strategies.core.syntax import argument, callee, changed, dotted, expression, is_forward, keyword
+from strategies.graph.dataflow import Graph, Plan
+from strategies.graph.tensors import Arguments, Library
+
+
+def graphs(script: Script) -> Iterator[Graph]:
+    for call in script.all(ast.Call):
+        if callee(call) not in ("export", "from_fx") or not call.args:
+            continue
+        owner = model_class(script, call.args[0])
+        for function in filter(is_forward, owner.body if owner else []):
+            assert owner and isinstance(function, ast.FunctionDef)
+            graph = TorchGraph(script, function, owner.name, call)
+            if graph.arguments and graph.read(function.body[:-1]):
+                yield graph
+                return
+
+
+def model_class(script: Script, model: ast.expr) -> ast.ClassDef | None:
+    model = script.resolved(model)
+    while isinstance(model, ast.Call):
+        if isinstance(model.func, ast.Name) and callee(model) != "symbolic_trace":
+            found = script.names.definitions_of(model.func)
+            return found[0] if found and isinstance(found[0], ast.ClassDef) else None
+        traced = callee(model) == "symbolic_trace" and model.args
+        model = script.resolved(model.args[0] if traced else getattr(model.func, "value", ast.Constant(None)))
+    return None
+
+
+class TorchGraph(Graph):
+    library: Library = "torch"
+
+    def __init__(self, script: Script, function: ast.FunctionDef, owner: str, export: ast.Call) -> None:
+        super().__init__(script, function, function.args.args[1:], owner)
+        self.export = export
+        self.feed(Arguments.find(script, argument(export, 1, "args"), list(self.parameters)))
+
+    def can_be_input(self, name: str) -> bool:
+        node = self.producers.get(name)
+        return super().can_be_input(name) and not (node and dotted(node.syntax) == "torch.tensor")
+
+    def parameter(self, name: str, value: Value) -> ast.arg:
+        return ast.arg(name)
+
+    def finish(self, plan: Plan, patch: dict[Any, Any]) -> None:
+        option = keyword(self.export, "dynamic_shapes")
+        specs = Arguments.find(self.script, option.value if option else None, list(self.parameters))
+        if option is None or specs is None:
+            return
+        items = [self._dynamic(specs, name, value) for name, value in plan.inputs.items()]
+        static = all(isinstance(item, ast.Constant) for item in items)
+        patch[option] = None if static else changed(option, value=ast.Tuple(items, ast.Load()))
+
+    def _dynamic(self, specs: Arguments, name: str, value: Value | None) -> ast.expr:
+        old = specs.items.get(name)
+        if old is not None and (value is None or value.dynamic == self.value(name).dynamic):
+            return old
+        assert value is not None
+        return expression(dynamic_axes({axis: "torch.export.Dim.AUTO" for axis in value.dynamic}))
+
+
+def dynamic_axes(dims: dict[int, str]) -> str:
+    return "{" + ", ".join(f"{axis}: {dim}" for axis, dim in dims.items()) + "}" if dims else "None"

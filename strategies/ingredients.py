@@ -1,0 +1,73 @@
+"""What a script is made of, and the script without each of those ingredients."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from strategies import config, ir_functions, passes, torch_calls
+from strategies.core.script import Script
+from strategies.core.size import is_bare_layer
+from strategies.core.strategy import Propose, candidate
+from strategies.core.syntax import callee, expression
+from strategies.graph import structure, types
+from strategies.graph.dataflow import Graph
+from strategies.graph.forms import all_graphs
+
+
+@dataclass(frozen=True)
+class Removal:
+    kind: str
+    name: str
+    text: str
+
+
+def _singly(script: Script, propose: Propose) -> Iterator[tuple[str, str]]:
+    edits = propose(script)
+    for index, label in enumerate(edits.labels):
+        if without := candidate(script, edits.combine([index])):
+            yield label, without.text
+
+
+def _operators(script: Script, graph: Graph) -> Iterator[Removal]:
+    for node in graph.nodes:
+        plan = structure.without(graph, [node]) if not graph.callers else None
+        if plan is None and len(node.outputs) == 1 and node.inputs:
+            plan = structure.bypassing(graph, [(node, node.inputs[0])])
+        if plan and (without := candidate(script, graph.write(plan))):
+            yield Removal("operator", node.operator, without.text)
+
+
+def removals(script: Script) -> list[Removal]:
+    found = [removal for graph in all_graphs(script) for removal in _operators(script, graph)]
+    for layer in (node for node in script.nodes if is_bare_layer(script, node)):
+        if without := candidate(script, {layer: expression("torch.nn.Identity()")}):
+            found.append(Removal("operator", f"torch.nn.{callee(layer)}", without.text))
+    for kind, propose in (("option", config.drop_options), ("pass", passes.drop_passes), ("schedule primitive", passes.drop_primitives)):
+        found += [Removal(kind, label, text) for label, text in _singly(script, propose)]
+    for label, text in _singly(script, passes.drop_listed):
+        option, _, name = label.partition(" ")
+        found.append(Removal(option.replace("_", " "), name, text))
+    for propose in (types.simplify_types(all_graphs), ir_functions.fix_symbols, torch_calls.drop_dynamic_shapes):
+        dynamic = ((label, text) for label, text in _singly(script, propose) if label.startswith("dynamic"))
+        found += [Removal("dynamic dimension", label.removeprefix("dynamic dimension "), text) for label, text in dynamic]
+    return found
+
+
+def options(context: str) -> list[str]:
+    """The config keys, disabled passes and so on among a PassContext's arguments."""
+    script = Script(f"PassContext({context})")
+    return [*config.drop_options(script).labels, *passes.drop_listed(script).labels]
+
+
+def vocabulary(script: Script) -> set[str]:
+    """Operators, options and passes, spelt so that scripts in different styles can be compared."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.rpartition(".")[2]).lower()
+
+    words = {plain(node.operator) for graph in all_graphs(script) for node in graph.nodes if "." in node.operator and not node.operator.startswith(("cls.", "Module."))}
+    words |= {plain(callee(node)) for node in script.nodes if isinstance(node, ast.Call) and is_bare_layer(script, node)}
+    return words | {each for each in options(script.facts.context) if not each.startswith("opt_level")}

@@ -1,0 +1,123 @@
+"""The functions of an IRModule: keep one, drop one, inline one."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+import networkx as nx
+
+from strategies.core.embedded import Embedded
+from strategies.core.script import Script, patched
+from strategies.core.strategy import Edit, independent, remove
+from strategies.core.syntax import (
+    assigned_name,
+    assignment,
+    callee,
+    expression,
+    find,
+    has_decorator,
+    is_ir_function,
+    is_prim_func,
+    is_relax_function,
+    keyword,
+    string,
+    value_of,
+    walk,
+    writes,
+)
+from strategies.graph.relax_form import callers, is_dataflow, is_declaration
+
+
+def _modules(script: Script) -> Iterator[tuple[ast.ClassDef, nx.DiGraph[ast.FunctionDef]]]:
+    """Each module, with its call graph."""
+    for module in script.all(ast.ClassDef):
+        if not has_decorator(module, "ir_module"):
+            continue
+        functions = {each.name: each for each in module.body if isinstance(each, ast.FunctionDef)}
+        calls: nx.DiGraph[ast.FunctionDef] = nx.DiGraph()
+        calls.add_nodes_from(functions.values())
+        for function in functions.values():
+            named = (node.attr for node in find(function, ast.Attribute) if getattr(node.value, "id", "R") not in ("R", "T"))
+            calls.add_edges_from((function, functions[name]) for name in named if name in functions)
+        yield module, calls
+
+
+def _public(function: ast.FunctionDef) -> dict[Any, Any]:
+    calls = [each for each in function.decorator_list if isinstance(each, ast.Call)]
+    flags = [(call, flag) for call in calls if (flag := keyword(call, "private"))]
+    return {(flag if len(call.keywords) > 1 else call): None if len(call.keywords) > 1 else call.func for call, flag in flags}
+
+
+@independent
+def keep_one(script: Script) -> Iterator[Edit]:
+    """Keep one function, made public, with those that it calls; the smallest first."""
+    for _, calls in _modules(script):
+        reached = {function: {function, *nx.descendants(calls, function)} for function in calls}
+        for function in sorted(calls, key=lambda each: sum(len(list(walk(f))) for f in reached[each])):
+            if len(reached[function]) < len(calls):
+                others = {other: None for other in calls if other not in reached[function]}
+                yield Edit(function.name, {**others, **_public(function)})
+
+
+@independent
+def drop(script: Script) -> Iterator[Edit]:
+    for _, calls in _modules(script):
+        yield from (remove(function) for function in calls if len(calls) > 1 and not calls.in_degree(function))
+
+
+@independent
+def inline(script: Script) -> Iterator[Edit]:
+    """Put the body of a private or nested Relax function in place of its only call."""
+    for function in filter(is_relax_function, script.all(ast.FunctionDef)):
+        calls, result = callers(script, function), value_of(function.body[-1])
+        site = script.parent(calls[0]) if len(calls) == 1 else None
+        if site is None or result is None or not (assigned_name(site) or isinstance(site, ast.Return)):
+            continue
+        names: dict[str, ast.expr] = dict(zip((each.arg for each in function.args.args), calls[0].args))
+        names |= {name: expression(f"{function.name}_{name}") for name in writes(function) if name != "cls"}
+        renamed = {node: names[node.id] for node in find(function, ast.Name) if node.id in names}
+        blocks = (each.body if isinstance(each, ast.With) and is_dataflow(each) else [each] for each in function.body)
+        body = [patched(each, renamed) for block in blocks for each in block if not is_declaration(each) or writes(each)]
+        result = value_of(body.pop()) or result
+        last = assignment(expression(name), result) if (name := assigned_name(site)) else ast.Return(result)
+        yield Edit(function.name, {site: [*body, last], function: None})
+
+
+@independent
+def unwrap_module(script: Script) -> Iterator[Edit]:
+    """A module of one PrimFunc becomes that function."""
+    for module, calls in _modules(script):
+        function = module.body[0]
+        if len(module.body) > 1 or not is_prim_func(function) or isinstance(script.parent(module), Embedded):
+            continue
+        assert isinstance(function, ast.FunctionDef) and function in calls
+        for text in (function.name, f"tvm.IRModule.from_expr({function.name})"):
+            uses = dict.fromkeys(script.names.uses_of(module), expression(text))
+            yield Edit(text, {module: function, **uses, **_public(function)})
+
+
+@independent
+def drop_attributes(script: Script) -> Iterator[Edit]:
+    for statement in script.all(ast.Expr):
+        if callee(statement.value) in ("func_attr", "module_attrs", "module_global_infos"):
+            yield remove(statement)
+
+
+@independent
+def fix_symbols(script: Script) -> Iterator[Edit]:
+    """A declared symbolic dimension becomes a constant, in types and expressions alike."""
+    declared = [each for each in script.all(ast.Assign) if _declares_symbol(each)]
+    for name in dict.fromkeys(map(assigned_name, declared)):
+        patch: dict[Any, Any] = {each: None for each in declared if assigned_name(each) == name}
+        for function in filter(is_ir_function, script.all(ast.FunctionDef)):
+            for node in walk(function):
+                if string(node) == name or (isinstance(node, ast.Name) and node.id == name):
+                    patch[node] = ast.Constant(2)
+        yield Edit(f"dynamic dimension {name}", patch)
+
+
+def _declares_symbol(statement: ast.Assign) -> bool:
+    call = statement.value
+    return isinstance(call, ast.Call) and (callee(call) == "TypeVar" or (callee(call) in ("int32", "int64") and not call.args))

@@ -1,0 +1,91 @@
+"""Every strategy, in the order in which they are tried: those that make later candidates cheap come first."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from strategies import config, ir_functions, passes, relax, tir, torch_calls
+from strategies.core.strategy import Axis, Strategy
+from strategies.graph import onnx_form, structure, types
+from strategies.graph.forms import FORMS
+from strategies.source import expressions, inlining, literals, naming, statements
+
+
+def _structure(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
+    return [
+        Strategy(f"{form}: cut", axis, structure.cut(read), bulk=True),
+        Strategy(f"{form}: cut, feeding zeros", axis, structure.cut(read, "zeros"), bulk=True),
+        Strategy(f"{form}: drop outputs", axis, structure.drop_outputs(read)),
+        Strategy(f"{form}: bypass", axis, structure.bypass(read), bulk=True),
+    ]
+
+
+def _inputs(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
+    return [
+        Strategy(f"{form}: feed ones", axis, types.fill_inputs(read, "ones"), bulk=True),
+        Strategy(f"{form}: feed zeros", axis, types.fill_inputs(read, "zeros"), bulk=True),
+        Strategy(f"{form}: feed random values", axis, types.fill_inputs(read, "random"), bulk=True),
+        Strategy(f"{form}: shrink shapes", axis, types.shrink_shapes(read)),
+        Strategy(f"{form}: drop inputs", axis, structure.drop_inputs(read), bulk=True),
+        Strategy(f"{form}: simplify types", axis, types.simplify_types(read)),
+        Strategy(f"{form}: write out values", axis, types.fill_inputs(read, "real"), bulk=True),
+    ]
+
+
+STRATEGIES: tuple[Strategy, ...] = (
+    Strategy("drop annotations", "ir", relax.drop_annotations, bulk=True),
+    Strategy("unwrap dataflow blocks", "ir", relax.unwrap_dataflow, bulk=True),
+    Strategy("drop functions", "ir", ir_functions.drop, bulk=True),
+    *(strategy for form in FORMS for strategy in _structure(*form)),
+    Strategy("keep one function", "ir", ir_functions.keep_one),
+    Strategy("delete prints", "python", statements.delete_reporting, bulk=True),
+    Strategy("evaluate options", "config", config.evaluate_options),
+    Strategy("drop disabled passes", "passes", passes.drop_listed, bulk=True),
+    Strategy("drop options", "config", config.drop_options, bulk=True),
+    Strategy("drop passes", "passes", passes.drop_passes, bulk=True),
+    Strategy("drop schedule primitives", "passes", passes.drop_primitives, bulk=True),
+    Strategy("simplify the target", "config", config.simplify_targets),
+    Strategy("unwrap Sequential", "passes", passes.unwrap_sequential),
+    Strategy("drop dynamic shapes", "model", torch_calls.drop_dynamic_shapes),
+    Strategy("drop attributes", "ir", ir_functions.drop_attributes, bulk=True),
+    Strategy("inline IR functions", "ir", ir_functions.inline),
+    Strategy("unpack tuples", "ir", relax.unpack_tuples, bulk=True),
+    Strategy("tir: drop noise", "ir", tir.drop_noise, bulk=True),
+    Strategy("tir: drop statements", "ir", tir.drop_statements),
+    Strategy("tir: unwrap blocks", "ir", tir.unwrap_blocks, bulk=True),
+    Strategy("tir: remove loops", "ir", tir.remove_loops),
+    Strategy("tir: make loops serial", "ir", tir.serialise_loops, bulk=True),
+    Strategy("tir: use constants", "ir", tir.use_constants),
+    Strategy("tir: use operands", "ir", tir.use_operands),
+    Strategy("tir: drop block axes", "ir", tir.drop_axes),
+    Strategy("tir: drop parameters", "ir", tir.drop_parameters, bulk=True),
+    Strategy("tir: simplify buffers", "ir", tir.simplify_buffers),
+    Strategy("fix symbolic dimensions", "ir", ir_functions.fix_symbols),
+    Strategy("onnx: initializers to inputs", "model", types.constants_to_inputs(onnx_form.graphs), bulk=True),
+    Strategy("drop layers", "model", torch_calls.drop_layers),
+    Strategy("delete statements", "python", statements.delete),
+    Strategy("drop arguments", "python", expressions.drop_arguments),
+    *(strategy for form in FORMS for strategy in _inputs(*form)),
+    Strategy("erase types", "ir", relax.erase_types),
+    Strategy("respell aten calls", "model", torch_calls.respell),
+    Strategy("shrink equal numbers", "python", literals.shrink_everywhere),
+    Strategy("unwrap blocks", "python", statements.unwrap),
+    Strategy("inline functions", "python", inlining.functions),
+    Strategy("drop declarations", "python", expressions.drop_declarations, bulk=True),
+    Strategy("fold constants", "python", expressions.fold, bulk=True),
+    Strategy("drop elements", "python", expressions.drop_elements),
+    Strategy("hoist expressions", "python", expressions.hoist),
+    Strategy("shrink literals", "python", literals.shrink),
+    Strategy("shorten names", "python", naming.shorten),
+    Strategy("drop targets", "python", statements.drop_targets, bulk=True),
+    Strategy("inline variables", "python", inlining.variables),
+    Strategy("use a layer", "model", torch_calls.use_layer),
+    Strategy("unwrap the module", "ir", ir_functions.unwrap_module),
+    Strategy("delete statements alone", "python", statements.delete, tidy=False),
+    Strategy("delete imported names", "python", statements.delete_imported_names, bulk=True),
+    Strategy("merge imports", "python", statements.merge_imports, bulk=True),
+)
+
+
+def strategies_for(axes: Collection[str]) -> list[Strategy]:
+    return [strategy for strategy in STRATEGIES if strategy.axis in axes]

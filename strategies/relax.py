@@ -1,0 +1,71 @@
+"""What Relax has besides its dataflow graph: blocks, annotations, tuples and types."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from strategies.core.script import Script
+from strategies.core.strategy import Edit, independent, replace
+from strategies.core.syntax import (
+    argument,
+    assignment,
+    callee,
+    describe,
+    dotted,
+    expression,
+    integer,
+    is_relax_function,
+    value_of,
+)
+from strategies.graph.relax_form import is_dataflow
+
+
+def _functions(script: Script) -> list[ast.FunctionDef]:
+    return list(filter(is_relax_function, script.all(ast.FunctionDef)))
+
+
+@independent
+def unwrap_dataflow(script: Script) -> Iterator[Edit]:
+    for function in _functions(script):
+        for block in function.body:
+            if isinstance(block, ast.With) and is_dataflow(block):
+                yield Edit(function.name, {block: [each for each in block.body if callee(value_of(each)) != "output"]})
+
+
+@independent
+def drop_annotations(script: Script) -> Iterator[Edit]:
+    """TVM infers these. Without them it parses twice as fast, and shapes are free to shrink."""
+    for function in _functions(script):
+        annotated = [each for each in ast.walk(function) if isinstance(each, ast.AnnAssign)]
+        if annotated:
+            yield Edit(function.name, {each: assignment(each.target, each.value) for each in annotated if each.value})
+        if function.returns:
+            yield Edit(f"{function.name} returns", {function.returns: None})
+
+
+@independent
+def unpack_tuples(script: Script) -> Iterator[Edit]:
+    """`t[0]` becomes `a` after `t = (a, b)`, and a returned `t` becomes `(a, b)`."""
+    for name in script.all(ast.Name):
+        fields, user = script.resolved(name), script.parent(name)
+        if isinstance(fields, ast.Tuple) and isinstance(name.ctx, ast.Load) and script.in_graph(name):
+            index = integer(user.slice) if isinstance(user, ast.Subscript) else None
+            if index is not None and index < len(fields.elts):
+                yield replace(user, fields.elts[index])
+            elif isinstance(user, ast.Return):
+                yield replace(name, fields)
+
+
+@independent
+def erase_types(script: Script) -> Iterator[Edit]:
+    """A parameter loses its shape or dtype, which can make a whole earlier pass unnecessary."""
+    for function in _functions(script):
+        for parameter in function.args.args:
+            kind = parameter.annotation
+            if not isinstance(kind, ast.Call) or dotted(kind) != "R.Tensor":
+                continue
+            shape, dtype = argument(kind, 0, "shape"), argument(kind, 1, "dtype")
+            vaguer = ["", *([f"dtype={describe(dtype)}", describe(shape)] if shape and dtype else [])]
+            for text in vaguer:
+                yield Edit(f"{parameter.arg}: {text}", {kind: expression(f"R.Tensor({text})")})

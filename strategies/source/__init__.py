@@ -1,0 +1,1 @@
+"""Plain Python, for all that the other strategies leave."""

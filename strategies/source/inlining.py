@@ -1,0 +1,111 @@
+"""Inline functions and variables."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from strategies.core.embedded import Embedded
+from strategies.core.script import Script, patched
+from strategies.core.strategy import Edit, independent
+from strategies.core.syntax import (
+    applies_pass,
+    assigned_name,
+    assignment,
+    changed,
+    describe,
+    expression,
+    find,
+    is_build,
+    reads,
+    substitution,
+    value_of,
+    writes,
+)
+
+_READABLE_WIDTH = 100  # a longer line reads worse than the variable that it saves
+
+
+def _bound(function: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr] | None:
+    names = [each.arg for each in function.args.args]
+    if function.args.vararg or find(call, ast.Starred) or not all(each.arg for each in call.keywords):
+        return None
+    values: dict[str, ast.expr] = dict(zip(reversed(names), reversed(function.args.defaults)))
+    values |= {each.arg: default for each, default in zip(function.args.kwonlyargs, function.args.kw_defaults) if default}
+    values |= dict(zip(names, call.args))
+    known = {*names, *(each.arg for each in function.args.kwonlyargs)}
+    values |= {each.arg: each.value for each in call.keywords if each.arg and each.arg in known}
+    if function.args.kwarg:
+        extra = [each for each in call.keywords if each.arg not in known]
+        values[function.args.kwarg.arg] = ast.Dict([ast.Constant(e.arg) for e in extra], [e.value for e in extra])
+    return values
+
+
+def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[Any, Any] | None:
+    values, site, last = _bound(function, call), script.parent(call), function.body[-1]
+    if values is None:
+        return None
+    read = [name.id for name in reads(function)]
+    direct = {n: v for n, v in values.items() if n not in writes(function) and (read.count(n) < 2 or _is_atom(v))}
+    body = [assignment(expression(name), value) for name, value in values.items() if name not in direct and describe(value) != name]
+    body += [patched(each, substitution([each], direct)) for each in function.body]
+    result = value_of(body.pop()) if isinstance(last, ast.Return) else None
+    if not body:
+        return {call: result} if result else None
+    if value_of(site) is call:
+        return {site: [*body, changed(site, value=result)] if result else body}
+    statement = next(each for each in script.ancestors(call) if isinstance(each, ast.stmt))
+    return {statement: [*body, statement], call: result} if result else None
+
+
+@independent
+def functions(script: Script) -> Iterator[Edit]:
+    for function in script.all(ast.FunctionDef):
+        uses = script.names.uses_of(function)
+        calls = [call for use in uses if isinstance(call := script.parent(use), ast.Call) and call.func is use]
+        early_return = any(each is not function.body[-1] for each in find(function, ast.Return) if _own(script, each, function))
+        if not uses or len(calls) < len(uses) or function.decorator_list or early_return or find(function, ast.Yield):
+            continue
+        patches = [_inlined(script, function, call) for call in calls]
+        if all(patches) and not any(function in script.ancestors(call) for call in calls):
+            yield Edit(function.name, {function: None, **{k: v for patch in patches for k, v in (patch or {}).items()}})
+
+
+def _own(script: Script, node: ast.AST, function: ast.FunctionDef) -> bool:
+    return next(each for each in script.ancestors(node) if isinstance(each, ast.FunctionDef)) is function
+
+
+def _is_atom(value: ast.expr) -> bool:
+    return isinstance(value, ast.Name | ast.Constant)
+
+
+def _uses(script: Script, definition: ast.Assign) -> list[ast.Name]:
+    """The reads that this assignment reaches. Of a name assigned again, those up to the next assignment."""
+    target = definition.targets[0]
+    uses, others = script.names.uses_of(target), script.names.definitions_of(target)
+    if len(others) == 1:
+        return uses
+    later = others[others.index(definition) + 1 :]
+    end = (getattr(later[0], "end_lineno", 0) or 0) if later else float("inf")
+    return [use for use in uses if (definition.end_lineno or 0) < use.lineno <= end]
+
+
+@independent
+def variables(script: Script) -> Iterator[Edit]:
+    for definition in script.all(ast.Assign):
+        if not assigned_name(definition) or script.in_onnx(definition) or find(definition, Embedded):
+            continue
+        uses, value = _uses(script, definition), definition.value
+        if uses and (_is_atom(value) or (len(uses) == 1 and _stays_readable(script, value, uses[0]))):
+            yield Edit(describe(definition), {definition: None, **dict.fromkeys(uses, value)})
+
+
+def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
+    user = script.parent(use)
+    if script.in_graph(use) and find(value, ast.Call):
+        return isinstance(user, ast.Return)  # one operator a line
+    if applies_pass(value) and (applies_pass(user) or is_build(user)):
+        return False  # one pass a line
+    statement = next(each for each in script.ancestors(use) if isinstance(each, ast.stmt))
+    return len(describe(statement)) - len(use.id) + len(ast.unparse(value)) <= _READABLE_WIDTH or not find(value, ast.Call)

@@ -1,0 +1,95 @@
+"""Delete statements and unwrap blocks."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from strategies.core.script import Script
+from strategies.core.strategy import Edit, independent, remove, replace
+from strategies.core.syntax import assignment, describe, dotted, expression, find, is_graph_function, writes
+
+_REPORTING = re.compile(r"print$|pprint|(log|logger|logging|LOG)\.|warnings\.|.*\.(show|flush)$")
+
+
+@independent
+def delete_reporting(script: Script) -> Iterator[Edit]:
+    for statement in script.all(ast.Expr):
+        if isinstance(statement.value, ast.Constant) or _REPORTING.match(dotted(statement.value)):
+            yield remove(statement)
+
+
+@independent
+def delete(script: Script) -> Iterator[Edit]:
+    """The last first, so that a use goes before its definition."""
+    for statement in reversed(script.all(ast.stmt)):
+        holder = script.parent(statement)
+        essential = isinstance(statement, ast.Pass) or (is_graph_function(holder) and isinstance(statement, ast.Return))
+        if not essential and not _is_needed(script, statement):
+            yield remove(statement)
+        elif isinstance(statement, ast.Pass) and len(getattr(holder, "body", [])) > 1:
+            yield remove(statement)
+
+
+def _is_needed(script: Script, statement: ast.stmt) -> bool:
+    """The only definition of a name in use. Leaving these out lets neighbours go together."""
+    if isinstance(statement, ast.FunctionDef) and statement.name == "forward":
+        return True
+    defined = [statement, *getattr(statement, "names", []), *getattr(statement, "targets", [])]
+    nodes = [node for node in defined if isinstance(node, ast.AST)]
+    return any(script.names.uses_of(node) and len(script.names.definitions_of(node)) == 1 for node in nodes)
+
+
+@independent
+def delete_imported_names(script: Script) -> Iterator[Edit]:
+    for alias in script.all(ast.alias):
+        if len(getattr(script.parent(alias), "names", [])) > 1 and not script.names.uses_of(alias):
+            yield remove(alias)
+
+
+@independent
+def unwrap(script: Script) -> Iterator[Edit]:
+    for block in script.all(ast.stmt):
+        bodies: list[list[ast.stmt]] = []
+        if isinstance(block, ast.If):
+            bodies = [block.body, block.orelse]
+        elif isinstance(block, ast.Try):
+            bodies = [[*block.body, *block.orelse]]
+        elif isinstance(block, ast.With | ast.While):
+            bodies = [block.body]
+        elif isinstance(block, ast.For) and not script.in_tir(block):
+            bodies = [block.body, *([assignment(block.target, item), *block.body] for item in _items(script, block))]
+        for index, body in enumerate(filter(None, bodies)):
+            yield Edit(f"{describe(block)} {index}", {block: body})
+
+
+def _items(script: Script, loop: ast.For) -> list[ast.expr]:
+    items = script.resolved(loop.iter)
+    if isinstance(items, ast.List | ast.Tuple):
+        return [*items.elts[:1], *items.elts[1:][-1:]]
+    return [expression("0" if dotted(items) == "range" else f"next(iter({ast.unparse(loop.iter)}))")]
+
+
+@independent
+def drop_targets(script: Script) -> Iterator[Edit]:
+    """`x = f()` becomes `f()` where nothing reads that `x`, and so does `return f()`."""
+    for statement in script.all(ast.stmt):
+        if script.in_graph(statement) or script.in_tir(statement):
+            continue
+        if isinstance(statement, ast.Return) and isinstance(statement.value, ast.Call):
+            yield replace(statement, ast.Expr(statement.value))
+        elif isinstance(statement, ast.Assign) and writes(statement.targets[0]) and isinstance(statement.value, ast.Call):
+            uses = [use for name in find(statement.targets[0], ast.Name) for use in script.names.uses_of(name)]
+            if all(use.lineno <= (statement.end_lineno or 0) for use in uses):
+                yield replace(statement, ast.Expr(statement.value))
+
+
+@independent
+def merge_imports(script: Script) -> Iterator[Edit]:
+    first: dict[tuple[ast.AST, str | None], ast.ImportFrom] = {}
+    for statement in script.all(ast.ImportFrom):
+        earlier = first.setdefault((script.parent(statement), statement.module), statement)
+        if earlier is not statement:
+            last = earlier.names[-1]
+            yield Edit(describe(statement), {last: [last, *statement.names], statement: None})
