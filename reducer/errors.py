@@ -1,0 +1,19 @@
+"""Errors meant for the user. Each says what happened and what to do next."""
+
+from __future__ import annotations
+
+
+class ReduceError(Exception):
+    """The reduction cannot be done here: a broken interpreter, a full disk."""
+
+    exit_code = 1
+
+
+class NothingToReduceError(ReduceError):
+    """The input does not fail, or not in the way that was asked for."""
+
+
+class BadInputError(ReduceError):
+    """An unreadable input, a bad option, or an output folder that cannot be used."""
+
+    exit_code = 2

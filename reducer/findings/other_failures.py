@@ -1,0 +1,55 @@
+"""Other bugs met on the way: small edits often reach them."""
+
+from __future__ import annotations
+
+import re
+import threading
+
+from reducer.result import OtherFailure
+from reducer.running.outcome import Outcome
+from reducer.signature.frames import GENERATED
+from reducer.signature.signature import Signature
+from reducer.storage.folder import OutputFolder
+from strategies.core.size import STORED, count_tokens
+
+
+class OtherFailures:
+    """Keeps the smallest script for each distinct native crash or internal error."""
+
+    def __init__(self, folder: OutputFolder, own: Signature) -> None:
+        self._folder, self._own = folder, own
+        self._lock = threading.Lock()
+        self._kept: list[tuple[Signature, OtherFailure, int]] = []
+
+    def consider(self, text: str, outcome: Outcome) -> None:
+        failure = outcome.failures[0] if outcome.failures and not outcome.invalid and STORED not in text else None
+        if failure is None or not _is_bug(failure) or failure.matches(self._own, loosely=True):
+            return
+        with self._lock:
+            size = count_tokens(text)
+            index = next((i for i, kept in enumerate(self._kept) if kept[0].matches(failure, loosely=True)), None)
+            if index is None:
+                slug = re.sub(r"[^A-Za-z0-9]+", "-", f"{failure.name} {failure.place}").strip("-")[:60]
+                index, path = len(self._kept), self._free_name(slug)
+                self._kept.append((failure, OtherFailure(failure.summary, path), size + 1))
+            if size < self._kept[index][2]:
+                path = self._kept[index][1].script
+                self._kept[index] = (failure, OtherFailure(failure.summary, path), size)
+                self._folder.write(path, f"# {' '.join(failure.summary.split())}\n{text}")
+
+    def _free_name(self, slug: str) -> str:
+        """Those of an earlier, interrupted run stay."""
+        number = len(list((self._folder.path / "other-failures").glob("*.py"))) + 1
+        return f"other-failures/{number:02}-{slug}.py"
+
+    def found(self) -> list[OtherFailure]:
+        files = sorted((self._folder.path / "other-failures").glob("*.py"))
+        summaries = (file.read_text(errors="replace").partition("\n")[0].removeprefix("# ") for file in files)
+        return [OtherFailure(summary, f"other-failures/{file.name}") for file, summary in zip(files, summaries)]
+
+
+def _is_bug(failure: Signature) -> bool:
+    """An error from parsing or from run time is the mutilated script's own fault."""
+    if failure.kind == "signal":
+        return failure.name != "SIGKILL" and failure.native[:1] != (GENERATED,) and "alloc" not in failure.message
+    return failure.name == "InternalError" and failure.stage in ("import", "passes", "build", "primitive")

@@ -1,0 +1,16 @@
+"""Lay a script out as a careful person would."""
+
+from __future__ import annotations
+
+import subprocess
+
+from ruff.__main__ import find_ruff_bin
+
+_WIDTH = 110
+
+
+def formatted(text: str) -> str:
+    """The text unchanged, should the formatter refuse it."""
+    command = [find_ruff_bin(), "format", "--isolated", "--no-cache", f"--line-length={_WIDTH}", "-"]
+    result = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
+    return result.stdout if result.returncode == 0 else text

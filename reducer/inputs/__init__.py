@@ -1,0 +1,1 @@
+"""From the file that a user names to the text of a Python script."""

@@ -1,0 +1,65 @@
+"""What a script imports: libraries for the fork server to preload, and modules that lie beside it."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from pathlib import Path
+
+from reducer.errors import BadInputError
+from reducer.inputs.reading import Input, decode
+from strategies.core.syntax import dotted, find, walk
+
+_SETTINGS = ("os.environ", "sys.path", "os.putenv")
+
+
+def _imported(tree: ast.AST) -> list[str]:
+    names = []
+    for node in walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return names
+
+
+def _is_local(folder: Path, name: str) -> bool:
+    root = name.partition(".")[0]
+    return (folder / f"{root}.py").is_file() or (folder / root / "__init__.py").is_file()
+
+
+def siblings(given: Input) -> dict[str, str]:
+    """The text of each module beside the script that it imports, directly or through another."""
+    found: dict[str, str] = {}
+    pending = _imported(ast.parse(given.text))
+    while pending:
+        name = pending.pop()
+        path = given.path.parent / f"{name}.py"
+        if name not in found and path != given.path and path.is_file():
+            try:
+                text = decode(path, path.read_bytes())
+                pending += _imported(ast.parse(text))
+            except (BadInputError, OSError, SyntaxError):
+                continue  # the script's own run will say what is wrong with it
+            found[name] = text
+    return found
+
+
+def libraries(given: Input) -> list[str]:
+    """In the order in which they are imported. The standard library is too quick to matter."""
+    names = [name for text in (given.text, *siblings(given).values()) for name in _imported(ast.parse(text))]
+    installed = (name for name in names if not _is_local(given.path.parent, name))
+    return [name for name in dict.fromkeys(installed) if name.partition(".")[0] not in sys.stdlib_module_names]
+
+
+def prelude(text: str) -> list[str]:
+    """The statements that set `os.environ` or `sys.path`, which preloading would otherwise ignore."""
+    simple = (each for each in ast.parse(text).body if isinstance(each, ast.Assign | ast.Expr))
+    return [ast.unparse(each) for each in simple if any(dotted(a).startswith(_SETTINGS) for a in find(each, ast.Attribute))]
+
+
+def may_depend_on_order(given: Input) -> bool:
+    """Whether preloading could hide this script's failure."""
+    local = any(_is_local(given.path.parent, name) for name in _imported(ast.parse(given.text)))
+    unusual = {name.partition(".")[0] for name in libraries(given)} - {"numpy", "tvm", "tvm_ffi", "torch", "onnx"}
+    return local or bool(unusual) or bool(prelude(given.text)) or "ctypes" in given.text

@@ -1,0 +1,1 @@
+"""Running scripts: processes, scratch folders, and reading back what happened."""

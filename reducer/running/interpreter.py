@@ -1,0 +1,76 @@
+"""The user's interpreter, with its servers and temporary folder. One serves a whole batch."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from loguru import logger
+
+from reducer.running.job import Cancel, CancelledError, Job
+from reducer.running.server import Ending, Server, ServerGoneError
+
+_RESTARTS = 2  # for one job
+
+
+class Interpreter:
+    def __init__(self, python: str, jobs: int, preload: Sequence[str]) -> None:
+        self.python, self.jobs = python, jobs
+        self.folder = Path(tempfile.mkdtemp(prefix="tvm-reduce-")).resolve()
+        (self.folder / "shared").mkdir()
+        self._preload = list(preload)
+        self._slots = threading.BoundedSemaphore(jobs)
+        self._lock = threading.Lock()
+        self._closed = False
+        self._servers: dict[str | None, Server] = {}  # by prelude; under None, the one that preloads nothing
+        self._server(None)
+        if preload:
+            self._server("")  # it warms up while the first fresh run is under way
+
+    def __enter__(self) -> Interpreter:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _server(self, prelude: str | None, dead: Server | None = None) -> Server:
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            if self._servers.get(prelude) is dead:
+                preload = None if prelude is None else self._preload
+                self._servers[prelude] = Server(self.python, self.folder, preload, prelude or "")
+                if dead:
+                    logger.warning("A fork server died; starting another.")
+                    dead.close()
+            return self._servers[prelude]
+
+    def can_fork(self, prelude: str = "") -> bool:
+        """False where preloading itself crashes."""
+        return self._server(prelude).wait_until_ready()
+
+    def run(self, job: Job, cancel: Cancel, prelude: str = "") -> Ending:
+        key = prelude if job.mode == "fork" else None
+        server = self._server(key)
+        for _ in range(_RESTARTS if server.wait_until_ready() else 0):
+            try:
+                with self._slots:
+                    return server.run(job, cancel)
+            except ServerGoneError:
+                server = self._server(key, dead=server)
+                for log in Path(job.logs).iterdir():
+                    log.unlink()
+        with self._slots:
+            return server.run(job, cancel)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for server in self._servers.values():
+            server.stop()
+        for server in self._servers.values():
+            server.close()
+        shutil.rmtree(self.folder, ignore_errors=True)

@@ -1,0 +1,120 @@
+"""Our end of a fork server (see probe/server.py)."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reducer.errors import ReduceError
+from reducer.running.job import Cancel, CancelledError, Job
+
+_BOOT = Path(__file__).parents[1] / "probe" / "boot.py"
+
+
+class ServerGoneError(ReduceError):
+    pass
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int  # negative for a signal
+    ending: str  # "timeout", "crashed" (in a handler that then hung) or ""
+    output: str
+    seconds: float
+
+
+class Server:
+    def __init__(self, python: str, folder: Path, preload: Sequence[str] | None, prelude: str = "") -> None:
+        """With no `preload` it only starts fresh processes, and removes `folder` should the reducer be killed."""
+        self._python = python
+        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._log = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - lives as long as the server
+        self._lock = threading.Lock()
+        self._ready: bool | None = None
+        settings = {"preload": preload, "prelude": prelude, "remove": str(folder) if preload is None else ""}
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    [python, str(_BOOT), "serve", str(theirs.fileno()), json.dumps(settings)],
+                    cwd=folder,
+                    env={**_environment(), "TMPDIR": str(folder / "shared")},
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._log,
+                    stderr=self._log,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,  # Ctrl-C reaches only the reducer, which then ends all in order
+                )
+        except OSError as error:
+            raise ReduceError(f"{python} cannot be started: {error.strerror}.") from error
+
+    def wait_until_ready(self) -> bool:
+        with self._lock:
+            if self._ready is None:
+                try:
+                    self._ready = self._control.recv(16) == b"ready"
+                except OSError:
+                    self._ready = False
+            return self._ready
+
+    def run(self, job: Job, cancel: Cancel) -> Ending:
+        if not self.wait_until_ready():
+            raise ServerGoneError(f"{self._python} did not start our helper, which needs Python 3.9+. {self._last_words()}")
+        description = dataclasses.asdict(job)
+        description |= description.pop("watch")
+        ours, theirs = socket.socketpair()
+        replies = []
+        with ours, cancel.guarding(ours), contextlib.suppress(OSError, ValueError):
+            with theirs:
+                socket.send_fds(self._control, [b"job"], [theirs.fileno()])
+            ours.sendall(json.dumps(description).encode() + b"\n")
+            with ours.makefile("rb") as stream:
+                for line in stream:
+                    replies.append(json.loads(line))
+                    if len(replies) == 2:
+                        return Ending(**replies[1])
+        if cancel.requested:
+            raise CancelledError
+        if replies:  # the child died with the server, but its own children did not
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(replies[0]["pid"], signal.SIGKILL)
+        raise ServerGoneError(f"The fork server in {self._python} keeps dying. {self._last_words()}")
+
+    def _last_words(self) -> str:
+        with contextlib.suppress(OSError, ValueError):
+            size = os.fstat(self._log.fileno()).st_size
+            return os.pread(self._log.fileno(), 500, max(0, size - 500)).decode(errors="replace").strip()
+        return ""
+
+    def stop(self) -> None:
+        """Ask it to end; it first ends its children."""
+        with contextlib.suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.stop()
+        try:
+            self._process.wait(1 if self._ready else 0.05)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+        self._control.close()
+        self._log.close()
+
+
+def _environment() -> dict[str, str]:
+    """Candidates run in another folder, where a relative search path would mean something else."""
+    environment = dict(os.environ)
+    for name in ("PYTHONPATH", "LD_LIBRARY_PATH", "TVM_LIBRARY_PATH"):
+        if environment.get(name):
+            environment[name] = os.pathsep.join(map(os.path.abspath, environment[name].split(os.pathsep)))
+    return environment

@@ -1,0 +1,1 @@
+"""What makes two failures the same one."""

@@ -1,0 +1,104 @@
+"""The few stack frames that say where a failure is, innermost first."""
+
+from __future__ import annotations
+
+import collections
+import ctypes
+import functools
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+GENERATED = "<generated code>"  # has no stable address
+TOP = 3  # an original and its minimum may share no more than this
+_OVERFLOW_DEPTH = 1500
+_NATIVE_LINE = re.compile(r"(?:(.*)\((.*?)([+-]0x[0-9a-f]+)?\) ?)?\[0x[0-9a-f]+\]")
+_C_RUNTIME = re.compile(r"lib(c|m|stdc\+\+|gcc_s|pthread)[.-]")
+_INTERPRETER = re.compile(r"(lib)?python|ld-linux|core\.(cpython|abi3)")
+_DUMPED_FRAME = re.compile(r'\s+File "(.*)", line (\d+|\?+) in (.*)')
+_GLUE = ("<frozen ", "<string>")
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    line: int
+    function: str
+
+    @property
+    def is_python(self) -> bool:
+        return self.file.endswith(".py") or self.file.startswith(_GLUE)
+
+    @property
+    def in_tvm(self) -> bool:
+        return bool(re.search(r"/tvm(_ffi)?/|tvm_ffi|\.(cc|h)$", self.file))
+
+    @property
+    def place(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line} in {short(self.function)}" if self.line else short(self.function)
+
+
+def short(function: str) -> str:
+    """A C++ name without its return type, template arguments and parameters."""
+    count = 1
+    name = function.replace("(anonymous namespace)::", "").partition(" [with")[0]
+    while count and "::" in name:
+        name, count = re.subn(r"<[^<>]*>|\([^()]*\)( const)?", "", name)
+    return name.split()[-1] if name.split() else function
+
+
+@functools.cache
+def _demangled(symbol: str) -> str:
+    try:
+        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    except (OSError, AttributeError):
+        return symbol
+    demangle.restype = ctypes.c_char_p
+    return short((demangle(symbol.encode(), None, None, None) or symbol.encode()).decode())
+
+
+def native_frames(backtrace: str, scratch: str) -> list[str]:
+    """The output of libc's `backtrace_symbols_fd`, as `library+offset` or `library name+offset`."""
+    frames = []
+    for match in filter(None, map(_NATIVE_LINE.fullmatch, backtrace.splitlines())):
+        library, symbol, offset = match.groups("")
+        if "vdso" in library:  # where the kernel's signal trampoline is; all before it is our handler
+            frames = []
+        elif not library or library.startswith(os.path.join(scratch, "tmp")):
+            frames.append(GENERATED)
+        else:
+            frames.append(f"{os.path.basename(library)}{' ' if symbol else ''}{_demangled(symbol) if symbol else ''}{offset}")
+    return frames
+
+
+def repeating(frames: Sequence[str]) -> list[str]:
+    """Of a stack overflow, whose top frames vary from run to run: the frames that recur. Otherwise nothing."""
+    counts = collections.Counter(frames if len(frames) >= _OVERFLOW_DEPTH else ())
+    return sorted(frame for frame, count in counts.items() if count >= 8)
+
+
+def crash_site(frames: Sequence[str]) -> list[str]:
+    """The top frames, past `abort`, `memcpy` and the like, and up to the interpreter or generated code."""
+    own = list(itertools.dropwhile(_C_RUNTIME.match, frames))[:TOP]
+    site = list(itertools.takewhile(lambda frame: not _INTERPRETER.match(frame), own))
+    return site[: site.index(GENERATED) + 1] if GENERATED in site else site
+
+
+def dumped_frames(dump: str) -> list[Frame]:
+    """From faulthandler's dump: the thread that is in TVM, the current one for choice."""
+    threads = sorted(dump.split("\n\n"), key=lambda text: ("/tvm/" not in text, "Current thread" not in text))
+    matches = filter(None, map(_DUMPED_FRAME.match, next((t for t in threads if "File" in t), "").splitlines()))
+    return [Frame(match[1], int(match[2]) if match[2].isdigit() else 0, match[3]) for match in matches]
+
+
+def library_frames(frames: Sequence[Frame], scratch: str) -> list[Frame]:
+    """Those inside the innermost pass and the script's own call. How either was reached is not the bug."""
+
+    def inside(frame: Frame) -> bool:
+        applies_pass = frame.function == "__call__" and frame.file.endswith("ir/transform.py")
+        return not applies_pass and not frame.file.startswith(scratch)
+
+    kept = itertools.takewhile(inside, frames)
+    return [frame for frame in kept if "/reducer/probe/" not in frame.file and not frame.file.startswith(_GLUE)]

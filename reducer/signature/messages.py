@@ -1,0 +1,60 @@
+"""The words of an error message that stay the same while a case shrinks."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Set
+
+_UNQUOTED_GROUP = re.compile(r"""\([^()'"]*\)|\[[^\[\]'"]*\]|\{[^{}'"]*\}""")  # shapes, indices, printed expressions
+_NOISE = re.compile(r"\b0x[0-9a-fA-F]+|(?<!\w)/[\w./-]+|\b[TRI]\.[\w.]+")
+_WORD = re.compile(r"""(['"`]?)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)""")
+_LLVM_INSTRUCTION = re.compile(r"\s*%[\w.]+ = (\w+).*")
+_PRINTED_IR = re.compile(r"\s*(#|@|def |class |for |with |\^)|\s{4}")
+_DTYPE = re.compile(r"(u?int|b?float)\d+")
+_MOST_LINES, _MOST_WORDS = 3, 16  # what follows is mostly printed IR
+
+
+def headline(message: str) -> str:
+    """The lines that say what is wrong, without the IR that TVM prints around them."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    kept = lines[:1]
+    for line in lines[1:_MOST_LINES]:
+        continues = kept[-1].rstrip().endswith((":", "!")) or len(kept[-1].split()) < 3
+        if not continues or _PRINTED_IR.match(line):
+            break
+        kept.append(line)
+    kept += [line for line in lines[len(kept) :] if line.startswith("Error message:")][:1]
+    return "\n".join(kept)
+
+
+def words(message: str, variables: Set[str] = frozenset(), with_dtypes: bool = True) -> list[str]:
+    """Numbers, shapes, addresses and the names of variables are masked."""
+    found = []
+    for line in headline(message).splitlines():
+        line, count = _NOISE.sub(" ", _LLVM_INSTRUCTION.sub(r"\1", line)), 1
+        while count:
+            line, count = _UNQUOTED_GROUP.subn(" ", line)
+        kept = [
+            word
+            for quote, word in _WORD.findall(line)
+            if (with_dtypes and _DTYPE.fullmatch(word)) or not (word in variables or _is_generated(word, bool(quote)))
+        ]
+        found += kept[:_MOST_WORDS]
+    return found
+
+
+def _is_generated(word: str, quoted: bool) -> bool:
+    if len(word) < 3 or word[-1].isdigit() or keyword.iskeyword(word) and word != "not":
+        return True
+    return "_" in word and "." not in word and not quoted
+
+
+def appears_in(message: str, output: str) -> bool:
+    """Whether a run printed this message, give or take its numbers."""
+    first = next((line for line in message.splitlines() if line.strip()), "")
+    return _without_numbers(first)[:100] in _without_numbers(output)
+
+
+def _without_numbers(text: str) -> str:
+    return re.sub(r"0x[0-9a-fA-F]+|\d+|\s+|\\n|(?<!\w)/[\w./-]+|['\"\\]", "", text)

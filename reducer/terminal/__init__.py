@@ -1,0 +1,1 @@
+"""Progress and logs on stderr, summaries on stdout."""
