@@ -47,12 +47,18 @@ def run(request: Request, options: Options, style: Style) -> None:
     is_batch = len(request.inputs) > 1 or request.inputs[0].is_dir()
     if not is_batch and (request.every or request.scheduler):
         raise BadInputError("--all and --scheduler are for a batch: give a folder, or several inputs.")
-    output = request.output or (single.default_output(request.inputs[0]) if len(request.inputs) == 1 else Path("batch.reduced"))
+    output = request.output or (
+        single.default_output(request.inputs[0]) if len(request.inputs) == 1 else Path("batch.reduced")
+    )
     progress = Progress()
     try:
         (_batch if is_batch else _check if request.check else _reduce)(request, output, options, style, progress)
     except KeyboardInterrupt:
-        saved = f"The best result so far is in {output}; go on with --resume." if progress.signature or progress.done else ""
+        saved = (
+            f"The best result so far is in {output}; go on with --resume."
+            if progress.signature or progress.done
+            else ""
+        )
         raise KeyboardInterrupt(saved if is_batch or not request.check else "") from None
 
 
@@ -80,9 +86,12 @@ def _batch(request: Request, output: Path, options: Options, style: Style, progr
     from reducer.batch import batch
 
     with display.showing(progress, style.quiet, style.verbose), single.working():
-        summary = batch.run(request.inputs, output, options, progress, request.check, request.every, request.scheduler)
+        scope = batch.Scope(request.check, request.every, request.scheduler)
+        summary = batch.run(request.inputs, output, options, scope, progress)
     if not summary.buckets:
-        raise NothingToReduceError(f"No input has a failure to reduce. {summary.commonest_reason()}See {output / 'summary.json'}.")
+        raise NothingToReduceError(
+            f"No input has a failure to reduce. {summary.commonest_reason()} See {output / 'summary.json'}."
+        )
     if style.as_json:
         print(json.dumps({"format": FORMAT, **summary.to_json(), "folder": str(output)}, indent=1))
     elif style.quiet:

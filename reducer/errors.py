@@ -17,3 +17,7 @@ class BadInputError(ReduceError):
     """An unreadable input, a bad option, or an output folder that cannot be used."""
 
     exit_code = 2
+
+
+class ResumeError(BadInputError):
+    """The output folder holds work on something else."""

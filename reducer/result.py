@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import shlex
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -65,7 +66,8 @@ class Result:
     history: list[dict[str, Any]]  # seconds, axis and sizes at each step
     timeout: float | None = None
     verified: bool = False
-    output: str = ""  # of the fresh run that verified it
+    script_name: str = "repro.py"
+    test: list[str] = field(default_factory=list)  # the command line of --test
     failures: int = 0
     trials: int = 0
     environment: dict[str, str] = field(default_factory=dict)
@@ -79,6 +81,10 @@ class Result:
     ingredients: list[str] = field(default_factory=list)  # the operators and options that repro.py uses
     other_builds: list[OtherBuild] = field(default_factory=list)
     other_failures: list[OtherFailure] = field(default_factory=list)
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["python", "repro.py", *self.arguments])
 
     def size_rows(self) -> list[tuple[str, str, int, int]]:
         """Axis, what is counted, before and after."""

@@ -44,7 +44,7 @@ def _runner(path: Path, options: Options) -> Iterator[Runner]:
 
 
 def check(path: Path, options: Options) -> Signature:
-    from reducer import baseline
+    from reducer.phases import baseline
 
     pool = ThreadPoolExecutor(options.jobs + 1)
     with working(), _runner(path, options) as runner:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from strategies import config, ir_functions, passes, torch_calls
 from strategies.core.script import Script
 from strategies.core.size import is_bare_layer
 from strategies.core.strategy import Propose, candidate
-from strategies.core.syntax import callee, expression
+from strategies.core.syntax import callee, dotted, expression
 from strategies.graph import structure, types
 from strategies.graph.dataflow import Graph
 from strategies.graph.forms import all_graphs
@@ -45,14 +44,20 @@ def removals(script: Script) -> list[Removal]:
     for layer in (node for node in script.nodes if is_bare_layer(script, node)):
         if without := candidate(script, {layer: expression("torch.nn.Identity()")}):
             found.append(Removal("operator", f"torch.nn.{callee(layer)}", without.text))
-    for kind, propose in (("option", config.drop_options), ("pass", passes.drop_passes), ("schedule primitive", passes.drop_primitives)):
+    for kind, propose in (
+        ("option", config.drop_options),
+        ("pass", passes.drop_passes),
+        ("schedule primitive", passes.drop_primitives),
+    ):
         found += [Removal(kind, label, text) for label, text in _singly(script, propose)]
     for label, text in _singly(script, passes.drop_listed):
         option, _, name = label.partition(" ")
         found.append(Removal(option.replace("_", " "), name, text))
     for propose in (types.simplify_types(all_graphs), ir_functions.fix_symbols, torch_calls.drop_dynamic_shapes):
         dynamic = ((label, text) for label, text in _singly(script, propose) if label.startswith("dynamic"))
-        found += [Removal("dynamic dimension", label.removeprefix("dynamic dimension "), text) for label, text in dynamic]
+        found += [
+            Removal("dynamic dimension", label.removeprefix("dynamic dimension "), text) for label, text in dynamic
+        ]
     return found
 
 
@@ -63,11 +68,13 @@ def options(context: str) -> list[str]:
 
 
 def vocabulary(script: Script) -> set[str]:
-    """Operators, options and passes, spelt so that scripts in different styles can be compared."""
-
-    def plain(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.rpartition(".")[2]).lower()
-
-    words = {plain(node.operator) for graph in all_graphs(script) for node in graph.nodes if "." in node.operator and not node.operator.startswith(("cls.", "Module."))}
-    words |= {plain(callee(node)) for node in script.nodes if isinstance(node, ast.Call) and is_bare_layer(script, node)}
+    """The operators and options that a script uses."""
+    operators = {node.operator for graph in all_graphs(script) for node in graph.nodes}
+    words = {each for each in operators if re.fullmatch(r"(R|op|torch)\.[\w.]+", each)}
+    words |= {dotted(node) for node in script.nodes if is_bare_layer(script, node)}
     return words | {each for each in options(script.facts.context) if not each.startswith("opt_level")}
+
+
+def plain(word: str) -> str:
+    """What stays the same of an operator or option, however a script spells it."""
+    return re.split(r"[. ]", word)[-1].replace("_", "").lower()

@@ -39,7 +39,9 @@ def _modules(script: Script) -> Iterator[tuple[ast.ClassDef, nx.DiGraph[ast.Func
         calls: nx.DiGraph[ast.FunctionDef] = nx.DiGraph()
         calls.add_nodes_from(functions.values())
         for function in functions.values():
-            named = (node.attr for node in find(function, ast.Attribute) if getattr(node.value, "id", "R") not in ("R", "T"))
+            named = (
+                node.attr for node in find(function, ast.Attribute) if getattr(node.value, "id", "R") not in ("R", "T")
+            )
             calls.add_edges_from((function, functions[name]) for name in named if name in functions)
         yield module, calls
 
@@ -47,7 +49,10 @@ def _modules(script: Script) -> Iterator[tuple[ast.ClassDef, nx.DiGraph[ast.Func
 def _public(function: ast.FunctionDef) -> dict[Any, Any]:
     calls = [each for each in function.decorator_list if isinstance(each, ast.Call)]
     flags = [(call, flag) for call in calls if (flag := keyword(call, "private"))]
-    return {(flag if len(call.keywords) > 1 else call): None if len(call.keywords) > 1 else call.func for call, flag in flags}
+    return {
+        (flag if len(call.keywords) > 1 else call): None if len(call.keywords) > 1 else call.func
+        for call, flag in flags
+    }
 
 
 @independent
@@ -79,7 +84,9 @@ def inline(script: Script) -> Iterator[Edit]:
         names |= {name: expression(f"{function.name}_{name}") for name in writes(function) if name != "cls"}
         renamed = {node: names[node.id] for node in find(function, ast.Name) if node.id in names}
         blocks = (each.body if isinstance(each, ast.With) and is_dataflow(each) else [each] for each in function.body)
-        body = [patched(each, renamed) for block in blocks for each in block if not is_declaration(each) or writes(each)]
+        body = [
+            patched(each, renamed) for block in blocks for each in block if not is_declaration(each) or writes(each)
+        ]
         result = value_of(body.pop()) or result
         last = assignment(expression(name), result) if (name := assigned_name(site)) else ast.Return(result)
         yield Edit(function.name, {site: [*body, last], function: None})
@@ -120,4 +127,6 @@ def fix_symbols(script: Script) -> Iterator[Edit]:
 
 def _declares_symbol(statement: ast.Assign) -> bool:
     call = statement.value
-    return isinstance(call, ast.Call) and (callee(call) == "TypeVar" or (callee(call) in ("int32", "int64") and not call.args))
+    return isinstance(call, ast.Call) and (
+        callee(call) == "TypeVar" or (callee(call) in ("int32", "int64") and not call.args)
+    )

@@ -107,7 +107,9 @@ def unwrap_blocks(script: Script) -> Iterator[Edit]:
             axes = _axes(block)
             values = {name: value for bound in axes.values() for name, value in bound.items()}
             inits = [each for each in block.body if isinstance(each, ast.With) and describe(each).count("T.init(")]
-            body = [e for e in block.body if e not in axes and e not in inits and callee(value_of(e)) not in _BLOCK_ONLY]
+            body = [
+                e for e in block.body if e not in axes and e not in inits and callee(value_of(e)) not in _BLOCK_ONLY
+            ]
             yield Edit(describe(block), {block: body or [ast.Pass()], **substitution(body, values)})
 
 
@@ -215,4 +217,8 @@ def use_constants(script: Script) -> Iterator[Edit]:
     """An expression becomes 0, or outside an index 1."""
     nodes = _expressions(script)
     yield from (replace(node, _ZERO) for node in nodes)
-    yield from (replace(node, ast.Constant(1)) for node in nodes if not isinstance(script.parent(node), ast.Subscript | ast.Tuple))
+    yield from (
+        replace(node, ast.Constant(1))
+        for node in nodes
+        if not isinstance(script.parent(node), ast.Subscript | ast.Tuple)
+    )

@@ -61,7 +61,9 @@ def _spellings(name: str, call: ast.Call) -> Iterator[ast.expr]:
 
 def _subscript(name: str, call: ast.Call) -> Iterator[ast.expr]:
     fields = ("dim", "start", "end", "step") if name == "slice" else ("dim", "index")
-    dim, *bounds = (describe(found) if (found := argument(call, at, field)) else "" for at, field in enumerate(fields, 1))
+    dim, *bounds = (
+        describe(found) if (found := argument(call, at, field)) else "" for at, field in enumerate(fields, 1)
+    )
     if (dim or "0").isdigit():
         index = ":".join("" if bound in ("None", str(2**63 - 1)) else bound for bound in bounds)
         yield expression(f"({ast.unparse(call.args[0])})[{':, ' * int(dim or 0)}{index}]")

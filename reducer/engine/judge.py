@@ -5,9 +5,6 @@ from __future__ import annotations
 import copy
 import hashlib
 import math
-import os
-import re
-import shlex
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -22,6 +19,7 @@ from strategies.core.facts import Facts, Value
 
 _MISS = 0.02  # the chance, at most, that a flaky but interesting candidate is never seen to fail
 _MOST_REPEATS = 25
+_SHORT = 20_000
 _LEAST_LIMIT = 4.0  # seconds; leaves room for a busy machine
 
 
@@ -54,12 +52,15 @@ class Judge:
         self.rejected: set[str] = set()
         self.distrusted: set[str] = set()  # strategies that have misled the quick test
         self.on_reject: Callable[[str, Outcome | None], None] = lambda _text, _outcome: None
+        self.instances: dict[str, Signature] = {}  # how each short script that was accepted fails, in its own words
         self._described: dict[str, tuple[str, str]] = {}
         self._accepted: dict[str, Outcome] = {}
 
     @property
     def repeats(self) -> int:
-        return 1 if self.rate >= 1 else min(_MOST_REPEATS, math.ceil(math.log(_MISS) / math.log(1 - max(self.rate, 0.01))))
+        return (
+            1 if self.rate >= 1 else min(_MOST_REPEATS, math.ceil(math.log(_MISS) / math.log(1 - max(self.rate, 0.01))))
+        )
 
     def sibling(self, setting: Setting) -> Judge:
         """A judge of the same failure, for scripts of another kind."""
@@ -72,10 +73,19 @@ class Judge:
         """The outcome's instance of the failure that is being reduced."""
         pattern = self.runner.options.signature
         same = (each for each in outcome.failures if self.signature.matches(each))
-        wanted = (each for each in same if (each.fatal or not self.must_be_fatal) and (not pattern or each.contains(pattern)))
+        wanted = (
+            each for each in same if (each.fatal or not self.must_be_fatal) and (not pattern or each.contains(pattern))
+        )
         return None if self.must_be_valid and outcome.invalid else next(wanted, None)
 
-    def run(self, text: str, watch: Watch | None = None, setting: Setting | None = None, limit: float | None = None, cancel: Cancel | None = None) -> Outcome:
+    def run(
+        self,
+        text: str,
+        watch: Watch | None = None,
+        setting: Setting | None = None,
+        limit: float | None = None,
+        cancel: Cancel | None = None,
+    ) -> Outcome:
         setting = setting or self.setting
         return self.runner.run(
             text,
@@ -98,9 +108,13 @@ class Judge:
 
     def facts(self, outcome: Outcome) -> Facts:
         kind, at_run_time = self.signature.kind, self.signature.stage == "run"
-        fragile = kind == "mismatch" or (at_run_time and self.signature.name in ("SIGSEGV", "SIGBUS", "SIGABRT", "hang"))
+        fragile = kind == "mismatch" or (
+            at_run_time and self.signature.name in ("SIGSEGV", "SIGBUS", "SIGABRT", "hang")
+        )
         executes = kind == "mismatch" or at_run_time or bool(self.signature.operands)
-        return replace(outcome.facts, stored=self.stored, executes=executes, compares=kind == "mismatch", fragile=fragile)
+        return replace(
+            outcome.facts, stored=self.stored, executes=executes, compares=kind == "mismatch", fragile=fragile
+        )
 
     def test(self, text: str, by: str, cancel: Cancel) -> Facts | None:
         key = digest(text)
@@ -113,6 +127,8 @@ class Judge:
             self.rejected.add(key)
             return None
         self._accepted[key] = replace(outcome, output="")
+        if len(text) < _SHORT and (instance := self.failure(outcome)):
+            self.instances[text] = instance
         if self.signature.kind != "hang" and not self.runner.options.timeout:
             # A smaller script fails sooner, so one that takes much longer than this one is stuck.
             self.limit = min(self.patience, _LEAST_LIMIT + 6 * outcome.seconds)
@@ -185,42 +201,3 @@ class Judge:
 
 def _is_own_error(outcome: Outcome) -> bool:
     return any(each.fatal and each.source == "script" for each in outcome.failures)
-
-
-class CommandJudge(Judge):
-    """`--test`: the user's command decides, by C-Reduce's convention. Our own run only supplies the facts."""
-
-    def decide(self, text: str, cancel: Cancel | None = None) -> Outcome:
-        return run_test(self.runner, text, self.patience, cancel)
-
-    def failure(self, outcome: Outcome) -> Signature | None:
-        return self.signature
-
-    def reproduce(self, text: str, watch: Watch | None = None, setting: Setting | None = None) -> Outcome | None:
-        return self.run(text, watch or self.watch, setting) if self.confirm(text) else None
-
-    def count_failures(self, text: str, runs: int) -> int:
-        return sum(self.confirm(text) is not None for _ in range(runs))
-
-    def describe(self, text: str) -> tuple[str, str]:
-        return ("same failure", "") if self.confirm(text) else ("not interesting to --test", "")
-
-    def _try(self, text: str, cancel: Cancel) -> Outcome | None:
-        if self.confirm(text, cancel) is None:
-            self.on_reject(text, None)
-            return None
-        return self.run(text, self.watch, cancel=cancel) if "tvm" in text else Outcome(0, False, "", 0)
-
-    def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
-        outcome = self.decide(text, cancel)
-        return outcome if outcome.code == 0 and not outcome.timed_out else None
-
-
-def run_test(runner: Runner, text: str, timeout: float | None, cancel: Cancel | None = None, confined: bool = True) -> Outcome:
-    command, name = runner.options.test or "", runner.input.path.name
-    if runner.input.path.suffix in (".onnx", ".pt2"):
-        name = runner.input.script_name
-    if not re.search(r"[|&;<>$`\n]", command):  # in a pipeline, an appended name would go to the wrong program
-        words = [os.path.abspath(w) if os.path.isfile(w) and w != name else w for w in shlex.split(command)]
-        command = f'{shlex.join(words)} "$1"'
-    return runner.run(text, "command", timeout=timeout, cancel=cancel, command=["sh", "-c", command, "sh", name], name=name, confined=confined)

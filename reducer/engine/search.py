@@ -51,7 +51,6 @@ class Search:
         self._strategies, self._test, self._jobs, self._deadline = strategies, test, jobs, deadline
         # An edit that failed alone will most likely fail again, so it waits for the closing sweep.
         self._failed: set[tuple[str, str]] = set()
-        self.out_of_time = False
 
     def run(self, script: Script, accept: Callable[[Script, Strategy], None]) -> Script:
         cursor: _Cursor | None = None
@@ -64,16 +63,20 @@ class Search:
             pool.shutdown(wait=False, cancel_futures=True)
         return script
 
-    def _first_success(self, pool: ThreadPoolExecutor, attempts: Iterator[_Attempt], streak: int) -> tuple[Script, _Cursor] | None:
+    def _first_success(
+        self, pool: ThreadPoolExecutor, attempts: Iterator[_Attempt], streak: int
+    ) -> tuple[Script, _Cursor] | None:
         running: collections.deque[_Running] = collections.deque()
 
         def start(count: int) -> None:
             for attempt in itertools.islice(attempts, max(count, 0)):
                 cancel = Cancel()
-                running.append((attempt, pool.submit(self._test, attempt.script.text, attempt.cursor.strategy, cancel), cancel))
+                running.append(
+                    (attempt, pool.submit(self._test, attempt.script.text, attempt.cursor.strategy, cancel), cancel)
+                )
 
         try:
-            while not self._is_late():
+            while not self.is_late():
                 start(self._jobs - len(running))
                 if not running:
                     return None
@@ -98,9 +101,8 @@ class Search:
                 future.cancel()
                 cancel()
 
-    def _is_late(self) -> bool:
-        self.out_of_time = self._deadline is not None and time.monotonic() >= self._deadline
-        return self.out_of_time
+    def is_late(self) -> bool:
+        return self._deadline is not None and time.monotonic() >= self._deadline
 
     def _settle(self, attempt: _Attempt, future: Future[Facts | None]) -> Facts | None:
         facts = future.result()
@@ -110,14 +112,23 @@ class Search:
 
     def _also_won(self, winner: _Attempt, neighbours: list[_Running]) -> frozenset[str]:
         """Single edits that were under way beside the winner are worth waiting for; larger chunks are not."""
-        same = [each for each in neighbours if each[0].cursor.strategy is winner.cursor.strategy and each[0].cursor.size == 1]
-        return frozenset(label for attempt, future, _ in same if self._settle(attempt, future) is not None for label in attempt.labels)
+        same = [
+            each
+            for each in neighbours
+            if each[0].cursor.strategy is winner.cursor.strategy and each[0].cursor.size == 1
+        ]
+        return frozenset(
+            label
+            for attempt, future, _ in same
+            if self._settle(attempt, future) is not None
+            for label in attempt.labels
+        )
 
     def _attempts(self, script: Script, cursor: _Cursor | None) -> Iterator[_Attempt]:
         edits = functools.cache(lambda strategy: strategy.propose(script))
         limit, seen, failed = rank(script), {script.text}, frozenset(self._failed)
         for place, chosen in self._subsets(edits, cursor, failed):
-            if self._is_late():
+            if self.is_late():
                 return
             offered: Edits = edits(place.strategy)
             smaller = candidate(script, offered.combine(chosen), place.strategy.tidy)
@@ -147,7 +158,9 @@ class Search:
                     yield _Cursor(strategy, 1, 0), [index]
 
 
-def _chunks(strategy: Strategy, indices: list[int], size: int, position: int) -> Iterator[tuple[_Cursor, Sequence[int]]]:
+def _chunks(
+    strategy: Strategy, indices: list[int], size: int, position: int
+) -> Iterator[tuple[_Cursor, Sequence[int]]]:
     """Go on from `position` with chunks of `size`, then halve them down to single edits. No complements."""
     size = min(size, len(indices))
     while size:

@@ -12,7 +12,9 @@ from reducer.engine.search import Search
 from reducer.running.job import Cancel
 from strategies.core.facts import Facts
 from strategies.core.script import Script
+from strategies.core.size import count_tokens
 from strategies.core.strategy import Strategy
+from strategies.registry import STRATEGIES
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,16 @@ class Shrinking:
         return self.judge.test(text, strategy.name, cancel)
 
     @property
-    def out_of_time(self) -> bool:
-        return self._search.out_of_time
+    def is_late(self) -> bool:
+        return self._search.is_late()
+
+    def sibling(self, judge: Judge) -> Shrinking:
+        """Another line of descent, within the same budget."""
+        return Shrinking(judge, STRATEGIES, self._deadline, self._on_test)
 
     def accept(self, script: Script, by: str, axis: str) -> None:
         self.path.append(Accepted(script.text, script.facts, by))
+        logger.debug(f"{by}: {count_tokens(script.text)} tokens after {self.judge.runner.runs} runs")
         self._on_accept(script, axis)
 
     def run(self, script: Script) -> Script:
@@ -69,7 +76,7 @@ class Shrinking:
         good, bad = 0, len(self.path) - 1
         if not bad:
             return None
-        while bad - good > 1 and not self.out_of_time:
+        while bad - good > 1 and not self.is_late:
             middle = (good + bad) // 2
             good, bad = (middle, bad) if self.judge.confirm(self.path[middle].text) else (good, middle)
         wrong = self.path[good + 1]

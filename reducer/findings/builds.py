@@ -20,7 +20,9 @@ _LIMIT = 120.0
 
 
 def environment(runner: Runner) -> dict[str, str]:
-    outcome = runner.run(_DESCRIBE.read_text(), watch=Watch(facts=False), timeout=_LIMIT, beside=(), arguments=(), name="repro.py")
+    outcome = runner.run(
+        _DESCRIBE.read_text(), watch=Watch(facts=False), timeout=_LIMIT, beside=(), arguments=(), name="repro.py"
+    )
     found = re.search(r"(?m)^environment:(\{.*\})$", outcome.output)
     return dict(json.loads(found[1])) if found else {}
 
@@ -61,4 +63,8 @@ def verdict(ours: Signature, theirs: Signature) -> str:
     if identity(ours) == identity(theirs):
         return "same failure"
     # An error outside any step of the work comes from a name, a syntax or an option which that build lacks.
-    return "cannot run there" if theirs.kind == "exception" and (not theirs.stage or theirs.source != "tvm") else "other failure"
+    return (
+        "cannot run there"
+        if theirs.kind == "exception" and (not theirs.stage or theirs.source != "tvm")
+        else "other failure"
+    )

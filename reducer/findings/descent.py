@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from reducer.engine.judge import ALONE, Judge
@@ -27,7 +26,8 @@ def _is_one_pass(script: Script) -> bool:
     return sizes.passes == 1 and sizes.ir_functions > 0 and not any(map(is_build, script.nodes))
 
 
-def descend(judge: Judge, final: Script, inspected: Outcome | None, shrinking: Callable[[Judge], Shrinking]) -> PassRepro:
+def descend(shrinking: Shrinking, final: Script, inspected: Outcome | None) -> PassRepro:
+    judge = shrinking.judge
     name = judge.signature.running_pass
     if not name:
         return PassRepro(reason="the failure is not inside a pass")
@@ -36,7 +36,7 @@ def descend(judge: Judge, final: Script, inspected: Outcome | None, shrinking: C
     if not inspected or not inspected.record.snapshots:
         return PassRepro(reason=f"the module before {name} could not be printed, or that pass could not be rebuilt")
     judge = judge.sibling(ALONE)
-    search = shrinking(judge)
+    search = shrinking.sibling(judge)
     script = _reproducing_snapshot(judge, inspected)
     if script is None:
         tried = len(inspected.record.snapshots)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 
 from reducer.result import OtherFailure
@@ -29,8 +28,7 @@ class OtherFailures:
             size = count_tokens(text)
             index = next((i for i, kept in enumerate(self._kept) if kept[0].matches(failure, loosely=True)), None)
             if index is None:
-                slug = re.sub(r"[^A-Za-z0-9]+", "-", f"{failure.name} {failure.place}").strip("-")[:60]
-                index, path = len(self._kept), self._free_name(slug)
+                index, path = len(self._kept), self._free_name(failure.slug)
                 self._kept.append((failure, OtherFailure(failure.summary, path), size + 1))
             if size < self._kept[index][2]:
                 path = self._kept[index][1].script

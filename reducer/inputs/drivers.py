@@ -138,7 +138,9 @@ def for_module(text: str, target: str) -> str | None:
     missing = [line for name, line in _DIALECTS.items() if name not in imported and re.search(rf"\b{name}\b", text)]
     body = re.sub(r"(?m)^from __future__.*$", "", text)
     lines = ["from __future__ import annotations", "import numpy as np", "import tvm", *missing, body]
-    lines.append(f"mod = {last.name}" if isinstance(last, ast.ClassDef) else f"mod = tvm.IRModule.from_expr({last.name})")
+    lines.append(
+        f"mod = {last.name}" if isinstance(last, ast.ClassDef) else f"mod = tvm.IRModule.from_expr({last.name})"
+    )
     functions = find(last, ast.FunctionDef)
     entry = next((each for each in functions if each.name == "main"), functions[-1]) if functions else None
     arguments = [_ones(each.annotation) for each in entry.args.args] if entry else [None]
@@ -159,7 +161,13 @@ def _ones(kind: ast.expr | None) -> str | None:
     if not isinstance(kind, ast.Call) or callee(kind) not in ("Tensor", "Buffer"):
         return None
     shape, dtype = argument(kind, 0, "shape"), string(argument(kind, 1, "dtype")) or "float32"
-    sizes = [each.args[0] if isinstance(each, ast.Call) and each.args else each for each in elements(shape)] if shape else []
-    if shape is None or not all(integer(each) is not None or (string(each) or getattr(each, "id", "")).isidentifier() for each in sizes):
+    sizes = (
+        [each.args[0] if isinstance(each, ast.Call) and each.args else each for each in elements(shape)]
+        if shape
+        else []
+    )
+    if shape is None or not all(
+        integer(each) is not None or (string(each) or getattr(each, "id", "")).isidentifier() for each in sizes
+    ):
         return None
     return f"np.ones({[2 if integer(each) is None else integer(each) for each in sizes]}, {dtype!r})"

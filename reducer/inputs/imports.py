@@ -55,7 +55,9 @@ def libraries(given: Input) -> list[str]:
 def prelude(text: str) -> list[str]:
     """The statements that set `os.environ` or `sys.path`, which preloading would otherwise ignore."""
     simple = (each for each in ast.parse(text).body if isinstance(each, ast.Assign | ast.Expr))
-    return [ast.unparse(each) for each in simple if any(dotted(a).startswith(_SETTINGS) for a in find(each, ast.Attribute))]
+    return [
+        ast.unparse(each) for each in simple if any(dotted(a).startswith(_SETTINGS) for a in find(each, ast.Attribute))
+    ]
 
 
 def may_depend_on_order(given: Input) -> bool:

@@ -21,6 +21,7 @@ from reducer.inputs import drivers
 
 MOST_BYTES = 4 << 20  # 2,000 bindings take 80 kB
 MOST_NESTING = 400  # levels of syntax; Python's own parser stops at 200 brackets
+_PICKLES = (".pth", ".pt", ".pkl", ".pickle")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -47,25 +48,29 @@ def read(path: Path, target: str = "llvm") -> Input:
     try:
         if not path.is_file():
             raise BadInputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}.")
+        if path.suffix.lower() in _PICKLES:
+            raise BadInputError(
+                f"{path}: this is a pickle, and loading one runs code. Export the model as .onnx or .pt2."
+            )
         if path.suffix.lower() in drivers.MODEL_SUFFIXES:
-            return Input(path.absolute(), drivers.for_model(path, target), _digest(path))
+            return Input(path.absolute(), drivers.for_model(path, target), digest(path))
         if (size := path.stat().st_size) > MOST_BYTES:
             raise BadInputError(
                 f"{path}: {size / 2**20:.1f} MB is above the limit of {MOST_BYTES >> 20} MB for a script. "
                 "Move its data to a file beside it."
             )
         text = _script(path, decode(path, path.read_bytes()))
-        return Input(path.absolute(), drivers.for_module(text, target) or text, _digest(path))
+        return Input(path.absolute(), drivers.for_module(text, target) or text, digest(path))
     except OSError as error:
         raise BadInputError(f"{path}: cannot be read: {error.strerror}.") from error
 
 
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
+def digest(path: Path) -> str:
+    summed = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+            summed.update(block)
+    return summed.hexdigest()
 
 
 def decode(path: Path, data: bytes) -> str:

@@ -56,7 +56,11 @@ def record(error: BaseException, fatal: bool) -> None:
         frames=frames[:200],
         fatal=fatal,
         operands=_operands(*own) if own and isinstance(cause, AssertionError) else "",
-        notes={**(_next_assertion if isinstance(cause, AssertionError) else {}), **notes, **vars(cause).get(_NOTES, {})},
+        notes={
+            **(_next_assertion if isinstance(cause, AssertionError) else {}),
+            **notes,
+            **vars(cause).get(_NOTES, {}),
+        },
     )
 
 

@@ -1,3 +1,1 @@
-def write(folder, result, *a):
-    folder.write_json("result.json", result.to_json())
-    if result.pass_repro.text: folder.write("repro_pass.py", result.pass_repro.text)
+"""The files that people read: the bug report, the regression test and the web pages."""

@@ -25,6 +25,7 @@ class Interpreter:
         self._slots = threading.BoundedSemaphore(jobs)
         self._lock = threading.Lock()
         self._closed = False
+        self.runs = 0
         self._servers: dict[str | None, Server] = {}  # by prelude; under None, the one that preloads nothing
         self._server(None)
         if preload:
@@ -53,6 +54,7 @@ class Interpreter:
         return self._server(prelude).wait_until_ready()
 
     def run(self, job: Job, cancel: Cancel, prelude: str = "") -> Ending:
+        self.runs += 1
         key = prelude if job.mode == "fork" else None
         server = self._server(key)
         for _ in range(_RESTARTS if server.wait_until_ready() else 0):

@@ -40,7 +40,9 @@ class Outcome:
     def summary(self) -> str:
         if self.failures:
             return self.failures[0].summary
-        return "passes" if not self.code else f"not valid: {self.invalid}" if self.invalid else f"exits with {self.code}"
+        return (
+            "passes" if not self.code else f"not valid: {self.invalid}" if self.invalid else f"exits with {self.code}"
+        )
 
 
 def _events(path: Path) -> Iterator[dict[str, Any]]:
@@ -141,7 +143,9 @@ def read(job: Job, ending: Ending, variables: frozenset[str]) -> Outcome:
     )
 
 
-def _failures(job: Job, ending: Ending, log: _Log, steps: Mapping[int, Step], variables: frozenset[str]) -> Iterator[Signature]:
+def _failures(
+    job: Job, ending: Ending, log: _Log, steps: Mapping[int, Step], variables: frozenset[str]
+) -> Iterator[Signature]:
     def stage(number: Any) -> str:
         return steps[number].kind if number in steps else ""
 

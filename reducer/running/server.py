@@ -68,7 +68,9 @@ class Server:
 
     def run(self, job: Job, cancel: Cancel) -> Ending:
         if not self.wait_until_ready():
-            raise ServerGoneError(f"{self._python} did not start our helper, which needs Python 3.9+. {self._last_words()}")
+            raise ServerGoneError(
+                f"{self._python} did not start our helper, which needs Python 3.9+. {self._last_words()}"
+            )
         description = dataclasses.asdict(job)
         description |= description.pop("watch")
         ours, theirs = socket.socketpair()

@@ -37,7 +37,11 @@ class Frame:
 
     @property
     def place(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line} in {short(self.function)}" if self.line else short(self.function)
+        return (
+            f"{os.path.basename(self.file)}:{self.line} in {short(self.function)}"
+            if self.line
+            else short(self.function)
+        )
 
 
 def short(function: str) -> str:
@@ -69,7 +73,9 @@ def native_frames(backtrace: str, scratch: str) -> list[str]:
         elif not library or library.startswith(os.path.join(scratch, "tmp")):
             frames.append(GENERATED)
         else:
-            frames.append(f"{os.path.basename(library)}{' ' if symbol else ''}{_demangled(symbol) if symbol else ''}{offset}")
+            frames.append(
+                f"{os.path.basename(library)}{' ' if symbol else ''}{_demangled(symbol) if symbol else ''}{offset}"
+            )
     return frames
 
 

@@ -48,7 +48,14 @@ def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str,
         python=() if cycle or where["stage"] == "run" else _places(python),
         recursion=bool(cycle),
         message=last_words[-1].strip() if last_words else "",
-        details="\n".join([_SIGNAL_WORDS.get(name) or signal.strsignal(number) or "", *native[:60], *(f.place for f in python), *crash_output])[:30_000],
+        details="\n".join(
+            [
+                _SIGNAL_WORDS.get(name) or signal.strsignal(number) or "",
+                *native[:60],
+                *(f.place for f in python),
+                *crash_output,
+            ]
+        )[:30_000],
         **where,
     )
 
@@ -73,9 +80,13 @@ def from_exception(event: Mapping[str, Any], scratch: str, **where: Any) -> Sign
     if "comparison" in notes:
         comparison = Comparison(**notes["comparison"])
         details = f"AssertionError {event['shown']}"
-        return Signature("mismatch", comparison.function, message=event["message"], comparison=comparison, details=details, **common)
+        return Signature(
+            "mismatch", comparison.function, message=event["message"], comparison=comparison, details=details, **common
+        )
     inside = frames.library_frames(stack, scratch)
-    in_tvm = "step" in notes and bool(stack) and not stack[0].file.startswith(scratch) or any(f.in_tvm for f in inside)
+    in_tvm = ("step" in notes and bool(stack) and not stack[0].file.startswith(scratch)) or any(
+        f.in_tvm for f in inside
+    )
     raising = [frame for frame in inside[:_RAISING_FRAMES] if not frame.is_python and not frame.file.endswith(".pxi")]
     native = tuple(frame.place if not index else frames.short(frame.function) for index, frame in enumerate(raising))
     python = () if where["stage"] == "run" else _places(inside)
@@ -93,6 +104,8 @@ def from_exception(event: Mapping[str, Any], scratch: str, **where: Any) -> Sign
         recursion=recursion,
         operands="" if in_tvm else event["operands"],
         source="tvm" if in_tvm else "library" if inside else "script",
-        details="\n".join([event["shown"], *(f"{f.file} {f.function}" for f in stack if not f.file.startswith(scratch))])[:30_000],
+        details="\n".join(
+            [event["shown"], *(f"{f.file} {f.function}" for f in stack if not f.file.startswith(scratch))]
+        )[:30_000],
         **common,
     )

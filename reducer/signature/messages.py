@@ -45,7 +45,7 @@ def words(message: str, variables: Set[str] = frozenset(), with_dtypes: bool = T
 
 
 def _is_generated(word: str, quoted: bool) -> bool:
-    if len(word) < 3 or word[-1].isdigit() or keyword.iskeyword(word) and word != "not":
+    if len(word) < 3 or word[-1].isdigit() or (keyword.iskeyword(word) and word != "not"):
         return True
     return "_" in word and "." not in word and not quoted
 

@@ -83,9 +83,17 @@ class Signature:
         where = f" at {self.native[0]}" if self.native and self.kind == "signal" and not self.recursion else ""
         return f"{head}: {text[:200]}" if text else head + where
 
+    @property
+    def slug(self) -> str:
+        """For a file's name."""
+        name = "wrong result" if self.comparison else f"{self.name} {self.place}"
+        return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60]
+
     def describe(self) -> str:
         rows = [("failure", self.summary), ("pass", self.running_pass)]
-        rows += [("native frame", frame) for frame in self.native[:8]] + [("python frame", frame) for frame in self.python]
+        rows += [("native frame", frame) for frame in self.native[:8]] + [
+            ("python frame", frame) for frame in self.python
+        ]
         rows += [("tolerances", self.comparison.tolerances)] if self.comparison else []
         return "\n".join(f"{label + ':':14}{value}" for label, value in rows if value)
 

@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from reducer.errors import BadInputError
+from reducer.errors import BadInputError, ResumeError
 from reducer.inputs.reading import Input
 from reducer.options import Options
 from reducer.storage.folder import STATE, OutputFolder
@@ -34,7 +34,7 @@ def check_identity(folder: OutputFolder, saved: dict[str, Any], now: dict[str, A
     for key, difference in _DIFFERENCES.items():
         if saved.get(key) != now[key]:
             was = "" if key == "input" else f" ({saved.get(key)})"
-            raise BadInputError(
+            raise ResumeError(
                 f"Cannot resume: {folder.path} was made with {difference}{was}. "
                 "Run it as before, or start again without --resume."
             )

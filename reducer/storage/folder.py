@@ -41,7 +41,9 @@ class OutputFolder:
             fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             os.close(self._handle)
-            raise BadInputError(f"Another reduction is writing to {path}. Wait for it, or choose another -o.") from error
+            raise BadInputError(
+                f"Another reduction is writing to {path}. Wait for it, or choose another -o."
+            ) from error
         self._written = set(self.read_log(_WRITTEN))
 
     def __enter__(self) -> OutputFolder:
@@ -124,7 +126,9 @@ class OutputFolder:
 
     def _check_format(self, name: str, found: object) -> None:
         if found != FORMAT:
-            raise BadInputError(f"{self.path / name} has format {found}, and this release reads {FORMAT}. Upgrade tvm-reduce.")
+            raise BadInputError(
+                f"{self.path / name} has format {found}, and this release reads {FORMAT}. Upgrade tvm-reduce."
+            )
 
     def append(self, name: str, line: str) -> None:
         with self._lock:

@@ -68,7 +68,9 @@ def showing(progress: Progress, quiet: bool, verbose: bool) -> Iterator[None]:
         yield
     elif console.is_terminal and not console.is_dumb_terminal:
         spinner = Spinner("dots")
-        with Live(console=console, get_renderable=lambda: _panel(progress, spinner), transient=True, refresh_per_second=6):
+        with Live(
+            console=console, get_renderable=lambda: _panel(progress, spinner), transient=True, refresh_per_second=6
+        ):
             yield
     else:
         stop = threading.Event()

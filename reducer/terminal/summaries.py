@@ -53,7 +53,11 @@ def print_result(result: Result, folder: Path) -> None:
     if result.needs or result.arguments:
         say(f"It still needs: {', '.join([*result.needs, *result.arguments])}")
     say(f"  {folder / 'repro.py'}", "bold")
-    say(f"  {folder / 'repro_pass.py'}" if result.pass_repro.text else f"  (no repro_pass.py: {result.pass_repro.reason})")
+    say(
+        f"  {folder / 'repro_pass.py'}"
+        if result.pass_repro.text
+        else f"  (no repro_pass.py: {result.pass_repro.reason})"
+    )
     say(f"  {folder / 'issue.md'}  (ready to paste)")
     for name in ("test_repro.py", "report.html", "result.json"):
         say(f"  {folder / name}")
@@ -64,7 +68,12 @@ def print_result(result: Result, folder: Path) -> None:
 def print_batch(summary: Summary, folder: Path) -> None:
     console = _console()
     rows = [
-        [str(rank), str(len(bucket.inputs)), bucket.signature.summary + bucket.remarks(), bucket.repro or bucket.inputs[0]]
+        [
+            str(rank),
+            str(len(bucket.inputs)),
+            "\n".join([bucket.signature.summary, *bucket.remarks()]),
+            bucket.repro or bucket.inputs[0],
+        ]
         for rank, bucket in enumerate(summary.buckets, 1)
     ]
     console.print(_table(["#", "inputs", "failure", "script"], rows, (0, 1)))

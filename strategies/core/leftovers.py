@@ -14,7 +14,9 @@ from strategies.core.script import patched
 from strategies.core.syntax import applies_pass, dotted, find, is_graph_function, is_ir_function, walk
 
 _ROUNDS = 8  # each is a pass over the whole tree; longer chains are left to the strategies
-_HARMLESS = re.compile(r"((torch|np|numpy|nn|F|math|os\.path|T|R|te|topi|helper)\.|(TypeVar|len|range|dict|list|tuple)$)")
+_HARMLESS = re.compile(
+    r"((torch|np|numpy|nn|F|math|os\.path|T|R|te|topi|helper)\.|(TypeVar|len|range|dict|list|tuple)$)"
+)
 
 
 def without_leftovers(tree: ast.Module, before: Names) -> ast.Module:

@@ -113,7 +113,9 @@ class Names:
             self._imported.add(f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name)
             self._bind(alias.asname or alias.name.partition(".")[0], alias, scope, alias)
 
-    def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef, scope: _Scope) -> None:
+    def _definition(
+        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef, scope: _Scope
+    ) -> None:
         name = getattr(node, "name", f"<{len(self._reads)}>")
         inner = _Scope(f"{scope.path}.{name}", scope, isinstance(node, ast.ClassDef))
         for part in ("decorator_list", "bases", "keywords", "returns"):
@@ -121,7 +123,9 @@ class Names:
         if not isinstance(node, ast.ClassDef):
             given = node.args
             self._visit_all([*given.defaults, *given.kw_defaults], scope, node)
-            for parameter in filter(None, (*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg)):
+            for parameter in filter(
+                None, (*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg)
+            ):
                 self._visit_all(parameter.annotation, scope, node)
                 self._bind(parameter.arg, parameter, inner, parameter)
         if not isinstance(node, ast.Lambda):

@@ -1,10 +1,10 @@
 """Translate between ONNX's text format, as `write` lays it out, and an equivalent Python function.
 
-    <ir_version: 9, opset_import: ["" : 18]>            @onnx_graph('<ir_version: 9, ...>')
-    g (float[2] x) => (float[?] y)                      def g(x: tensor('float', [2])) -> [tensor('float', ['?'])]:
-    <int64[1] k = {1}> {                                    k: tensor('int64', [1]) = [1]
-        y = Op <axis = 0> (x, k)                            y = op.Op(x, k, axis=0)
-    }                                                       return y
+<ir_version: 9, opset_import: ["" : 18]>            @onnx_graph('<ir_version: 9, ...>')
+g (float[2] x) => (float[?] y)                      def g(x: tensor('float', [2])) -> [tensor('float', ['?'])]:
+<int64[1] k = {1}> {                                    k: tensor('int64', [1]) = [1]
+    y = Op <axis = 0> (x, k)                            y = op.Op(x, k, axis=0)
+}                                                       return y
 """
 
 from __future__ import annotations
@@ -76,7 +76,11 @@ def _read_node(line: str) -> str:
 
 
 def _free_names(subgraph: str) -> set[str]:
-    used = {name for inputs in re.findall(r"\(([\w, ]*)\)", subgraph) for name in re.findall(r"(?:^|, )(\w+)(?=,|$)", inputs)}
+    used = {
+        name
+        for inputs in re.findall(r"\(([\w, ]*)\)", subgraph)
+        for name in re.findall(r"(?:^|, )(\w+)(?=,|$)", inputs)
+    }
     bound = {name for names in re.findall(r"((?:\w+, )*\w+) = ", subgraph) for name in names.split(", ")}
     declared = {name for _, _, name, _ in _TYPED.findall(" ".join(re.findall(r"\(([^()]*)\) =>", subgraph)))}
     return used - bound - declared

@@ -88,7 +88,9 @@ def measure(script: Script) -> Sizes:
     statements = sum(isinstance(each, ast.stmt) for f in functions if is_prim_func(f) for each in list(walk(f))[1:])
     context = ast.parse(f"PassContext({script.facts.context})", mode="eval").body
     assert isinstance(context, ast.Call)
-    options = {name: each.value for name in ("config", "disabled_pass", "required_pass") if (each := keyword(context, name))}
+    options = {
+        name: each.value for name in ("config", "disabled_pass", "required_pass") if (each := keyword(context, name))
+    }
     return Sizes(
         lines=sum(bool(line.strip()) for line in _COMMENT_LINE.sub("", script.text).splitlines()),
         tokens=count_tokens(script.text),
@@ -97,7 +99,10 @@ def measure(script: Script) -> Sizes:
         ir_bindings=statements + sum(_operators(each) for each in functions if not is_prim_func(each)),
         config_keys=_leaves(options.pop("config")) if "config" in options else 0,
         disabled_passes=sum(len(elements(each)) for each in options.values()),
-        passes=sum(is_pass(node) or (applies_pass(node) and "pipeline" in callee(getattr(node, "func", None))) for node in script.nodes),
+        passes=sum(
+            is_pass(node) or (applies_pass(node) and "pipeline" in callee(getattr(node, "func", None)))
+            for node in script.nodes
+        ),
     )
 
 

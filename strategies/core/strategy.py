@@ -18,7 +18,6 @@ from strategies.core.script import Patch, Script, patched, source
 from strategies.core.syntax import describe
 
 Axis = Literal["model", "ir", "config", "passes", "python"]
-AXES: tuple[Axis, ...] = ("model", "ir", "config", "passes", "python")
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,9 @@ def walk(node: ast.AST) -> Iterator[ast.AST]:
     pending = [node]
     while pending:
         yield (current := pending.pop())
-        pending.extend(child for child in reversed(list(ast.iter_child_nodes(current))) if child._fields or _acts(child))
+        pending.extend(
+            child for child in reversed(list(ast.iter_child_nodes(current))) if child._fields or _acts(child)
+        )
 
 
 def _acts(node: ast.AST) -> bool:
@@ -134,8 +136,11 @@ def is_graph_function(node: ast.AST) -> bool:
 
 
 def is_build(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and callee(node) in ("compile", "build") and dotted(node).count(".") > 0 and (
-        dotted(node).split(".")[-2] in ("tvm", "relax", "tir", "tirx")
+    return (
+        isinstance(node, ast.Call)
+        and callee(node) in ("compile", "build")
+        and dotted(node).count(".") > 0
+        and (dotted(node).split(".")[-2] in ("tvm", "relax", "tir", "tirx"))
     )
 
 

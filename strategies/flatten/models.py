@@ -34,7 +34,9 @@ def torch_origin(step: Step, graph: TorchGraph, usage: Usage) -> Origin:
     weights = [each for each in graph.inputs if usage.faithful and each.weight]
     members = [f"self.{name} = {made}" for name, made in graph.layers.items()]
     for weight in weights:
-        made = _tensor("", replace(weight.value, data=None) if "float" in weight.value.dtype else weight.value, usage, "torch")
+        made = _tensor(
+            "", replace(weight.value, data=None) if "float" in weight.value.dtype else weight.value, usage, "torch"
+        )
         holder = "Parameter" if "float" in weight.value.dtype else "Buffer"
         members.append(f"self.{weight.name} = torch.nn.{holder}({made})")
     outputs = graph.outputs if usage.output is None else graph.outputs[usage.output : usage.output + 1]
@@ -54,7 +56,9 @@ def torch_origin(step: Step, graph: TorchGraph, usage: Usage) -> Origin:
     if step.function == "from_fx":
         program = f"torch.fx.symbolic_trace({model}), [(x.shape, x.dtype) for x in args]"
     else:
-        dims = [{a: dim if usage.faithful else "torch.export.Dim.AUTO" for a, dim in each.dims.items()} for each in inputs]
+        dims = [
+            {a: dim if usage.faithful else "torch.export.Dim.AUTO" for a, dim in each.dims.items()} for each in inputs
+        ]
         dynamic = f", dynamic_shapes=({''.join(dynamic_axes(each) + ', ' for each in dims)})" if any(dims) else ""
         program = f"torch.export.export({model}, args{dynamic})"
     return Origin(
@@ -77,7 +81,9 @@ def onnx_origin(step: Step, graph: OnnxGraph, usage: Usage) -> Origin:
     outputs = outputs if usage.output is None else outputs[usage.output : usage.output + 1]
     declared = ", ".join(f"{type_text(value.dtype, value.shape or ())} {name}" for name, value in inputs.items())
     results = ", ".join(f"{type_text(value.dtype, ['?'] * len(value.shape or ()))} {name}" for name, value in outputs)
-    table = ", ".join(f"{type_text(v.dtype, v.shape or ())} {name} = {{{data_text(v)}}}" for name, v in constants.items())
+    table = ", ".join(
+        f"{type_text(v.dtype, v.shape or ())} {name} = {{{data_text(v)}}}" for name, v in constants.items()
+    )
     text = f"{graph.header}\ng ({declared}) => ({results})" + (f"\n<{table}>" if table else "")
     text += " {\n" + "".join(f"    {node}\n" for node in graph.nodes) + "}"
     lines = [f"model = onnx.parser.parse_model({text!r})"]
@@ -87,7 +93,11 @@ def onnx_origin(step: Step, graph: OnnxGraph, usage: Usage) -> Origin:
     if usage.output is not None:
         lines.append("feeds = {" + ", ".join(f"{name!r}: {made}" for name, made in feeds.items()) + "}")
         imports.append("import onnxruntime" if step.onnxruntime else "from onnx.reference import ReferenceEvaluator")
-        reference = "onnxruntime.InferenceSession(model.SerializeToString())" if step.onnxruntime else "ReferenceEvaluator(model)"
+        reference = (
+            "onnxruntime.InferenceSession(model.SerializeToString())"
+            if step.onnxruntime
+            else "ReferenceEvaluator(model)"
+        )
     elif usage.function:
         lines.append(f"args = [{', '.join(feeds.values())}]")
     return Origin(

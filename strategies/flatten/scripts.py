@@ -158,7 +158,9 @@ class _Writer:
             self._lines[-1] = (self._lines[-1][0], self._lines[-1][1].partition(" = ")[2])
         lines = []
         for (context, scope), group in itertools.groupby(self._lines, lambda line: (line[0].context, line[0].scope)):
-            managers = [f"tvm.transform.PassContext({context})"] * bool(context) + [f"tvm.target.Target({scope})"] * bool(scope)
+            managers = [f"tvm.transform.PassContext({context})"] * bool(context) + [
+                f"tvm.target.Target({scope})"
+            ] * bool(scope)
             lines += [f"with {each}:" for each in managers[:1]] + [f"    with {each}:" for each in managers[1:]]
             lines += ["    " * len(managers) + text for _, text in group]
         return lines

@@ -16,7 +16,9 @@ def with_siblings(script: Script, modules: Mapping[str, str]) -> Script | None:
     patch: dict[Any, Any] = {}
     for statement in script.all(ast.ImportFrom):
         if statement.module in modules and not statement.level:
-            renamed = [assignment(expression(each.asname), expression(each.name)) for each in statement.names if each.asname]
+            renamed = [
+                assignment(expression(each.asname), expression(each.name)) for each in statement.names if each.asname
+            ]
             patch[statement] = [*_body(modules[statement.module]), *renamed]
     for plain in script.all(ast.Import):
         if len(plain.names) == 1 and plain.names[0].name in modules and script.names.uses_of(plain.names[0]):

@@ -53,7 +53,9 @@ def origin(module: PrintedModule, usage: Usage) -> Origin:
     symbols = [each for each in tree.body if isinstance(each, ast.Assign) and not _used_by_tir(tree, writes(each))]
     lines = [ast.unparse(patched(tree, dict.fromkeys(symbols)))]
     if usage.function:
-        given = (tensor_source(value, [int(size) for size in value.shape or ()], "np", "real", True) for value in arguments)
+        given = (
+            tensor_source(value, [int(size) for size in value.shape or ()], "np", "real", True) for value in arguments
+        )
         lines.append(f"args = [{', '.join(given)}]")
     imports = _imports(module.text, used if "TypeVar" in lines[0] else used - {"TypeVar"})
     return Origin(imports, lines, find(tree, ast.ClassDef)[0].name)
@@ -65,7 +67,9 @@ def _imports(printed: str, used: set[str]) -> list[str]:
     if not any(line.endswith(" as T") for line in listed):
         listed.append(f"from tvm.script import {'tirx' if 'tirx' in printed or 'TypeVar' in printed else 'tir'} as T")
     lines = [line for line in listed if line.split()[-1] in used]
-    dialects = [line.removeprefix("from tvm.script import ") for line in lines if line.startswith("from tvm.script import ")]
+    dialects = [
+        line.removeprefix("from tvm.script import ") for line in lines if line.startswith("from tvm.script import ")
+    ]
     others = [line for line in lines if not line.startswith("from tvm.script import ")]
     # A class body would evaluate annotations that only TVM's parser can.
     future = ["from __future__ import annotations"] if "TypeVar" in used else []
@@ -80,13 +84,17 @@ def _is_metadata(node: ast.AST) -> bool:
     return isinstance(node, ast.Subscript) and dotted(getattr(node.value, "value", node)) == "metadata"
 
 
-def _without_metadata(tree: ast.Module, constants: tuple[Value, ...], usage: Usage, arguments: list[Value]) -> ast.Module:
+def _without_metadata(
+    tree: ast.Module, constants: tuple[Value, ...], usage: Usage, arguments: list[Value]
+) -> ast.Module:
     """Constants become parameters or small literals; an attribute that holds anything else goes."""
     tables = find(tree, ast.Dict)
     tree = patched(tree, {v: None for table in tables for v in table.values if any(map(_is_metadata, ast.walk(v)))})
     called = {node.attr for node in find(tree, ast.Attribute) if dotted(node.value) in ("cls", "Module")}
     patch: dict[Any, Any] = {}
-    for function in (each for module in find(tree, ast.ClassDef) for each in module.body if isinstance(each, ast.FunctionDef)):
+    for function in (
+        each for module in find(tree, ast.ClassDef) for each in module.body if isinstance(each, ast.FunctionDef)
+    ):
         added: dict[str, Value] = {}
         for node in filter(_is_metadata, find(function, ast.Subscript)):
             index = ast.literal_eval(node.slice)
@@ -133,11 +141,15 @@ def _repairs(tree: ast.Module, function: ast.FunctionDef, usage: Usage) -> dict[
         patch[binding] = assignment(binding.target, binding.value) if binding.value else None
     if function.returns and not usage.faithful:
         patch[function.returns] = None
-    needed = {name.id for each in function.body for name in reads(patched(each, {b.annotation: None for b in inferred}))}
+    needed = {
+        name.id for each in function.body for name in reads(patched(each, {b.annotation: None for b in inferred}))
+    }
     local = {*writes(function), *(each.arg for each in function.args.args)}
     symbols = [name for each in tree.body if isinstance(each, ast.Assign) for name in writes(each)]
     declarations = [statement(f"{name} = T.int64()") for name in symbols if name in needed - local]
-    unused = [each for each in function.body if ast.unparse(each).endswith("= T.int64()") and not needed & set(writes(each))]
+    unused = [
+        each for each in function.body if ast.unparse(each).endswith("= T.int64()") and not needed & set(writes(each))
+    ]
     patch |= dict.fromkeys(unused)
     if declarations:
         patch[function] = changed(function, body=[*declarations, *function.body])
@@ -149,4 +161,9 @@ def _one_output(function: ast.FunctionDef, index: int) -> dict[Any, Any]:
     assert isinstance(last, ast.Return) and last.value
     if isinstance(last.value, ast.Tuple):
         return {last.value: last.value.elts[index]}
-    return {last: [assignment(expression("compared"), expression(f"{ast.unparse(last.value)}[{index}]")), statement("return compared")]}
+    return {
+        last: [
+            assignment(expression("compared"), expression(f"{ast.unparse(last.value)}[{index}]")),
+            statement("return compared"),
+        ]
+    }

@@ -115,13 +115,20 @@ class Graph(ABC):
     def flow(self) -> nx.DiGraph[Node]:
         flow: nx.DiGraph[Node] = nx.DiGraph()
         flow.add_nodes_from(self.nodes)
-        flow.add_edges_from((self.producers[n], node) for node in self.nodes for n in node.inputs if n in self.producers)
+        flow.add_edges_from(
+            (self.producers[n], node) for node in self.nodes for n in node.inputs if n in self.producers
+        )
         return flow
 
     def value(self, name: str) -> Value:
         """Its type in this script, with the real content where that still fits."""
         value, real = self.values.get(name, Value()), self.script.facts.stored.get(name)
-        if real and name not in self.parameters and value.shape is not None and (real.shape, real.dtype) == (self.sizes(value), value.dtype):
+        if (
+            real
+            and name not in self.parameters
+            and value.shape is not None
+            and (real.shape, real.dtype) == (self.sizes(value), value.dtype)
+        ):
             return replace(value, stored=real.stored, data=real.data)
         return value
 

@@ -23,7 +23,9 @@ def tensor_source(value: Value, sizes: Sequence[int], library: Library, fill: Fi
     if not value.is_tensor or (value.text and fill == "real"):
         return value.text
     floating = "float" in value.dtype
-    dtype = f", {value.dtype!r}" if library == "np" else "" if value.dtype == "float32" else f", dtype=torch.{value.dtype}"
+    dtype = (
+        f", {value.dtype!r}" if library == "np" else "" if value.dtype == "float32" else f", dtype=torch.{value.dtype}"
+    )
     if fill == "real":
         if value.data is not None and len(value.data) == math.prod(sizes) > 0 and (executes or not floating):
             dtype = "" if library == "torch" and value.dtype in ("int64", "bool") else dtype
@@ -33,8 +35,10 @@ def tensor_source(value: Value, sizes: Sequence[int], library: Library, fill: Fi
         fill = "zeros" if not floating else "random" if executes else "ones"  # zero is a valid index
     shape = ", ".join(map(str, sizes))
     if fill == "random" and floating:
-        return f"np.random.randn({shape}).astype({value.dtype!r})" if library == "np" and sizes else (
-            f"torch.randn({shape or '()'}{dtype})" if library == "torch" else f"np.array(0.5{dtype})"
+        return (
+            f"np.random.randn({shape}).astype({value.dtype!r})"
+            if library == "np" and sizes
+            else (f"torch.randn({shape or '()'}{dtype})" if library == "torch" else f"np.array(0.5{dtype})")
         )
     shape = "()" if not sizes else f"({shape})" if library == "np" and len(sizes) > 1 else shape
     return f"{library}.{'zeros' if fill == 'zeros' else 'ones'}({shape}{dtype})"
@@ -107,7 +111,9 @@ class Arguments:
                 return cls(call, names) if len(call.args) == len(names) else None
         return None
 
-    def patch(self, script: Script, inputs: Mapping[str, Value | None], write: Callable[[Value], str]) -> dict[Any, Any]:
+    def patch(
+        self, script: Script, inputs: Mapping[str, Value | None], write: Callable[[Value], str]
+    ) -> dict[Any, Any]:
         holder = self._holder
         given = holder.args if isinstance(holder, ast.Call) else []
         wrapper = next((ast.unparse(each.func) for each in given if isinstance(each, ast.Call)), "")
@@ -121,7 +127,9 @@ class Arguments:
 
 
 def _items(holder: ast.Tuple | ast.List | ast.Dict | ast.Call) -> list[ast.expr]:
-    return holder.args if isinstance(holder, ast.Call) else holder.values if isinstance(holder, ast.Dict) else holder.elts
+    return (
+        holder.args if isinstance(holder, ast.Call) else holder.values if isinstance(holder, ast.Dict) else holder.elts
+    )
 
 
 def _prerequisites(script: Script, written: str) -> dict[Any, Any]:

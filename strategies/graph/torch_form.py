@@ -66,7 +66,7 @@ class TorchGraph(Graph):
         if old is not None and (value is None or value.dynamic == self.value(name).dynamic):
             return old
         assert value is not None
-        return expression(dynamic_axes({axis: "torch.export.Dim.AUTO" for axis in value.dynamic}))
+        return expression(dynamic_axes(dict.fromkeys(value.dynamic, "torch.export.Dim.AUTO")))
 
 
 def dynamic_axes(dims: dict[int, str]) -> str:

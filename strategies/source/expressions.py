@@ -127,7 +127,12 @@ def hoist(script: Script) -> Iterator[Edit]:
 
 
 def _may_replace(call: ast.Call, part: ast.expr) -> bool:
-    return not isinstance(part, ast.Constant | ast.List) or callee(call) in ("get_block", "get_sblock", "shape", "prim_value")
+    return not isinstance(part, ast.Constant | ast.List) or callee(call) in (
+        "get_block",
+        "get_sblock",
+        "shape",
+        "prim_value",
+    )
 
 
 def _definitions(script: Script, node: ast.expr) -> list[ast.AST]:
@@ -142,9 +147,15 @@ def fold(script: Script) -> Iterator[Edit]:
     for node in script.all(ast.expr):
         if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
             left, right = (getattr(each, "value", None) for each in (node.left, node.right))
-            if (type(left), type(right)) == (int, int) and right or (type(left), type(right), type(node.op)) == (str, str, ast.Add):
+            if ((type(left), type(right)) == (int, int) and right) or (type(left), type(right), type(node.op)) == (
+                str,
+                str,
+                ast.Add,
+            ):
                 yield replace(node, ast.Constant(_ARITHMETIC[type(node.op)](left, right)))
-        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load) and isinstance(node.slice, ast.Constant):
+        elif (
+            isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load) and isinstance(node.slice, ast.Constant)
+        ):
             if (item := _entries(script.resolved(node.value)).get(node.slice.value)) is not None:
                 yield replace(node, item)
         elif isinstance(node, ast.Call):

@@ -32,7 +32,9 @@ def _bound(function: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr] | N
     if function.args.vararg or find(call, ast.Starred) or not all(each.arg for each in call.keywords):
         return None
     values: dict[str, ast.expr] = dict(zip(reversed(names), reversed(function.args.defaults)))
-    values |= {each.arg: default for each, default in zip(function.args.kwonlyargs, function.args.kw_defaults) if default}
+    values |= {
+        each.arg: default for each, default in zip(function.args.kwonlyargs, function.args.kw_defaults) if default
+    }
     values |= dict(zip(names, call.args))
     known = {*names, *(each.arg for each in function.args.kwonlyargs)}
     values |= {each.arg: each.value for each in call.keywords if each.arg and each.arg in known}
@@ -48,7 +50,11 @@ def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[
         return None
     read = [name.id for name in reads(function)]
     direct = {n: v for n, v in values.items() if n not in writes(function) and (read.count(n) < 2 or _is_atom(v))}
-    body = [assignment(expression(name), value) for name, value in values.items() if name not in direct and describe(value) != name]
+    body = [
+        assignment(expression(name), value)
+        for name, value in values.items()
+        if name not in direct and describe(value) != name
+    ]
     body += [patched(each, substitution([each], direct)) for each in function.body]
     result = value_of(body.pop()) if isinstance(last, ast.Return) else None
     if not body:
@@ -64,7 +70,9 @@ def functions(script: Script) -> Iterator[Edit]:
     for function in script.all(ast.FunctionDef):
         uses = script.names.uses_of(function)
         calls = [call for use in uses if isinstance(call := script.parent(use), ast.Call) and call.func is use]
-        early_return = any(each is not function.body[-1] for each in find(function, ast.Return) if _own(script, each, function))
+        early_return = any(
+            each is not function.body[-1] for each in find(function, ast.Return) if _own(script, each, function)
+        )
         if not uses or len(calls) < len(uses) or function.decorator_list or early_return or find(function, ast.Yield):
             continue
         patches = [_inlined(script, function, call) for call in calls]
@@ -108,4 +116,6 @@ def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
     if applies_pass(value) and (applies_pass(user) or is_build(user)):
         return False  # one pass a line
     statement = next(each for each in script.ancestors(use) if isinstance(each, ast.stmt))
-    return len(describe(statement)) - len(use.id) + len(ast.unparse(value)) <= _READABLE_WIDTH or not find(value, ast.Call)
+    return len(describe(statement)) - len(use.id) + len(ast.unparse(value)) <= _READABLE_WIDTH or not find(
+        value, ast.Call
+    )

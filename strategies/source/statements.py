@@ -26,9 +26,9 @@ def delete(script: Script) -> Iterator[Edit]:
     for statement in reversed(script.all(ast.stmt)):
         holder = script.parent(statement)
         essential = isinstance(statement, ast.Pass) or (is_graph_function(holder) and isinstance(statement, ast.Return))
-        if not essential and not _is_needed(script, statement):
-            yield remove(statement)
-        elif isinstance(statement, ast.Pass) and len(getattr(holder, "body", [])) > 1:
+        if (not essential and not _is_needed(script, statement)) or (
+            isinstance(statement, ast.Pass) and len(getattr(holder, "body", [])) > 1
+        ):
             yield remove(statement)
 
 
@@ -79,7 +79,9 @@ def drop_targets(script: Script) -> Iterator[Edit]:
             continue
         if isinstance(statement, ast.Return) and isinstance(statement.value, ast.Call):
             yield replace(statement, ast.Expr(statement.value))
-        elif isinstance(statement, ast.Assign) and writes(statement.targets[0]) and isinstance(statement.value, ast.Call):
+        elif (
+            isinstance(statement, ast.Assign) and writes(statement.targets[0]) and isinstance(statement.value, ast.Call)
+        ):
             uses = [use for name in find(statement.targets[0], ast.Name) for use in script.names.uses_of(name)]
             if all(use.lineno <= (statement.end_lineno or 0) for use in uses):
                 yield replace(statement, ast.Expr(statement.value))

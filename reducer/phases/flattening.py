@@ -21,7 +21,9 @@ def flatten(judge: Judge, observed: Outcome) -> Script | None:
         outcome = judge.reproduce(text, setting=ALONE)
         if outcome is not None:
             return Script(text, judge.facts(outcome))
-        logger.opt(lazy=True).debug("Not the same failure: {}\n{}", lambda: judge.run(text, setting=ALONE).summary, lambda: text[-4000:])  # noqa: B023
+        logger.opt(lazy=True).debug(
+            "Not the same failure: {}\n{}", lambda: judge.run(text, setting=ALONE).summary, lambda: text[-4000:]
+        )  # noqa: B023
     return None
 
 
@@ -50,6 +52,11 @@ def _texts(judge: Judge, observed: Outcome) -> Iterator[str]:
     if "primitive" not in kinds:
         yield from whole
     later = cut and judge.reproduce(text, replace(observing, cut=cut.id))
-    if cut and later and (module := later.record.steps.get(cut.id, cut).module) and (module.well_formed or not judge.must_be_valid):
+    if (
+        cut
+        and later
+        and (module := later.record.steps.get(cut.id, cut).module)
+        and (module.well_formed or not judge.must_be_valid)
+    ):
         yield from flattened(later.record, last)
     yield from whole

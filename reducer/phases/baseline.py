@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 from loguru import logger
 
-from reducer.engine.judge import CommandJudge, Judge, run_test
+from reducer.engine.command_judge import CommandJudge, run_test
+from reducer.engine.judge import Judge
 from reducer.errors import BadInputError, NothingToReduceError
 from reducer.inputs import drivers, imports
 from reducer.running.job import Cancel, Watch
@@ -70,7 +71,9 @@ def refusal(runner: Runner, outcome: Outcome) -> Exception:
             "Install it there, or name another interpreter with --python."
         )
     if _concerns_tvm(failure, outcome):
-        return NothingToReduceError(f"{name} fails in another way than --signature {options.signature}:\n{failure.describe()}")
+        return NothingToReduceError(
+            f"{name} fails in another way than --signature {options.signature}:\n{failure.describe()}"
+        )
     when = "outside TVM" if outcome.record.steps else "before it reaches TVM"
     hint = " It may need a higher --memory." if "emory" in failure.name + failure.message else ""
     return NothingToReduceError(
@@ -116,7 +119,9 @@ def _fails_at_times(runner: Runner, pool: ThreadPoolExecutor, first: Outcome) ->
         return False
     deadline, jobs = time.monotonic() + max(2 * first.seconds, 2), runner.options.jobs
     for _ in range(0, _FLAKY_TRIES, jobs):
-        runs = pool.map(lambda _: runner.run(runner.input.text, "fork", _NAMING, timeout=3 * first.seconds + 20), range(jobs))
+        runs = pool.map(
+            lambda _: runner.run(runner.input.text, "fork", _NAMING, timeout=3 * first.seconds + 20), range(jobs)
+        )
         if any(reducible(outcome, runner.options.signature) and not outcome.timed_out for outcome in runs):
             return True
         if time.monotonic() > deadline:
@@ -124,14 +129,13 @@ def _fails_at_times(runner: Runner, pool: ThreadPoolExecutor, first: Outcome) ->
     return False
 
 
-def establish(runner: Runner, known: tuple[Outcome, Signature] | None = None) -> Baseline:
-    """`known` is a run of the input that has been made already."""
+def establish(runner: Runner) -> Baseline:
     pool, cancel = ThreadPoolExecutor(runner.options.jobs + 1), Cancel()
     try:
         if runner.options.test:
             return _with_command(runner)
         early = pool.submit(_observe_early, runner, cancel)
-        first, signature, watch, lucky = (*known, _NAMING, False) if known else first_failure(runner, pool)
+        first, signature, watch, lucky = first_failure(runner, pool)
         seed = bool(signature.operands or (signature.comparison and signature.comparison.digest))
         judge = Judge(runner, signature, first, replace(watch, facts=True, seed=seed))
         judge.watch = replace(judge.watch, with_data=judge.facts(first).executes)
@@ -149,7 +153,14 @@ def _observe_early(runner: Runner, cancel: Cancel) -> Outcome | None:
     if not runner.interpreter.can_fork():
         return None
     timeout = runner.options.timeout
-    return runner.run(runner.input.text, "fork", Watch(observe=True), timeout=timeout, stall=timeout and _stall(timeout), cancel=cancel)
+    return runner.run(
+        runner.input.text,
+        "fork",
+        Watch(observe=True),
+        timeout=timeout,
+        stall=timeout and _stall(timeout),
+        cancel=cancel,
+    )
 
 
 def _stall(timeout: float) -> float:
@@ -169,13 +180,19 @@ def _calibrate(judge: Judge, first: Outcome, early: Future[Outcome | None], luck
     if not lucky and observed and observed.tvm == first.tvm and judge.failure(observed):
         return observed
     settings = "\n".join(imports.prelude(text))
-    for mode, prelude in (("fork", ""), *([("fork", f"import os, sys\n{settings}")] if settings else []), ("fresh", "")):
+    for mode, prelude in (
+        ("fork", ""),
+        *([("fork", f"import os, sys\n{settings}")] if settings else []),
+        ("fresh", ""),
+    ):
         runner.mode, runner.prelude = mode, prelude  # type: ignore[assignment]
         if mode == "fork" and not runner.interpreter.can_fork(prelude):
             continue
         if _works(judge, first, lucky):
             if mode == "fresh":
-                logger.info("Preloading changes the failure, so each candidate runs in a fresh process. This is slower.")
+                logger.info(
+                    "Preloading changes the failure, so each candidate runs in a fresh process. This is slower."
+                )
             return judge.reproduce(text, observing)
     raise NothingToReduceError(
         f"{runner.input.path.name} failed once ({judge.signature.summary}), but not again. If it writes outside its "

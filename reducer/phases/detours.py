@@ -15,14 +15,27 @@ from strategies.registry import STRATEGIES
 _DROP_PASSES = [strategy for strategy in STRATEGIES if strategy.name == "drop passes"]
 
 
+def to_fixpoint(shrinking: Shrinking, script: Script) -> Script:
+    """Search, and again after each detour that gains."""
+    runner = shrinking.judge.runner
+    detours = [(_inlined_siblings, "inline modules", "python")] * len(runner.siblings)
+    detours.append((_shorter_pipeline, "expand the pipeline", "passes"))
+    script = shrinking.run(script)
+    for detour, name, axis in detours:
+        if axis in runner.options.axes and not shrinking.is_late and (moved := detour(shrinking, script, name)):
+            shrinking.accept(moved, name, axis)
+            script = shrinking.run(moved)
+    return script
+
+
 def _holding(shrinking: Shrinking, script: Script | None, by: str) -> Script | None:
     facts = script and shrinking.judge.test(script.text, by, Cancel())
     return Script(script.text, facts) if script and facts else None
 
 
-def shorter_pipeline(shrinking: Shrinking, script: Script) -> Script | None:
+def _shorter_pipeline(shrinking: Shrinking, script: Script, by: str) -> Script | None:
     """Expand the build into its passes, and find the shortest list of them that still fails."""
-    judge, by = shrinking.judge, "expand the pipeline"
+    judge = shrinking.judge
     if not judge.signature.running_pass or with_passes(script, ["print"]) is None:
         return None
     observed = judge.reproduce(script.text, replace(judge.watch, observe=True))
@@ -40,6 +53,6 @@ def shorter_pipeline(shrinking: Shrinking, script: Script) -> Script | None:
     return found if found and rank(found) < rank(script) else None
 
 
-def inlined_siblings(shrinking: Shrinking, script: Script) -> Script | None:
+def _inlined_siblings(shrinking: Shrinking, script: Script, by: str) -> Script | None:
     """A script that runs alone is worth more than a shorter one that does not."""
-    return _holding(shrinking, with_siblings(script, shrinking.judge.runner.siblings), "inline modules")
+    return _holding(shrinking, with_siblings(script, shrinking.judge.runner.siblings), by)

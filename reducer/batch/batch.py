@@ -1,0 +1,166 @@
+"""One batch, from finding its inputs to its summary."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from loguru import logger
+
+from reducer.batch import finding
+from reducer.batch.ledger import Ledger
+from reducer.batch.sites import Local, Order, Site
+from reducer.batch.summary import Summary, summarise
+from reducer.errors import BadInputError
+from reducer.inputs import reading
+from reducer.options import Options
+from reducer.progress import Progress
+from reducer.report.templating import render
+from reducer.storage import checkpoint
+from reducer.storage.folder import STATE, OutputFolder
+
+_SETTINGS = f"{STATE}/batch.json"
+_MOST_TRIES = 5  # members of one bucket; where so many fail, the rest will too
+
+
+@dataclass(frozen=True)
+class Scope:
+    only_check: bool = False
+    every_member: bool = False
+    scheduler: str | None = None
+
+
+def run(inputs: Sequence[Path], output: Path, options: Options, scope: Scope, progress: Progress) -> Summary:
+    if options.test:
+        raise BadInputError("--test cannot tell one bug from another, so it takes one input at a time.")
+    paths = finding.find(inputs, output)
+    with OutputFolder(output) as folder, contextlib.closing(_site(paths, options, scope, progress)) as site:
+        for given in inputs:
+            folder.refuse_to_hold(given)
+        batch = _Batch(paths, _open(folder, options), folder, site, options, progress)
+        try:
+            batch.triage()
+            if not scope.only_check:
+                batch.save()
+                batch.reduce(scope.every_member)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                batch.save()
+            raise
+        return batch.save()
+
+
+def _site(paths: dict[str, Path], options: Options, scope: Scope, progress: Progress) -> Site:
+    preload = finding.libraries(paths.values())
+    if scope.scheduler is None:
+        return Local(options, preload, progress)
+    try:
+        from reducer.batch.cluster import Cluster
+    except ModuleNotFoundError as error:
+        raise BadInputError(
+            "--scheduler needs Dask. Install this package with its extra: pip install '.[cluster]'"
+        ) from error
+    return Cluster(scope.scheduler, options, preload, progress)
+
+
+def _open(folder: OutputFolder, options: Options) -> Ledger:
+    identity = checkpoint.identity(None, options)
+    if options.resume and (saved := folder.read_json(_SETTINGS)):
+        checkpoint.check_identity(folder, saved, identity)
+    else:
+        folder.start_afresh()
+        folder.write_json(_SETTINGS, identity)
+    return Ledger(folder)
+
+
+def _state(path: Path) -> tuple[str, int]:
+    """Its digest and size; for a file that cannot be read, triage will give the reason."""
+    try:
+        return (reading.digest(path)[:24], path.stat().st_size) if path.is_file() else ("", 0)
+    except OSError:
+        return "", 0
+
+
+class _Batch:
+    def __init__(
+        self,
+        paths: dict[str, Path],
+        ledger: Ledger,
+        folder: OutputFolder,
+        site: Site,
+        options: Options,
+        progress: Progress,
+    ) -> None:
+        self._paths, self._ledger, self._folder, self._site = paths, ledger, folder, site
+        self._deadline, self._progress = options.budget, progress
+        # Taken before any run, so that a file which the fuzzer is still writing is run again next time.
+        self._states = {name: _state(path) for name, path in paths.items()}
+        known = {name: each.digest for name, each in ledger.triaged.items()}
+        self._waiting = {name for name, (digest, _) in self._states.items() if known.get(name) != digest}
+
+    @property
+    def _is_late(self) -> bool:
+        return self._deadline is not None and self._progress.seconds >= self._deadline
+
+    def _begin(self, activity: str, total: int) -> None:
+        self._progress.activity, self._progress.done, self._progress.total = activity, 0, total
+
+    def triage(self) -> None:
+        names = sorted(self._waiting)
+        self._begin("running each input", len(names))
+        for name, verdict in zip(names, self._site.triage(self._paths[name] for name in names)):
+            self._ledger.add_verdict(name, *self._states[name], verdict)
+            self._waiting.remove(name)
+            self._progress.done += 1
+            if self._is_late:
+                break
+
+    def reduce(self, every_member: bool) -> None:
+        buckets = self._ledger.members(self._paths.keys() - self._waiting)
+        while not self._is_late and (orders := [o for n, members in buckets.items() if (o := self._next(n, members))]):
+            if not self._carry_out("reducing each bucket", orders):
+                return
+        if every_member:
+            pending = [(n, name) for n, members in buckets.items() for name in members if not self._is_done(name)]
+            self._carry_out("reducing each member", [self._order(n, name, _member_folder(name)) for n, name in pending])
+
+    def _is_done(self, name: str) -> bool:
+        tried = self._ledger.tried.get(name)
+        return tried is not None and (tried.attempt.finished or bool(tried.attempt.error))
+
+    def _next(self, bucket: int, members: list[str]) -> Order | None:
+        """The member to try for the bucket's own repro, unless it has one or has had its tries."""
+        if found := self._ledger.result_of(bucket):
+            name = None if found[1].finished or found[0] not in members else found[0]
+        else:
+            name = next((each for each in members[:_MOST_TRIES] if not self._is_done(each)), None)
+        return self._order(bucket, name) if name else None
+
+    def _order(self, bucket: int, name: str, within: str = "") -> Order:
+        output = self._folder.path / self._ledger.folder_of(bucket) / within
+        return Order(name, self._paths[name], output, self._ledger.signatures[bucket])
+
+    def _carry_out(self, activity: str, orders: list[Order]) -> bool:
+        """False where the budget cut any of them short."""
+        self._begin(activity, len(orders))
+        for order, attempt in zip(orders, self._site.reduce(orders, self._deadline) if orders else ()):
+            self._ledger.add_attempt(order.name, str(order.output.relative_to(self._folder.path)), attempt)
+            self._progress.done += 1
+            if attempt.error:
+                logger.warning(f"{order.name} could not be reduced: {attempt.error}")
+        return all(self._is_done(order.name) for order in orders)
+
+    def save(self) -> Summary:
+        summary = summarise(self._ledger, self._paths, self._waiting, self._site.warnings())
+        self._folder.write("index.html", render("index.html", summary=summary))
+        self._folder.write_json("summary.json", summary.to_json())
+        return summary
+
+
+def _member_folder(name: str) -> str:
+    readable = re.sub(r"[^\w.-]+", "-", name).strip("-.")[-60:]
+    return f"members/{readable}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"

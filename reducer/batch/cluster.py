@@ -1,0 +1,116 @@
+"""Run a batch's work on a Dask cluster. Dask itself runs a lost worker's tasks again."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import json
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import distributed
+from loguru import logger
+
+import reducer
+from reducer.batch import worker
+from reducer.batch.sites import Order, Site, ahead
+from reducer.batch.tasks import Attempt, Verdict
+from reducer.batch.worker import Parcel, Reply
+from reducer.errors import ReduceError
+from reducer.inputs import companions
+from reducer.options import Options
+from reducer.progress import Progress
+from reducer.storage.folder import OutputFolder
+
+_CONNECT_WITHIN = 5
+_WITHOUT_WORKERS = 60.0  # seconds to wait for one to join or restart
+_LOST = "several workers died while running it"
+
+
+class Cluster(Site):
+    def __init__(self, address: str, options: Options, preload: Sequence[str], progress: Progress) -> None:
+        self._options, self._preload, self._progress = options, tuple(preload), progress
+        self._builds: dict[str, set[str]] = collections.defaultdict(set)
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_WITHIN, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ReduceError(
+                f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`."
+            ) from error
+        # A lambda travels as code, so this also runs where our package is missing.
+        version = "importlib.util.find_spec('reducer') and importlib.import_module('reducer').__version__"
+        found = self._client.run(lambda: eval(version, {"importlib": __import__("importlib.util")}), on_error="ignore")
+        if wrong := [name for name, installed in found.items() if installed != reducer.__version__]:
+            self.close()
+            raise ReduceError(
+                f"Install tvm-reduce {reducer.__version__} on every worker. It is not on {', '.join(wrong)}."
+            )
+
+    def _submit(self, task: Any, path: Path, options: Options, *arguments: object) -> Any:
+        parcel = Parcel(path.name, companions.gather(path), options, self._preload)
+        return self._client.submit(task, parcel, *arguments, pure=False)
+
+    def _reply(self, future: Any) -> Reply | None:
+        """None for an input that Dask has given up on."""
+        last_seen = time.monotonic()
+        while True:
+            try:
+                reply: Reply = future.result(timeout=2)
+                self._builds[reply.build].add(reply.worker)
+                return reply
+            except distributed.KilledWorker:
+                return None
+            except distributed.TimeoutError:
+                last_seen = time.monotonic() if self._threads() else last_seen
+            except CancelledError as error:
+                raise ReduceError("The scheduler is gone. Start it again, and go on with --resume.") from error
+            if time.monotonic() - last_seen > _WITHOUT_WORKERS:
+                raise ReduceError(
+                    "The scheduler has no workers. Start one with `dask worker`, and go on with --resume."
+                )
+
+    def _threads(self) -> int:
+        try:
+            return int(sum(self._client.nthreads().values()))
+        except Exception as error:  # Dask raises several kinds for a lost connection
+            raise ReduceError("The scheduler is gone. Start it again, and go on with --resume.") from error
+
+    def triage(self, paths: Iterable[Path]) -> Iterator[Verdict]:
+        if not (threads := self._threads()):
+            logger.info("Waiting for a worker to join.")
+        futures = (self._submit(worker.triage, path, self._options) for path in paths)
+        for reply in map(self._reply, ahead(futures, 16 * max(threads, 2))):
+            yield reply.verdict if reply else Verdict(reason=_LOST)
+
+    def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
+        threads = max(self._threads(), 1)
+        share = deadline and (deadline - self._progress.seconds) / -(-len(orders) // threads)
+        if share is not None and share <= 0:
+            return
+        options = replace(self._options, budget=share, resume=False)
+        futures = (self._submit(worker.reduce, order.path, options, order.signature) for order in orders)
+        for order, reply in zip(orders, map(self._reply, ahead(futures, 2 * threads))):
+            if reply and reply.files and not reply.attempt.error:
+                with OutputFolder(order.output) as folder:
+                    for name, content in reply.files.items():
+                        if name == "result.json":  # it names the worker's copy of the input
+                            folder.write_json(name, {**json.loads(content), "input": str(order.path.absolute())})
+                        else:
+                            folder.write(name, content)
+            yield reply.attempt if reply else Attempt(error=_LOST)
+
+    def warnings(self) -> list[str]:
+        builds = "; ".join(
+            f"{build} on {', '.join(sorted(workers))}" for build, workers in sorted(self._builds.items())
+        )
+        return [f"The workers have different builds of TVM, which can split or hide a bug: {builds}."] * (
+            len(self._builds) > 1
+        )
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):
+            self._client.close(timeout=2)

@@ -1,0 +1,84 @@
+"""What a batch has found so far. It is only ever appended to, so a kill loses one entry at most."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from reducer.batch.tasks import Attempt, Verdict
+from reducer.signature.signature import Signature
+from reducer.storage.folder import STATE, OutputFolder
+
+_LOG = f"{STATE}/batch.log"
+
+
+@dataclass(frozen=True, slots=True)
+class Triaged:
+    digest: str
+    size: int
+    bucket: int | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Tried:
+    digest: str
+    folder: str  # relative to the output folder
+    attempt: Attempt
+
+
+class Ledger:
+    def __init__(self, folder: OutputFolder) -> None:
+        self._folder = folder
+        self.signatures: list[Signature] = []  # of each bucket's first member
+        self.triaged: dict[str, Triaged] = {}
+        self.tried: dict[str, Tried] = {}
+        for line in folder.read_log(_LOG):
+            with contextlib.suppress(ValueError):  # cut short
+                self._take(json.loads(line))
+
+    def _take(self, entry: dict[str, Any]) -> None:
+        name, signature = entry["input"], entry["signature"] and Signature.from_json(entry["signature"])
+        if "folder" in entry:
+            attempt = Attempt(entry["error"], entry["finished"], entry["repro"], tuple(entry["ingredients"]), signature)
+            self.tried[name] = Tried(entry["digest"], entry["folder"], attempt)
+            return
+        self.signatures += [signature] if signature else []
+        self.triaged[name] = Triaged(entry["digest"], entry["size"], entry["bucket"], entry["reason"])
+        self.tried.pop(name, None)  # that was of the file before it changed
+
+    def _add(self, name: str, signature: Signature | None, **entry: Any) -> None:
+        entry |= {"input": name, "signature": signature and signature.to_json()}
+        self._folder.append(_LOG, json.dumps(entry))
+        self._take(entry)
+
+    def add_verdict(self, name: str, digest: str, size: int, verdict: Verdict) -> None:
+        bucket, found = None, verdict.signature
+        if found:
+            same = (index for index, known in enumerate(self.signatures) if known.matches(found, loosely=True))
+            bucket = next(same, len(self.signatures))
+        first = found if bucket == len(self.signatures) else None
+        self._add(name, first, digest=digest, size=size, bucket=bucket, reason=verdict.reason)
+
+    def add_attempt(self, name: str, folder: str, attempt: Attempt) -> None:
+        fields = {key: getattr(attempt, key) for key in ("error", "finished", "repro", "ingredients")}
+        self._add(name, attempt.signature, digest=self.triaged[name].digest, folder=folder, **fields)
+
+    def members(self, present: Collection[str]) -> dict[int, list[str]]:
+        """Of each bucket, the smallest first."""
+        buckets: dict[int, list[str]] = {}
+        for name in sorted(present, key=lambda name: (self.triaged[name].size, name)):
+            if (bucket := self.triaged[name].bucket) is not None:
+                buckets.setdefault(bucket, []).append(name)
+        return dict(sorted(buckets.items()))
+
+    def folder_of(self, bucket: int) -> str:
+        return f"buckets/{bucket + 1:02}-{self.signatures[bucket].slug}"
+
+    def result_of(self, bucket: int) -> tuple[str, Attempt] | None:
+        """The member whose reduction the bucket's folder holds, even if that file has gone since."""
+        here = [(name, each.attempt) for name, each in self.tried.items() if each.folder == self.folder_of(bucket)]
+        return next(((name, attempt) for name, attempt in reversed(here) if not attempt.error), None)

@@ -1,0 +1,81 @@
+"""Where a batch's work is done."""
+
+from __future__ import annotations
+
+import collections
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from reducer.batch import tasks
+from reducer.batch.tasks import Attempt, Verdict
+from reducer.options import Options
+from reducer.progress import Progress
+from reducer.running.interpreter import Interpreter
+from reducer.signature.signature import Signature
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Order:
+    """One input to reduce."""
+
+    name: str
+    path: Path
+    output: Path
+    signature: Signature
+
+
+class Site(ABC):
+    @abstractmethod
+    def triage(self, paths: Iterable[Path]) -> Iterator[Verdict]:
+        """In order, so that the buckets never depend on timing."""
+
+    @abstractmethod
+    def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
+        """In order. `deadline` is in seconds of the batch's progress."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+class Local(Site):
+    def __init__(self, options: Options, preload: Sequence[str], progress: Progress) -> None:
+        self._options, self._progress = options, progress
+        self._interpreter = Interpreter(options.python, options.jobs, preload)
+        self._pool = ThreadPoolExecutor(options.jobs + 1)  # one more, to read the next input meanwhile
+        progress.runs = lambda: self._interpreter.runs
+
+    def triage(self, paths: Iterable[Path]) -> Iterator[Verdict]:
+        futures = (self._pool.submit(tasks.triage, self._interpreter, path, self._options) for path in paths)
+        return map(Future.result, ahead(futures, 32 * self._options.jobs))
+
+    def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
+        for done, order in enumerate(orders):
+            share = deadline and (deadline - self._progress.seconds) / (len(orders) - done)
+            if share is not None and share <= 0:
+                return
+            self._progress.signature = order.signature.summary
+            options = replace(self._options, budget=share)
+            yield tasks.reduce(self._interpreter, order.path, order.output, options, order.signature, Progress())
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._interpreter.close()
+
+
+def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """Draw this many items before they are needed, and no more, so that memory does not grow with the batch."""
+    drawn: collections.deque[Item] = collections.deque()
+    for item in items:
+        drawn.append(item)
+        if len(drawn) > count:
+            yield drawn.popleft()
+    yield from drawn

@@ -1,0 +1,84 @@
+"""What runs on a Dask worker. Inputs arrive and results leave as bytes, since no file system is shared."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import distributed
+
+from reducer import single
+from reducer.batch import tasks
+from reducer.batch.tasks import Attempt, Verdict
+from reducer.findings import builds
+from reducer.inputs.reading import Input
+from reducer.options import Options, find_python
+from reducer.progress import Progress
+from reducer.running.interpreter import Interpreter
+from reducer.running.runner import Runner
+from reducer.signature.signature import Signature
+from reducer.storage.folder import STATE
+
+
+@dataclass(frozen=True)
+class Parcel:
+    name: str  # of the input, among `files`
+    files: Mapping[str, bytes]
+    options: Options
+    preload: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    worker: str
+    build: str
+    verdict: Verdict = Verdict()  # noqa: RUF009 - frozen
+    attempt: Attempt = Attempt()  # noqa: RUF009
+    files: Mapping[str, bytes] | None = None
+
+
+_lock = threading.Lock()
+# These stay warm from one task to the next, and end when the worker does.
+_warm: dict[tuple[str, tuple[str, ...]], tuple[Interpreter, str]] = {}
+
+
+def _interpreter(options: Options, preload: tuple[str, ...]) -> tuple[Interpreter, str]:
+    with _lock:
+        if (options.python, preload) not in _warm:
+            interpreter = Interpreter(options.python, options.jobs, preload)
+            runner = Runner(interpreter, Input(interpreter.folder / "shared" / "repro.py", "", ""), options)
+            runner.mode = "fork" if interpreter.can_fork() else "fresh"
+            found = builds.environment(runner)
+            build = ", ".join(f"{key} {found[key]}" for key in ("tvm", "commit", "tvm_ffi", "llvm") if key in found)
+            _warm[options.python, preload] = interpreter, build or "no TVM"
+        return _warm[options.python, preload]
+
+
+@contextlib.contextmanager
+def _unpacked(parcel: Parcel) -> Iterator[tuple[Interpreter, Path, Options, Reply]]:
+    worker = distributed.get_worker()
+    options = replace(parcel.options, python=find_python(parcel.options.python or None), jobs=worker.state.nthreads)
+    interpreter, build = _interpreter(options, parcel.preload)
+    with single.working(), tempfile.TemporaryDirectory(dir=interpreter.folder) as folder:
+        for name, content in parcel.files.items():
+            (path := Path(folder, "input", name)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        yield interpreter, Path(folder, "input", parcel.name), options, Reply(worker.address, build)
+
+
+def triage(parcel: Parcel) -> Reply:
+    with _unpacked(parcel) as (interpreter, path, options, reply):
+        return replace(reply, verdict=tasks.triage(interpreter, path, options))
+
+
+def reduce(parcel: Parcel, wanted: Signature) -> Reply:
+    with _unpacked(parcel) as (interpreter, path, options, reply):
+        output = path.parents[1] / "output"
+        attempt = tasks.reduce(interpreter, path, output, options, wanted, Progress())
+        written = {str(file.relative_to(output)): file for file in output.rglob("*") if file.is_file()}
+        files = {name: file.read_bytes() for name, file in written.items() if not name.startswith(STATE)}
+        return replace(reply, attempt=attempt, files=files)

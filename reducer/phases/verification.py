@@ -1,0 +1,80 @@
+"""Give a fresh process the last word on a result. That takes seconds, so the report's runs are made beside it."""
+
+from __future__ import annotations
+
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+
+from reducer.engine.command_judge import command_of
+from reducer.engine.judge import Judge
+from reducer.engine.shrinking import Shrinking
+from reducer.findings import builds, controls, descent, needs
+from reducer.formatting import formatted
+from reducer.result import PassRepro, Result
+from strategies import ingredients
+from strategies.core.script import Script
+from strategies.core.size import measure
+
+_TRIALS, FLAKY_TRIALS = 2, 10  # runs of the result from which its rate is told
+
+
+class FlakyError(Exception):
+    """The search trusted single runs, and should not have."""
+
+
+def verify(shrinking: Shrinking, script: Script, original: Script, result: Result) -> bool:
+    """Fill in `result`. False where the script does not fail alike in a fresh process."""
+    judge = shrinking.judge
+    result.repro = formatted(script.text)
+    extent = measure(Script(result.repro))
+    result.after = dataclasses.replace(result.after, lines=extent.lines, tokens=extent.tokens)
+    judge.setting = needs.least_setting(judge, result.repro)
+    pool = ThreadPoolExecutor(1)
+    plain = pool.submit(judge.confirm, result.repro)
+    pool.shutdown(wait=False)
+    _describe(judge, script, original, result)
+    if result.status == "budget":
+        result.pass_repro = PassRepro(reason="--budget ran out")
+    else:
+        _count(judge, result)
+        _investigate(shrinking, script, result)
+    result.verified = plain.result() is not None
+    if judge.rate >= 1:  # otherwise that run was repeated until it failed, and would bias the count
+        result.failures, result.trials = result.failures + 1, result.trials + 1
+    return result.verified
+
+
+def _describe(judge: Judge, script: Script, original: Script, result: Result) -> None:
+    result.signature = judge.instances.get(script.text, result.signature)
+    result.needs = [entry.name for entry in judge.setting.beside or ()]
+    result.arguments = list(judge.setting.arguments or ())
+    if judge.runner.options.test:
+        result.script_name, result.test = command_of(judge.runner)
+    result.environment = builds.environment(judge.runner)
+    remaining = ingredients.options(script.facts.context)
+    result.irrelevant = [each for each in ingredients.options(original.facts.context) if each not in remaining]
+    result.ingredients = sorted(ingredients.vocabulary(script))
+
+
+def _count(judge: Judge, result: Result) -> None:
+    is_slow = judge.signature.kind in ("hang", "test") or judge.runner.mode == "fresh"
+    result.trials = FLAKY_TRIALS if judge.rate < 1 else 0 if is_slow else _TRIALS
+    result.failures = judge.count_failures(result.repro, result.trials)
+    if judge.rate < 1 or result.failures == result.trials:
+        return
+    # With no failure at all it is not flaky but wrong, which the fresh run will find.
+    if failures := result.failures + judge.count_failures(result.repro, FLAKY_TRIALS - result.trials):
+        judge.rate = failures / FLAKY_TRIALS
+        judge.rejected.clear()
+        raise FlakyError(f"The failure is flaky: {failures} of {FLAKY_TRIALS} runs.")
+
+
+def _investigate(shrinking: Shrinking, script: Script, result: Result) -> None:
+    judge = shrinking.judge
+    inspected = descent.inspect(judge, result.repro) if judge.signature.stage or judge.signature.comparison else None
+    if inspected:
+        result.ill_formed_after = inspected.ill_formed_after
+        result.target = next((step.target for step in inspected.record.steps.values() if step.target), "").strip("'")
+    result.pass_repro = descent.descend(shrinking, script, inspected)
+    result.controls = controls.run(judge, script)
+    result.other_builds = [builds.try_on(python, judge, result.repro) for python in judge.runner.options.also_on]

@@ -1,0 +1,52 @@
+"""`report.html`: one offline file that shows what the reduction did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reducer.report import drawing, wording
+from reducer.report.templating import render
+from reducer.result import MEASURES, Result
+
+_CHART_WIDTH, _CHART_HEIGHT = 220, 70
+_SHOWN_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    before: int
+    after: int
+    path: str
+
+
+def _charts(result: Result) -> list[Chart]:
+    charts = []
+    for axis, name, label in MEASURES:
+        before, after = getattr(result.before, name), getattr(result.after, name)
+        points = [*((step["seconds"], step[name]) for step in result.history), (result.seconds, after)]
+        if top := max(before, *(size for _, size in points)):
+            across, down = _CHART_WIDTH / max(result.seconds, 0.01), _CHART_HEIGHT / top
+            steps = " ".join(f"H{seconds * across:.1f} V{(top - size) * down:.1f}" for seconds, size in points)
+            charts.append(Chart(f"{axis}: {label}", before, after, f"M0,{(top - before) * down:.1f} {steps}"))
+    return charts
+
+
+def text(result: Result, original: str, steps: Sequence[str]) -> str:
+    before, after = drawing.largest_graph(steps[0]), drawing.largest_graph(result.repro)
+    drawings = {
+        "before": before and drawing.draw(before, drawing.survivors(before, steps)),
+        "after": after and drawing.draw(after, {node.label for node in after.nodes}),
+    }
+    return render(
+        "report.html",
+        result=result,
+        say=wording,
+        drawings=drawings,
+        box=(drawing.WIDTH, drawing.HEIGHT),
+        charts=_charts(result),
+        chart=(_CHART_WIDTH, _CHART_HEIGHT),
+        original=original[:_SHOWN_CHARACTERS],
+        is_cut=len(original) > _SHOWN_CHARACTERS,
+    )

@@ -1,0 +1,39 @@
+"""Remove what would identify the reporter or their machine from text that is to be published."""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import os
+import re
+
+_SCRATCH = re.compile(r"/[^\s\"']*/tvm-reduce-\w+/run-\w+/(?:[^\s\"']*/)?")
+_LIBRARY = re.compile(r"(?<![\w.])/[^\s\"']*/(?:site|dist)-packages/")
+_HOME = re.compile(r"(?<![\w.])/(?:home|Users)/[^/\s\"']+")
+# These name nobody, and are words of TVM's own: every PrimFunc has a block called root.
+_IMPERSONAL = ("root", "user", "admin", "ubuntu", "runner", "tvm", "main", "test", "build", "dev")
+
+
+def _user_names() -> set[str]:
+    names = {os.path.basename(os.path.expanduser("~"))}
+    with contextlib.suppress(KeyError, OSError):
+        names.add(getpass.getuser())
+    return {name for name in names if len(name) > 1 and name not in _IMPERSONAL}
+
+
+def in_paths(text: str) -> str:
+    """Enough for a script, in which the same word elsewhere may be code."""
+    home = os.path.expanduser("~").rstrip("/")
+    if home:
+        text = re.sub(rf"(?<![\w./]){re.escape(home)}(?![\w.-])", "~", text)
+    text = _HOME.sub("~", text)
+    for name in _user_names():
+        text = re.sub(rf"(?<=/){re.escape(name)}\b|\b{re.escape(name)}(?=@\w)", "USER", text)
+    return text
+
+
+def everywhere(text: str) -> str:
+    text = in_paths(_LIBRARY.sub("", _SCRATCH.sub("", text)))
+    for name in _user_names():
+        text = re.sub(rf"(?<![\w.]){re.escape(name)}(?![\w.]\w)\b", "USER", text)
+    return text
