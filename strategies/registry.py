@@ -51,6 +51,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("inline IR functions", "ir", ir_functions.inline),
     Strategy("unpack tuples", "ir", relax.unpack_tuples, bulk=True),
     Strategy("tir: drop noise", "ir", tir.drop_noise, bulk=True),
+    Strategy("tir: respell jumps", "ir", tir.respell_jumps, bulk=True),
     Strategy("tir: drop statements", "ir", tir.drop_statements),
     Strategy("tir: unwrap blocks", "ir", tir.unwrap_blocks, bulk=True),
     Strategy("tir: remove loops", "ir", tir.remove_loops),

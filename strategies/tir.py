@@ -29,6 +29,7 @@ _INFERRED = ("reads", "writes")
 _BLOCK_ONLY = (*_INFERRED, "where", "block_attr", "sblock_attr")
 _ALLOCATIONS = ("alloc_buffer", "sblock_alloc_buffer", "decl_buffer", "match_buffer")
 _LOOPS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
+_JUMPS = {"break_loop": ast.Break, "continue_loop": ast.Continue}
 _ZERO = ast.Constant(0)
 
 
@@ -52,10 +53,17 @@ def drop_noise(script: Script) -> Iterator[Edit]:
 
 
 @independent
+def respell_jumps(script: Script) -> Iterator[Edit]:
+    for statement in _within(script, ast.Expr):
+        if callee(statement.value) in _JUMPS:
+            yield replace(statement, _JUMPS[callee(statement.value)]())
+
+
+@independent
 def drop_statements(script: Script) -> Iterator[Edit]:
     """Outer statements first. A declaration goes by itself once its last use has."""
     statements = [each for each in _within(script, ast.stmt) if not isinstance(each, ast.Pass) and not _declares(each)]
-    yield from map(remove, sorted(reversed(statements), key=lambda each: len(list(script.ancestors(each)))))
+    yield from map(remove, sorted(statements[::-1], key=lambda each: len(list(script.ancestors(each)))))
 
 
 def _declares(statement: ast.stmt) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
+import zipfile
 from pathlib import Path
 
 from reducer.errors import BadInputError
@@ -68,7 +69,8 @@ from tvm.relax.frontend.torch import from_exported_program
 os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
 {load}
 positional, named = program.example_inputs
-args = [leaf.detach().numpy().copy() for leaf in torch.utils._pytree.tree_leaves((positional, named)) if torch.is_tensor(leaf)]
+leaves = torch.utils._pytree.tree_leaves((positional, named))
+args = [leaf.detach().numpy().copy() for leaf in leaves if torch.is_tensor(leaf)]
 mod = from_exported_program(program)
 
 
@@ -121,9 +123,24 @@ def for_model(path: Path, target: str) -> str:
     if path.suffix.lower() == ".onnx":
         template, load = _ONNX, f"model = onnx.load({where})\n    onnx.checker.check_model(model)"
     else:
+        _refuse_pickled_objects(path)
         template, load = _TORCH, f"program = torch.export.load({where})"
     head = template.format(load=_LOAD.format(load=load, mark=UNREADABLE))
     return head + _compile_and_run(target, 'tvm.relax.VirtualMachine(executable, device)["main"]') + _COMPARE
+
+
+def _refuse_pickled_objects(path: Path) -> None:
+    """The driver makes torch load tensors safely, but torch unpickles these entries whatever it is told."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except zipfile.BadZipFile as error:
+        raise BadInputError(f"{path}: not a valid model: it is no zip archive, or is cut short.") from error
+    if pickled := next((name for name in names if re.search(r"(^|/)(opaque|custom)_obj_", name)), None):
+        raise BadInputError(
+            f"{path} holds a pickled object ({pickled}), and loading one runs code. "
+            "If you trust the file, load it in a script and reduce that."
+        )
 
 
 def for_module(text: str, target: str) -> str | None:

@@ -18,12 +18,11 @@ from strategies.flatten.scripts import flattened
 def flatten(judge: Judge, observed: Outcome) -> Script | None:
     """Where compiled code has to run, the result loads the real tensors from files; the search replaces them."""
     for text in _texts(judge, observed):
-        outcome = judge.reproduce(text, setting=ALONE)
-        if outcome is not None:
-            return Script(text, judge.facts(outcome))
-        logger.opt(lazy=True).debug(
-            "Not the same failure: {}\n{}", lambda: judge.run(text, setting=ALONE).summary, lambda: text[-4000:]
-        )  # noqa: B023
+        for _ in range(judge.repeats):
+            outcome = judge.run(text, setting=ALONE)
+            if judge.failure(outcome):
+                return Script(text, judge.facts(outcome))
+        logger.debug(f"This flattened script is not the same failure ({outcome.summary}):\n{text[-4000:]}")
     return None
 
 

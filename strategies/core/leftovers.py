@@ -54,8 +54,7 @@ def _newly_unused(tree: ast.Module, before: Names, now: Names) -> Iterator[ast.A
                 if lost_attribute(target.attr):
                     yield node
             elif any(map(lost, names)) and not any(map(now.uses_of, names)):
-                if node in bindings or _is_harmless(node.value):
-                    yield node
+                yield from [node] if node in bindings or _is_harmless(node.value) else []
 
 
 def _only_calls_super(function: ast.FunctionDef) -> bool:

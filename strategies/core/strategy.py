@@ -15,9 +15,10 @@ from typing import Any, Literal
 
 from strategies.core.leftovers import without_leftovers
 from strategies.core.script import Patch, Script, patched, source
-from strategies.core.syntax import describe
+from strategies.core.syntax import callee, describe
 
 Axis = Literal["model", "ir", "config", "passes", "python"]
+_IMPLICIT = {"T", "R", "op", "tensor"}  # text in strings uses these without importing them
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def independent(find: Callable[[Script], Iterable[Edit]]) -> Propose:
 
 
 def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
-    """The patched script, or None where it cannot run: broken syntax, or a name that lost its definition."""
+    """The patched script, or None where it cannot run: broken syntax, or a name or jump that lost its target."""
     if not patch:
         return None
     try:
@@ -84,8 +85,13 @@ def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
         result = Script(text)
     except (SyntaxError, ValueError, RecursionError):
         return None
-    return result if result.names.unbound <= script.names.unbound | _IMPLICIT[bool(script.names.unbound)] else None
+    known = script.names.unbound and script.names.unbound | _IMPLICIT
+    return result if result.names.unbound <= known and _stray_jumps(result) <= _stray_jumps(script) else None
 
 
-# Text in strings uses these without importing them.
-_IMPLICIT = {True: {"T", "R", "op", "tensor"}, False: set()}
+def _stray_jumps(script: Script) -> int:
+    """TVM's verifier lets a jump outside any loop pass, and codegen then fails as it does for a real bug."""
+    if "_loop(" not in script.text:
+        return 0
+    jumps = (node for node in script.nodes if callee(node) in ("break_loop", "continue_loop"))
+    return sum(not any(isinstance(each, ast.For | ast.While) for each in script.ancestors(jump)) for jump in jumps)

@@ -53,7 +53,7 @@ def drop_arguments(script: Script) -> Iterator[Edit]:
         if _COMPARISON.fullmatch(callee(call)) or callee(call) == "PassContext":
             continue
         optional = [each for each in call.keywords if not (is_build(call) and each.arg == "target")]
-        if call in getattr(script.parent(call), "decorator_list", []) and len(optional) == 1 and not call.args:
+        if call in getattr(script.parent(call), "decorator_list", []) and len(optional) <= 1 and not call.args:
             yield replace(call, call.func)
             continue
         operands = [] if _is_fixed(call) else call.args[1 if script.in_graph(call) or script.in_tir(call) else 0 :]
