@@ -10,6 +10,7 @@ from strategies.core.script import Script, patched
 from strategies.core.strategy import Edit, independent, remove, replace
 from strategies.core.syntax import (
     Node,
+    argument,
     assigned_name,
     callee,
     changed,
@@ -20,6 +21,7 @@ from strategies.core.syntax import (
     find,
     integer,
     is_prim_func,
+    string,
     substitution,
     value_of,
     writes,
@@ -63,7 +65,8 @@ def respell_jumps(script: Script) -> Iterator[Edit]:
 def drop_statements(script: Script) -> Iterator[Edit]:
     """Outer statements first. A declaration goes by itself once its last use has."""
     statements = [each for each in _within(script, ast.stmt) if not isinstance(each, ast.Pass) and not _declares(each)]
-    yield from map(remove, sorted(statements[::-1], key=lambda each: len(list(script.ancestors(each)))))
+    statements.reverse()
+    yield from map(remove, sorted(statements, key=lambda each: len(list(script.ancestors(each)))))
 
 
 def _declares(statement: ast.stmt) -> bool:
@@ -170,6 +173,18 @@ def simplify_buffers(script: Script) -> Iterator[Edit]:
                     indices = _without(elements(access.slice), axis)
                     patch[access] = changed(access, slice=indices[0] if len(indices) == 1 else ast.Tuple(indices))
                 yield Edit(f"{name} without axis {axis} of {rank}", patch)
+
+
+@independent
+def use_scalars(script: Script) -> Iterator[Edit]:
+    """A buffer parameter that is only read becomes a scalar, where nothing calls the function."""
+    for function in _functions(script):
+        for parameter in function.args.args if not script.facts.executes and "call_tir" not in script.text else ():
+            kind, accesses = parameter.annotation, _accesses(function, parameter.arg)
+            is_only_read = accesses and all(isinstance(each.ctx, ast.Load) for each in accesses)
+            if isinstance(kind, ast.Call) and callee(kind) == "Buffer" and is_only_read:
+                scalar = expression(f"T.{string(argument(kind, 1, 'dtype')) or 'float32'}")
+                yield Edit(parameter.arg, {kind: scalar, **dict.fromkeys(accesses, expression(parameter.arg))})
 
 
 @independent

@@ -56,7 +56,7 @@ def _spellings(name: str, call: ast.Call) -> Iterator[ast.expr]:
     for plain in dict.fromkeys((name.rstrip("_"), name)):
         yield from (changed(call, func=expression(f"{home}.{plain}")) for home in _HOMES)
         if given:
-            yield changed(call, func=ast.Attribute(call.args[0], plain), args=call.args[1:])
+            yield changed(call, func=ast.Attribute(call.args[0], plain, ast.Load()), args=call.args[1:])
 
 
 def _subscript(name: str, call: ast.Call) -> Iterator[ast.expr]:

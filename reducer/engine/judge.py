@@ -173,23 +173,29 @@ class Judge:
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
         """The last word: `python repro.py` in a fresh process with no hooks. Returns that run if it fails alike."""
-        for _ in range(self.repeats):
-            plain = self.runner.run(
-                text,
-                "command",
-                timeout=self.patience,
-                cancel=cancel,
-                beside=self.setting.beside,
-                arguments=self.setting.arguments,
-                name="repro.py",
-            )
-            if self._agrees(text, plain):
-                return plain
-        return None
+        runs = (self.run_plainly(text, self.patience, cancel) for _ in range(self.repeats))
+        return next((plain for plain in runs if self._agrees(text, plain)), None)
+
+    def run_plainly(self, text: str, limit: float, cancel: Cancel | None) -> Outcome:
+        beside, arguments = self.setting.beside, self.setting.arguments
+        return self.runner.run(
+            text, "command", timeout=limit, cancel=cancel, beside=beside, arguments=arguments, name="repro.py"
+        )
+
+    def last_sound(self, texts: Sequence[str], is_late: Callable[[], bool]) -> int:
+        """Of scripts accepted in turn, whose last does not fail in a fresh process: the last that does."""
+        good, bad = 0, len(texts) - 1
+        while bad - good > 1 and not is_late():
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if self.confirm(texts[middle]) else (good, middle)
+        return good
+
+    def distrust(self, text: str, by: str) -> None:
+        """From now on, each success of the strategy that misled the quick test is confirmed."""
+        self.distrusted.add(by)
+        self.rejected.add(digest(text))
 
     def _agrees(self, text: str, plain: Outcome) -> bool:
-        if self.signature.kind == "hang":
-            return plain.timed_out
         hooked = self._accepted.get(digest(text)) or self.reproduce(text)
         failure = hooked and self.failure(hooked)
         if not hooked or not failure or plain.timed_out:

@@ -16,6 +16,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 from reducer.running.job import Cancel
+from reducer.tolerance import tolerating
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import rank
@@ -125,13 +126,13 @@ class Search:
         )
 
     def _attempts(self, script: Script, cursor: _Cursor | None) -> Iterator[_Attempt]:
-        edits = functools.cache(lambda strategy: strategy.propose(script))
+        edits = functools.cache(functools.partial(_proposed, script))
         limit, seen, failed = rank(script), {script.text}, frozenset(self._failed)
         for place, chosen in self._subsets(edits, cursor, failed):
             if self.is_late():
                 return
-            offered: Edits = edits(place.strategy)
-            smaller = candidate(script, offered.combine(chosen), place.strategy.tidy)
+            offered = edits(place.strategy)
+            smaller = _applied(script, place.strategy, offered, chosen)
             if smaller is not None and smaller.text not in seen and rank(smaller) < limit:
                 seen.add(smaller.text)
                 yield _Attempt(place, tuple(offered.labels[index] for index in chosen), smaller)
@@ -156,6 +157,18 @@ class Search:
             for index, label in enumerate(edits(strategy).labels):
                 if (strategy.name, label) in failed:
                     yield _Cursor(strategy, 1, 0), [index]
+
+
+def _proposed(script: Script, strategy: Strategy) -> Edits:
+    with tolerating(f"the strategy {strategy.name!r}"):
+        return strategy.propose(script)
+    return Edits((), lambda _: {})
+
+
+def _applied(script: Script, strategy: Strategy, edits: Edits, chosen: Sequence[int]) -> Script | None:
+    with tolerating(f"an edit of {strategy.name!r}"):
+        return candidate(script, edits.combine(chosen), strategy.tidy)
+    return None
 
 
 def _chunks(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from loguru import logger
 
-from reducer.engine.judge import Judge, digest
+from reducer.engine.judge import Judge
 from reducer.engine.search import Search
 from reducer.running.job import Cancel
 from strategies.core.facts import Facts
@@ -70,18 +70,13 @@ class Shrinking:
     def back_out(self) -> Script | None:
         """The last accepted script that fails in a fresh process too, given that the very last does not.
 
-        The quick test is misled by preloading, by luck, or by a hang that ends after all. From now on, the
-        strategy that misled it has each of its successes confirmed.
+        The quick test is misled by preloading, by luck, or by a hang that ends after all.
         """
-        good, bad = 0, len(self.path) - 1
-        if not bad:
+        if len(self.path) == 1:
             return None
-        while bad - good > 1 and not self.is_late:
-            middle = (good + bad) // 2
-            good, bad = (middle, bad) if self.judge.confirm(self.path[middle].text) else (good, middle)
+        good = self.judge.last_sound([each.text for each in self.path], self._search.is_late)
         wrong = self.path[good + 1]
         logger.info(f"A step ({wrong.by}) does not hold in a fresh process; going back to before it.")
-        self.judge.distrusted.add(wrong.by)
-        self.judge.rejected.add(digest(wrong.text))
+        self.judge.distrust(wrong.text, wrong.by)
         del self.path[good + 1 :]
         return Script(self.path[good].text, self.path[good].facts)

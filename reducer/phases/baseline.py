@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from loguru import logger
 
 from reducer.engine.command_judge import CommandJudge, run_test
+from reducer.engine.hang_judge import HangJudge, first_stall
 from reducer.engine.judge import Judge
 from reducer.errors import BadInputError, NothingToReduceError
 from reducer.inputs import drivers, imports
@@ -18,7 +19,7 @@ from reducer.running.outcome import Outcome
 from reducer.running.runner import Runner
 from reducer.signature.signature import Signature
 
-_HEARTBEAT = 20.0
+HEARTBEAT = 20.0
 _FLAKY_TRIES = 12  # finds a failure that shows half the time, in all but one case in 4,000
 _FRESH_TRIES = 10
 _NAMING = Watch(facts=False)  # nothing of ours that could crash
@@ -86,7 +87,7 @@ def _first_run(runner: Runner, pool: ThreadPoolExecutor, watch: Watch) -> Outcom
     options, started = runner.options, time.monotonic()
     limit = options.timeout or (options.budget and options.budget + 60)
     future = pool.submit(runner.run, runner.input.text, "fresh", watch, timeout=limit, confined=False)
-    while not wait([future], _HEARTBEAT).done:
+    while not wait([future], HEARTBEAT).done:
         hint = "" if options.timeout else " If it hangs, stop it and give --timeout SECONDS to reduce the hang."
         logger.info(f"The input is still running after {time.monotonic() - started:.0f} s.{hint}")
     if future.result().timed_out and not options.timeout:
@@ -137,7 +138,8 @@ def establish(runner: Runner) -> Baseline:
         early = pool.submit(_observe_early, runner, cancel)
         first, signature, watch, lucky = first_failure(runner, pool)
         seed = bool(signature.operands or (signature.comparison and signature.comparison.digest))
-        judge = Judge(runner, signature, first, replace(watch, facts=True, seed=seed))
+        kind = HangJudge if signature.kind == "hang" else Judge
+        judge = kind(runner, signature, first, replace(watch, facts=True, seed=seed))
         judge.watch = replace(judge.watch, with_data=judge.facts(first).executes)
         judge.must_be_valid = False
         observed = _calibrate(judge, first, early, lucky)
@@ -158,13 +160,9 @@ def _observe_early(runner: Runner, cancel: Cancel) -> Outcome | None:
         "fork",
         Watch(observe=True),
         timeout=timeout,
-        stall=timeout and _stall(timeout),
+        stall=timeout and first_stall(timeout),
         cancel=cancel,
     )
-
-
-def _stall(timeout: float) -> float:
-    return max(1.0, timeout / 15)
 
 
 def _calibrate(judge: Judge, first: Outcome, early: Future[Outcome | None], lucky: bool) -> Outcome | None:
@@ -175,7 +173,7 @@ def _calibrate(judge: Judge, first: Outcome, early: Future[Outcome | None], luck
         seeded = reducible(runner.run(text, "fresh", judge.watch, timeout=judge.patience), runner.options.signature)
         judge.signature = seeded or judge.signature
     if judge.signature.kind == "hang":
-        judge.stall = _stall(judge.patience)
+        judge.stall = first_stall(judge.patience)
     observed = early.result() if wait([early], judge.patience).done else None
     if not lucky and observed and observed.tvm == first.tvm and judge.failure(observed):
         return observed

@@ -10,6 +10,7 @@ from loguru import logger
 
 from reducer.engine.judge import ALONE, Judge
 from reducer.running.outcome import Outcome
+from reducer.tolerance import tolerating
 from strategies.core.script import Script
 from strategies.core.size import STORED
 from strategies.flatten.scripts import flattened
@@ -17,12 +18,13 @@ from strategies.flatten.scripts import flattened
 
 def flatten(judge: Judge, observed: Outcome) -> Script | None:
     """Where compiled code has to run, the result loads the real tensors from files; the search replaces them."""
-    for text in _texts(judge, observed):
-        for _ in range(judge.repeats):
-            outcome = judge.run(text, setting=ALONE)
-            if judge.failure(outcome):
-                return Script(text, judge.facts(outcome))
-        logger.debug(f"This flattened script is not the same failure ({outcome.summary}):\n{text[-4000:]}")
+    with tolerating("flattening"):
+        for text in _texts(judge, observed):
+            for _ in range(judge.repeats):
+                outcome = judge.run(text, setting=ALONE)
+                if judge.failure(outcome):
+                    return Script(text, judge.facts(outcome))
+            logger.debug(f"This flattened script is not the same failure ({outcome.summary}):\n{text[-4000:]}")
     return None
 
 

@@ -11,6 +11,7 @@ from reducer.engine.shrinking import Shrinking
 from reducer.findings import builds, controls, descent, needs
 from reducer.formatting import formatted
 from reducer.result import PassRepro, Result
+from reducer.tolerance import tolerating
 from strategies import ingredients
 from strategies.core.script import Script
 from strategies.core.size import measure
@@ -53,7 +54,8 @@ def _describe(judge: Judge, script: Script, original: Script, result: Result) ->
     result.environment = builds.environment(judge.runner)
     remaining = ingredients.options(script.facts.context)
     result.irrelevant = [each for each in ingredients.options(original.facts.context) if each not in remaining]
-    result.ingredients = sorted(ingredients.vocabulary(script))
+    with tolerating("the list of operators"):
+        result.ingredients = sorted(ingredients.vocabulary(script))
 
 
 def _count(judge: Judge, result: Result) -> None:
@@ -75,6 +77,9 @@ def _investigate(shrinking: Shrinking, script: Script, result: Result) -> None:
     if inspected:
         result.ill_formed_after = inspected.ill_formed_after
         result.target = next((step.target for step in inspected.record.steps.values() if step.target), "").strip("'")
-    result.pass_repro = descent.descend(shrinking, script, inspected)
-    result.controls = controls.run(judge, script)
+    result.pass_repro = PassRepro(reason="tvm-reduce failed while making it")
+    with tolerating("repro_pass.py"):
+        result.pass_repro = descent.descend(shrinking, script, inspected)
+    with tolerating("the controls"):
+        result.controls = controls.run(judge, script)
     result.other_builds = [builds.try_on(python, judge, result.repro) for python in judge.runner.options.also_on]

@@ -44,7 +44,7 @@ def own_work() -> Iterator[None]:
     emit("hook", inside=False)
 
 
-def in_fork(work: Callable[[], None]) -> None:
+def in_fork(work: Callable[[], object]) -> None:
     """Do `work`, which reports by `emit`, in a copy of this process that may crash or change what it likes."""
     child = os.fork()
     if child:

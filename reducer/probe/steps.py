@@ -99,7 +99,7 @@ def source_of(module: Any) -> Step | None:
     step = producer(module)
     cut = events.job.get("cut")
     if step is not None and step.id == cut:
-        events.in_fork(lambda: add(step, module=tvmscript.printed(module)))
+        _print(step, module)
     if step is None and tvmscript.is_ir(module):
         step = new("module")
         step.model = RelaxModel(module)
@@ -107,8 +107,12 @@ def source_of(module: Any) -> Step | None:
         with nested():
             inspect(step, module, with_types=True)
             if observing():
-                events.in_fork(lambda: add(step, module=tvmscript.printed(module)))
+                _print(step, module)
     return step
+
+
+def _print(step: Step, module: Any) -> None:
+    events.in_fork(lambda: add(step, module=tvmscript.printed(module)))
 
 
 def inspect(step: Step, module: Any, with_types: bool) -> None:

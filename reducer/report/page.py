@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from reducer.report import drawing, wording
 from reducer.report.templating import render
 from reducer.result import MEASURES, Result
+from reducer.tolerance import tolerating
 
 _CHART_WIDTH, _CHART_HEIGHT = 220, 70
 _SHOWN_CHARACTERS = 200_000
@@ -34,11 +35,11 @@ def _charts(result: Result) -> list[Chart]:
 
 
 def text(result: Result, original: str, steps: Sequence[str]) -> str:
-    before, after = drawing.largest_graph(steps[0]), drawing.largest_graph(result.repro)
-    drawings = {
-        "before": before and drawing.draw(before, drawing.survivors(before, steps)),
-        "after": after and drawing.draw(after, {node.label for node in after.nodes}),
-    }
+    drawings: dict[str, drawing.Drawing | None] = {"before": None, "after": None}
+    with tolerating("drawing the graphs"):
+        before, after = drawing.largest_graph(steps[0]), drawing.largest_graph(result.repro)
+        drawings["before"] = drawing.draw(before, drawing.survivors(before, steps)) if before else None
+        drawings["after"] = drawing.draw(after, {node.label for node in after.nodes}) if after else None
     return render(
         "report.html",
         result=result,

@@ -65,7 +65,7 @@ def _demangled(symbol: str) -> str:
 
 def native_frames(backtrace: str, scratch: str) -> list[str]:
     """The output of libc's `backtrace_symbols_fd`, as `library+offset` or `library name+offset`."""
-    frames = []
+    frames: list[str] = []
     for match in filter(None, map(_NATIVE_LINE.fullmatch, backtrace.splitlines())):
         library, symbol, offset = match.groups("")
         if "vdso" in library:  # where the kernel's signal trampoline is; all before it is our handler

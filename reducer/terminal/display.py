@@ -45,7 +45,7 @@ def _figures(progress: Progress) -> str:
 def _panel(progress: Progress, spinner: Spinner) -> RenderableType:
     spinner.update(text=Text(_doing(progress)))
     signature = Text(printable(progress.signature), "bold red", no_wrap=True, overflow="ellipsis")
-    bar = [ProgressBar(progress.total, progress.done, width=40), Text()] if progress.total else []
+    bar: list[RenderableType] = [ProgressBar(progress.total, progress.done, width=40), Text()] if progress.total else []
     return Group(*([signature] if progress.signature else []), spinner, *bar, Text(f"  {_figures(progress)}", "dim"))
 
 

@@ -45,7 +45,7 @@ def _newly_unused(tree: ast.Module, before: Names, now: Names) -> Iterator[ast.A
         elif isinstance(node, ast.FunctionDef | ast.ClassDef) and lost(node):
             yield node
         elif isinstance(node, ast.ClassDef):
-            methods = [each for each in node.body if isinstance(each, ast.FunctionDef)]
+            methods = [each for each in node.body if isinstance(each, ast.FunctionDef) and not _is_entry(each)]
             yield from (each for each in methods if lost_attribute(each.name) or _only_calls_super(each))
         elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
@@ -55,6 +55,11 @@ def _newly_unused(tree: ast.Module, before: Names, now: Names) -> Iterator[ast.A
                     yield node
             elif any(map(lost, names)) and not any(map(now.uses_of, names)):
                 yield from [node] if node in bindings or _is_harmless(node.value) else []
+
+
+def _is_entry(function: ast.FunctionDef) -> bool:
+    """TVM compiles a public function whether or not anything calls it."""
+    return is_ir_function(function) and "private" not in ast.unparse(function.decorator_list[0])
 
 
 def _only_calls_super(function: ast.FunctionDef) -> bool:

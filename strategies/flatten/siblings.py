@@ -15,7 +15,7 @@ def with_siblings(script: Script, modules: Mapping[str, str]) -> Script | None:
     """`modules` holds the text of each by name. None where the script imports none of them."""
     patch: dict[Any, Any] = {}
     for statement in script.all(ast.ImportFrom):
-        if statement.module in modules and not statement.level:
+        if statement.module and statement.module in modules and not statement.level:
             renamed = [
                 assignment(expression(each.asname), expression(each.name)) for each in statement.names if each.asname
             ]

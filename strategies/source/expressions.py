@@ -176,6 +176,7 @@ def _spread(script: Script, call: ast.Call) -> Iterator[Edit]:
     for star in (each for each in call.args if isinstance(each, ast.Starred)):
         items, wrapper = script.resolved(star.value), None
         if isinstance(items, ast.Call) and callee(items) == "map" and len(items.args) == 2:
-            items, wrapper = items.args[1], changed(items, func=items.args[0])
+            wrapper = changed(items, func=items.args[0])
+            items = items.args[1]
         if isinstance(items, ast.List | ast.Tuple):
             yield replace(star, [changed(wrapper, args=[each]) if wrapper else each for each in items.elts])

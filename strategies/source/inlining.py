@@ -13,11 +13,13 @@ from strategies.core.syntax import (
     applies_pass,
     assigned_name,
     assignment,
+    callee,
     changed,
     describe,
     expression,
     find,
     is_build,
+    keyword,
     reads,
     substitution,
     value_of,
@@ -78,6 +80,26 @@ def functions(script: Script) -> Iterator[Edit]:
         patches = [_inlined(script, function, call) for call in calls]
         if all(patches) and not any(function in script.ancestors(call) for call in calls):
             yield Edit(function.name, {function: None, **{k: v for patch in patches for k, v in (patch or {}).items()}})
+
+
+@independent
+def threads(script: Script) -> Iterator[Edit]:
+    """Make in place the call that a thread or a pool would make."""
+    for call in script.all(ast.Call):
+        site = next(each for each in script.ancestors(call) if isinstance(each, ast.stmt))
+        if callee(call) in ("Thread", "Process") and (target := keyword(call, "target")):
+            given = keyword(call, "args")
+            direct = ast.Call(target.value, [ast.Starred(given.value, ast.Load())] if given else [], [])
+        elif callee(call) == "submit" and call.args:
+            direct = ast.Call(call.args[0], call.args[1:], call.keywords)
+        else:
+            continue
+        yield Edit(describe(call), {**dict.fromkeys(_users(script, site)), site: ast.Expr(direct)})
+
+
+def _users(script: Script, definition: ast.stmt) -> list[ast.stmt]:
+    uses = (use for target in getattr(definition, "targets", []) for use in script.names.uses_of(target))
+    return [next(each for each in script.ancestors(use) if isinstance(each, ast.stmt)) for use in uses]
 
 
 def _own(script: Script, node: ast.AST, function: ast.FunctionDef) -> bool:

@@ -1,0 +1,105 @@
+"""Batches, with crashes that need no TVM."""
+
+import socket
+import sys
+
+import pytest
+from support.commands import NOISY_SEGFAULT, SEGFAULT, lines, wait_for
+
+ABORT = "import os\nprint({})\nos.abort()"
+ELSEWHERE = "import faulthandler\nfaulthandler._read_null()"
+
+
+def buckets(place):
+    return sorted(bucket["inputs"] for bucket in place.read("summary.json")["buckets"])
+
+
+@pytest.fixture
+def fuzzed(place):
+    inputs = {"a.py": NOISY_SEGFAULT, "deep/b.py": SEGFAULT, "c.py": ABORT.format(1), "d.py": ELSEWHERE}
+    others = {"passes.py": "pass", "cut.py": "def main(", "bug-1/model.pth": "x", "bug-1/gir.pkl": "x", "run.log": "x"}
+    for name, text in (inputs | others).items():
+        place.write(text, f"fuzz/{name}")
+    return place
+
+
+def test_each_input_appears_once_and_each_bucket_is_reduced(fuzzed):
+    assert "4 inputs in 3 buckets; 3 skipped" in fuzzed.reduce(given="fuzz").stdout
+    summary = fuzzed.read("summary.json")
+    assert summary["format"] == 1
+    assert buckets(fuzzed) == [["a.py", "deep/b.py"], ["c.py"], ["d.py"]]
+    reasons = {each["input"]: each["reason"] for each in summary["skipped"]}
+    assert reasons.keys() == {"passes.py", "cut.py", "bug-1/model.pth"}
+    assert "syntax error" in reasons["cut.py"]
+    assert "pickle" in reasons["bug-1/model.pth"]
+    assert lines(fuzzed.read(summary["buckets"][0]["repro"])) == lines(SEGFAULT)
+    for bucket in summary["buckets"]:
+        assert bucket["repro"].replace("repro.py", "report.html") in fuzzed.read("index.html")
+        assert fuzzed.plain(fuzzed.read(bucket["repro"])).returncode == (-6 if "ABRT" in bucket["signature"] else -11)
+    fuzzed.assert_nothing_is_left()
+
+
+def test_check_and_signature(fuzzed):
+    fuzzed.reduce("--check", "-s", "SIGABRT", given="fuzz")
+    assert buckets(fuzzed) == [["c.py"]]
+    assert not (fuzzed.out / "buckets").exists()
+    assert "No input has a failure" in fuzzed.reduce("--check", "-s", "Nothing", given="fuzz", code=1).stderr
+
+
+def test_resume_takes_in_new_files_and_leaves_finished_buckets(fuzzed):
+    fuzzed.reduce(given="fuzz")
+    written = {path: path.stat().st_mtime_ns for path in fuzzed.out.glob("buckets/*/result.json")}
+    fuzzed.write(ABORT.format(2), "fuzz/e.py")
+    fuzzed.write(SEGFAULT, "fuzz/cut.py")
+    fuzzed.reduce("--resume", given="fuzz")
+    assert buckets(fuzzed) == [["a.py", "cut.py", "deep/b.py"], ["c.py", "e.py"], ["d.py"]]
+    assert written == {path: path.stat().st_mtime_ns for path in fuzzed.out.glob("buckets/*/result.json")}
+
+
+def test_all_reduces_every_member(fuzzed):
+    fuzzed.reduce("--all", given="fuzz")
+    repros = fuzzed.read("summary.json")["buckets"][0]["repros"]
+    assert {name: lines(fuzzed.read(path)) for name, path in repros.items()} == dict.fromkeys(
+        ["a.py", "deep/b.py"], lines(SEGFAULT)
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(fuzzed):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        assert "No Dask scheduler answers" in fuzzed.reduce("--scheduler", address, given="fuzz", code=1).stderr
+
+
+def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed):
+    for number in range(40):
+        fuzzed.write(
+            "import time\ntime.sleep(0.1)\n" + [SEGFAULT, ABORT.format(number)][number % 2], f"fuzz/{number}.py"
+        )
+    fuzzed.reduce("--check", given="fuzz")
+    local, port = buckets(fuzzed), free_port()
+    address, quiet = f"tcp://127.0.0.1:{port}", {"stdout": -3, "stderr": -3}
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    fuzzed.spawn(sys.executable, "-m", "dask", "scheduler", "--port", port, *loopback, **quiet)
+    worker = [sys.executable, "-m", "dask", "worker", address, "--nthreads", 1, "--no-nanny", *loopback]
+    workers = [fuzzed.spawn(*worker, **quiet) for _ in range(2)]
+
+    import distributed
+
+    with distributed.Client(address, timeout=60) as client:
+        client.wait_for_workers(2, 60)
+    process = fuzzed.start("--scheduler", address, given="fuzz")
+    log = fuzzed.out / ".resume" / "batch.log"
+    wait_for(lambda: (fuzzed.out / "previous-1").exists() and log.exists() and len(lines(log.read_text())) > 8)
+    assert len(lines(log.read_text())) < 40
+    workers[0].kill()
+    fuzzed.finish(process)
+    assert buckets(fuzzed) == local
+    assert workers[1].poll() is None
+    repros = [lines(fuzzed.read(bucket["repro"])) for bucket in fuzzed.read("summary.json")["buckets"]]
+    assert repros[:2] == [lines(SEGFAULT), ["import os", "os.abort()"]]

@@ -1,0 +1,39 @@
+"""Apply strategies to text, with no TVM and no subprocess."""
+
+import textwrap
+
+from reducer.engine.search import Search
+from strategies.core.facts import Facts, Value
+from strategies.core.script import Script, source
+from strategies.core.strategy import candidate
+from strategies.registry import STRATEGIES
+
+BY_NAME = {strategy.name: strategy for strategy in STRATEGIES}
+
+
+def normal(text):
+    return source(Script(textwrap.dedent(text)).tree)
+
+
+def tensors(function, shape=(4, 8), dtype="float32", names="x w a b c d", **facts):
+    return Facts(values={function: dict.fromkeys(names.split(), Value(shape, dtype))}, **facts)
+
+
+def offered(name, text, facts=None):
+    """The result of each single edit."""
+    strategy, script = BY_NAME[name], Script(normal(text), facts)
+    edits = strategy.propose(script)
+    results = (candidate(script, edits.combine([index]), strategy.tidy) for index in range(len(edits.labels)))
+    return [result.text for result in results if result]
+
+
+def assert_offers(name, text, expected, facts=None):
+    found = offered(name, text, facts)
+    assert normal(expected) in found, "\n-----\n".join(found) or "nothing is offered"
+
+
+def minimum(text, is_interesting, facts=None, jobs=2):
+    facts = facts or Facts()
+    assert is_interesting(normal(text))
+    search = Search(STRATEGIES, lambda candidate, *_: facts if is_interesting(candidate) else None, jobs)
+    return search.run(Script(normal(text), facts), lambda *_: None).text
