@@ -12,7 +12,7 @@ from reducer.engine.shrinking import Accepted, Shrinking
 from reducer.errors import NothingToReduceError
 from reducer.findings.other_failures import OtherFailures
 from reducer.options import AXES
-from reducer.phases import baseline, detours
+from reducer.phases import baseline, culprit, detours
 from reducer.phases.flattening import flatten
 from reducer.phases.verification import FLAKY_TRIALS, FlakyError, verify
 from reducer.progress import Progress
@@ -57,7 +57,7 @@ class Reduction:
         )
         try:
             self._prepare()
-            return self._finish(self._search(self._start()))
+            return self._finish(self._search(culprit.pin(self._shrinking, self._start())))
         except BaseException:
             with contextlib.suppress(OSError):
                 self._journal.mark("interrupted")
@@ -117,7 +117,7 @@ class Reduction:
         if not needs_our_files and (not flat or gained_much or self._shrinking.is_late):
             return script
         # The input may say the same in fewer words.
-        self._judge.setting = Setting()
+        self._judge.setting, self._judge.admits = Setting(), lambda _text: True
         other = self._shrinking.explore(self._original, self._strategies)
         if not needs_our_files and tokens <= count_tokens(other.text):
             self._work_on(flat)

@@ -83,6 +83,8 @@ def simplify_targets(script: Script) -> Iterator[Edit]:
         target = given or (call.args[0] if callee(call) == "Target" and call.args else None)
         if target is None:
             continue
+        if isinstance(target, ast.Call) and callee(target) == "Target" and target.args and string(target.args[0]):
+            yield replace(target, target.args[0])
         settings = dict(zip(map(string, target.keys), target.values)) if isinstance(target, ast.Dict) else {}
         kind = string(settings.pop("kind", target)) or ""
         for simpler in dict.fromkeys(["llvm", *kind.split()[:1]]):

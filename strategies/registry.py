@@ -33,6 +33,7 @@ def _inputs(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
 
 
 STRATEGIES: tuple[Strategy, ...] = (
+    Strategy("keep only imports", "python", statements.keep_imports, tidy=False),
     Strategy("drop annotations", "ir", relax.drop_annotations, bulk=True),
     Strategy("unwrap dataflow blocks", "ir", relax.unwrap_dataflow, bulk=True),
     Strategy("drop functions", "ir", ir_functions.drop, bulk=True),
@@ -88,6 +89,9 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("delete imported names", "python", statements.delete_imported_names, bulk=True),
     Strategy("merge imports", "python", statements.merge_imports, bulk=True),
 )
+
+# These leave every operator that remains with the inputs that it had.
+FAITHFUL = tuple(each for each in STRATEGIES if each.name.endswith((": cut", "drop annotations", "dataflow blocks")))
 
 
 def strategies_for(axes: Collection[str]) -> list[Strategy]:

@@ -51,6 +51,7 @@ class Judge:
         self.limit = self.patience
         self.rejected: set[str] = set()
         self.distrusted: set[str] = set()  # strategies that have misled the quick test
+        self.admits: Callable[[str], bool] = lambda _text: True
         self.on_reject: Callable[[str, Outcome | None], None] = lambda _text, _outcome: None
         self.instances: dict[str, Signature] = {}  # how each short script that was accepted fails, in its own words
         self._described: dict[str, tuple[str, str]] = {}
@@ -118,7 +119,7 @@ class Judge:
 
     def test(self, text: str, by: str, cancel: Cancel) -> Facts | None:
         key = digest(text)
-        if key in self.rejected:
+        if key in self.rejected or not self.admits(text):
             return None
         outcome = self._accepted.pop(key, None) or self._try(text, cancel)
         if outcome is not None and by in self.distrusted and not self.confirm(text, cancel):

@@ -60,8 +60,9 @@ class Shrinking:
         logger.debug(f"{by}: {count_tokens(script.text)} tokens after {self.judge.runner.runs} runs")
         self._on_accept(script, axis)
 
-    def run(self, script: Script) -> Script:
-        return self._search.run(script, lambda smaller, strategy: self.accept(smaller, strategy.name, strategy.axis))
+    def run(self, script: Script, only: Sequence[Strategy] | None = None) -> Script:
+        search = self._search if only is None else self._new_search(only)
+        return search.run(script, lambda smaller, strategy: self.accept(smaller, strategy.name, strategy.axis))
 
     def explore(self, script: Script, strategies: Sequence[Strategy]) -> Script:
         """Search from a script that may lead nowhere, without taking its steps as results."""

@@ -76,7 +76,8 @@ def _investigate(shrinking: Shrinking, script: Script, result: Result) -> None:
     inspected = descent.inspect(judge, result.repro) if judge.signature.stage or judge.signature.comparison else None
     if inspected:
         result.ill_formed_after = inspected.ill_formed_after
-        result.target = next((step.target for step in inspected.record.steps.values() if step.target), "").strip("'")
+        result.target = next((step.target for step in inspected.record.steps.values() if step.target), "")
+        result.target = result.target.removeprefix("tvm.target.Target(").removesuffix(")").strip("'")
     result.pass_repro = PassRepro(reason="tvm-reduce failed while making it")
     with tolerating("repro_pass.py"):
         result.pass_repro = descent.descend(shrinking, script, inspected)

@@ -55,6 +55,7 @@ def _build(path: str, plain: Any, /, *args: Any, **kwargs: Any) -> Any:
             own_pipeline = own_pipeline or name == "relax_pipeline"
     try:
         written = "" if target is None else target_literal(target)
+        written = f"tvm.target.Target({written})" if written.startswith("{") else written  # 0.21 builds for no dict
     except Exception:
         written = ""
     source = steps.source_of(module)

@@ -25,6 +25,7 @@ _tracer_class: Any = None
 class _Running(threading.local):
     def __init__(self) -> None:
         self.passes: list[tuple[str, bool]] = []  # each with whether it was reported as one that can be rebuilt
+        self.failed = ("", "", 0)  # the last error's text, the pass that raised it, and how deep it was caught
         self.traced = False  # each thread has its own default context
 
 
@@ -153,7 +154,11 @@ def _traced(plain: Any, applied: Any, module: Any) -> Any:
     except Exception as error:
         # No pass reports its end after an exception, so a caught one would leave a stale name.
         if len(_running.passes) > depth:
-            exceptions.note(error, running_pass=_innermost())
+            # Out of a pass that is written in Python, the same error may come as a new object.
+            text, inner, at = _running.failed
+            name = inner if at > depth and text and text in str(error) else _innermost()
+            _running.failed = (str(error), name, depth)
+            exceptions.note(error, running_pass=name)
             del _running.passes[depth:]
             events.emit("pass", name=_innermost())
         raise

@@ -6,6 +6,7 @@ Nothing here may run an OpenMP torch operator or a TVM kernel, or touch CUDA: fo
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import importlib
 import sys
@@ -54,6 +55,10 @@ def _warm_torch() -> None:
     import torch
     from tvm.relax.frontend.torch import from_exported_program
 
+    # Every import of a model lists all of torch's built-in operators a hundred times over: a third of its cost.
+    registry = importlib.import_module("torch._export.utils")
+    if hasattr(registry, "_materialize_cpp_cia_ops"):
+        vars(registry)["_materialize_cpp_cia_ops"] = functools.cache(registry._materialize_cpp_cia_ops)
     from_exported_program(torch.export.export(torch.nn.ReLU(), (torch.ones(2),)))
 
 

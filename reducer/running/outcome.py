@@ -131,6 +131,7 @@ def read(job: Job, ending: Ending, variables: frozenset[str]) -> Outcome:
         facts=Facts(
             values={function: {n: Value.load(v) for n, v in names.items()} for function, names in log.values.items()},
             arguments=next((step.arguments for step in reversed(steps.values()) if step.kind == "run"), ()),
+            reaches_tvm=bool(steps),
             context=relevant[-1].context if relevant else "",
         ),
         record=Record(steps, log.stored, tuple(log.snapshots)),

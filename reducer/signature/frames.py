@@ -79,6 +79,12 @@ def native_frames(backtrace: str, scratch: str) -> list[str]:
     return frames
 
 
+def printed_frames(backtrace: str) -> list[str]:
+    """From TVM's own handler, which gets a fault that strikes while its library is still loading."""
+    names = re.findall(r'(?m)^  File ".*", line \d+, in (.*)', backtrace)
+    return [short(name) for name in names if not name.startswith("0x")]
+
+
 def repeating(frames: Sequence[str]) -> list[str]:
     """Of a stack overflow, whose top frames vary from run to run: the frames that recur. Otherwise nothing."""
     counts = collections.Counter(frames if len(frames) >= _OVERFLOW_DEPTH else ())

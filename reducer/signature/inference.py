@@ -34,12 +34,12 @@ def _places(found: Sequence[Frame]) -> tuple[str, ...]:
 
 def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str, **where: Any) -> Signature:
     name = signal.Signals(number).name if number in signal.Signals.__members__.values() else f"signal {number}"
-    native = frames.native_frames(logs["native"], scratch)
+    backtrace = _TVM_BACKTRACE.search(output)
+    native = frames.native_frames(logs["native"], scratch) or frames.printed_frames(backtrace[0] if backtrace else "")
     cycle = frames.repeating(native)
     python = frames.library_frames(frames.dumped_frames(logs["fault"]), scratch)
     before, _, after = output.partition(CRASH_MARK)
     last_words = _LAST_WORDS.findall(before[-20_000:]) if name == "SIGABRT" else []
-    backtrace = _TVM_BACKTRACE.search(output)
     crash_output = [*last_words, backtrace[0] if backtrace else after]
     return Signature(
         "signal",

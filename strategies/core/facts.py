@@ -36,6 +36,7 @@ class Facts:
     stored: Mapping[str, Value] = field(default_factory=dict)  # the real values of the input's run, by variable
     arguments: tuple[Value, ...] = ()  # of the last call of compiled code
     context: str = ""  # the PassContext arguments in force at the failure
+    reaches_tvm: bool = False  # the script got as far as handing TVM a module or a model
     executes: bool = False  # the failure needs the compiled code to run, so tensor contents matter
     compares: bool = False  # it is a wrong result
     fragile: bool = False  # a stray or uninitialised access in edited TIR could imitate it

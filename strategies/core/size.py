@@ -52,6 +52,15 @@ def _operators(function: ast.AST) -> int:
     return sum(counts(node) for each in getattr(function, "body", []) for node in walk(each))
 
 
+def count_operators(script: Script) -> int:
+    return sum(_operators(node) for node in script.nodes if is_graph_function(node))
+
+
+def _stand_in(data: re.Match[str]) -> str:
+    """A little more than the shape in `ones(...)`, so that simple values win where they do as well."""
+    return "0, " * (1 + len(data[0]) - len(data[0].lstrip("[")))
+
+
 def rank(script: Script) -> Rank:
     """The total order on candidates, lowest first. Only finitely many lie below any one, so a search ends.
 
@@ -59,12 +68,11 @@ def rank(script: Script) -> Rank:
     after other text, so that a node can give way to the values that it really had.
     """
     text = script.text
-    operators = sum(_operators(node) for node in script.nodes if is_graph_function(node))
-    weight = count_tokens(_DATA.sub("0", text)) + _BUILD_TOKENS * sum(map(is_build, script.nodes))
+    weight = count_tokens(_DATA.sub(_stand_in, text)) + _BUILD_TOKENS * sum(map(is_build, script.nodes))
     if random := len(_RANDOM.findall(text)):
         weight += random * _RANDOM_TOKENS + ("seed(" not in text) * _UNSEEDED_TOKENS
     magnitude = sum(map(int, _NUMBER.findall(text)))
-    return operators, text.count(STORED), weight, count_tokens(text), magnitude, len(text), text
+    return count_operators(script), text.count(STORED), weight, count_tokens(text), magnitude, len(text), text
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ class Node:
     def operator(self) -> str:
         value = value_of(self.syntax) or self.syntax
         name = dotted(value) if isinstance(value, ast.Call) else ""
-        return name.removesuffix(".default") or callee(value) or describe(self.syntax if not self.outputs else value)
+        if name.startswith("torch.ops."):
+            name = ".".join(name.split(".")[:4])  # without the overload
+        return name or callee(value) or describe(self.syntax if not self.outputs else value)
 
     @property
     def label(self) -> str:

@@ -78,7 +78,8 @@ def drop_elements(script: Script) -> Iterator[Edit]:
         if len(items) > 3 and script.in_graph(holder):
             yield Edit(f"half of {describe(holder)}", dict.fromkeys(items[: len(items) // 2]))
             yield Edit(f"other half of {describe(holder)}", dict.fromkeys(items[len(items) // 2 :]))
-        if len(items) > 1 or not script.in_graph(holder):
+        of_primitive = any(dotted(each).startswith("sch.") for each in script.ancestors(holder))
+        if len(items) > 1 or not (script.in_graph(holder) or of_primitive):  # an empty list there is misuse
             yield from (Edit(f"{describe(item)} of {len(items)}", {item: None}) for item in reversed(items))
 
 

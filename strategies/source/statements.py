@@ -42,6 +42,14 @@ def _is_needed(script: Script, statement: ast.stmt) -> bool:
 
 
 @independent
+def keep_imports(script: Script) -> Iterator[Edit]:
+    """A crash in loading libraries needs nothing else, and each of its candidates costs a fresh process."""
+    imports = [each for each in script.all(ast.stmt) if isinstance(each, ast.Import | ast.ImportFrom)]
+    if imports and not script.facts.reaches_tvm:
+        yield Edit("imports", {**dict.fromkeys(script.tree.body), script.tree.body[0]: imports})
+
+
+@independent
 def delete_imported_names(script: Script) -> Iterator[Edit]:
     for alias in script.all(ast.alias):
         if len(getattr(script.parent(alias), "names", [])) > 1 and not script.names.uses_of(alias):

@@ -1,0 +1,1 @@
+"""Measure the reducer, and its peers, on the samples. See docs/benchmarks.md."""

@@ -1,0 +1,50 @@
+"""Each way of making a module or a model reduces to its trigger, on each release."""
+
+import pytest
+from support.releases import SAMPLES, python_with
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
+
+
+@pytest.mark.parametrize("release", ["0.21", slow("0.25"), slow("0.26"), "0.27"])
+def test_every_release(reduced, release):
+    place = reduced("onnx_empty_slice.py", release)
+    assert place.result["sizes"]["after"]["model_operators"] == 1
+    assert "Slice(" in place.repro
+    assert place.result["needs"] == []
+
+
+@pytest.mark.parametrize(
+    ("sample", "trigger", "most_tokens"),
+    [
+        ("block_builder_bf16.py", 'disabled_pass=["tirx.BF16StorageLegalize"]', 100),
+        ("pytest_unroll.py", "break", 80),
+        ("topi_schedule.py", "loop_partition", 150),
+        slow("nn_module_pool.py", "avg_pool2d", 90),
+        slow("fx_wrong_result.py", "divisor_override", 190),
+        slow("onnx_division.py", "Div(", 160),
+        slow("transformer.py", "[", 130),
+        slow("resnet50.py", "divisor_override", 190),
+    ],
+)
+def test_styles(reduced, sample, trigger, most_tokens):
+    place = reduced(sample)
+    assert trigger in place.repro
+    assert "metadata[" not in place.repro
+    assert place.result["sizes"]["after"]["tokens"] <= most_tokens
+
+
+def test_a_crash_that_preloading_hides(reduced):
+    place = reduced("import_order/embed.py")
+    assert not place.result["forked"]
+    assert place.repro.index("CDLL") < place.repro.index("tvm")
+    assert place.result["needs"] == ["tokenizer.c"]
+
+
+def test_a_batch_joins_one_bug_on_two_targets(place):
+    place.python = python_with("0.21")
+    place.reduce("--check", SAMPLES / "ptx_segv_cuda.py", given=SAMPLES / "ptx_segv_llvm.py")
+    (bucket,) = place.read("summary.json")["buckets"]
+    assert len(bucket["inputs"]) == 2
