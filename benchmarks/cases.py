@@ -59,7 +59,7 @@ def _chain(bindings: int) -> str:
 _VERIFIER, _MISMATCH = "LLVM module verification failed", "Mismatched elements"
 CASES = (
     Case("vm_shape_lower", -11, "Segfault", against_peers=True),
-    Case("block_builder_bf16", 1, "bfloat16"),
+    Case("block_builder_bf16", -11, "Segfault"),
     Case("nn_module_pool", 1, _VERIFIER),
     Case("pytest_unroll", 1, "break"),
     Case("topi_schedule", -11, "Segfault"),

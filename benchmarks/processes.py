@@ -29,18 +29,19 @@ class Measured:
 
 def run(command: Sequence[str | Path], folder: Path, limit: float, grace: float = _GRACE) -> Measured:
     with tempfile.TemporaryFile() as log:
-        started, peak, code = time.monotonic(), 0, None
+        started, peak = time.monotonic(), 0
+        code: int | None = None
         process = psutil.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         while code is None and time.monotonic() - started < limit:
             with contextlib.suppress(psutil.TimeoutExpired, OSError):
                 status = Path(f"/proc/{process.pid}/status").read_text()
                 peak = max([peak, *(1024 * int(size) for size in re.findall(r"VmHWM:\s*(\d+)", status))])
-                code = int(process.wait(_POLL))
+                code = process.wait(_POLL)
         seconds = time.monotonic() - started
         if code is None:
             _stop(process, grace)
         log.seek(0)
-        return Measured(code, log.read().decode(errors="replace"), seconds, peak)
+        return Measured(code and int(code), log.read().decode(errors="replace"), seconds, peak)
 
 
 def _stop(process: psutil.Process, grace: float) -> None:

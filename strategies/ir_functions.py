@@ -15,6 +15,7 @@ from strategies.core.syntax import (
     assigned_name,
     assignment,
     callee,
+    changed,
     expression,
     find,
     has_decorator,
@@ -23,6 +24,7 @@ from strategies.core.syntax import (
     is_relax_function,
     keyword,
     string,
+    substitution,
     value_of,
     walk,
     writes,
@@ -123,6 +125,23 @@ def fix_symbols(script: Script) -> Iterator[Edit]:
                 if string(node) == name or (isinstance(node, ast.Name) and node.id == name):
                     patch[node] = ast.Constant(2)
         yield Edit(f"dynamic dimension {name}", patch)
+
+
+@independent
+def pass_symbols(script: Script) -> Iterator[Edit]:
+    """A dimension that only one PrimFunc has becomes a scalar parameter of it, and its buffers static."""
+    functions = list(filter(is_ir_function, script.all(ast.FunctionDef)))
+    if len(functions) != 1 or not is_prim_func(function := functions[0]) or script.facts.executes:
+        return
+    taken = {name.id for name in find(function, ast.Name)}
+    new = next((name for name in "nmk" if name not in taken), None)
+    for declared in script.all(ast.Assign):
+        if new and callee(declared.value) == "TypeVar":
+            old = assigned_name(declared)
+            parameters = changed(function.args, args=[*function.args.args, ast.arg(new, expression("T.int64"))])
+            patch = substitution([function.args], {old: ast.Constant(1)})
+            patch |= substitution(function.body, {old: expression(new)})
+            yield Edit(old, {**patch, function.args: parameters})
 
 
 def _declares_symbol(statement: ast.Assign) -> bool:

@@ -64,6 +64,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("tir: use scalars", "ir", tir.use_scalars, bulk=True),
     Strategy("tir: simplify buffers", "ir", tir.simplify_buffers),
     Strategy("fix symbolic dimensions", "ir", ir_functions.fix_symbols),
+    Strategy("pass symbolic dimensions", "ir", ir_functions.pass_symbols),
     Strategy("onnx: initializers to inputs", "model", types.constants_to_inputs(onnx_form.graphs), bulk=True),
     Strategy("drop layers", "model", torch_calls.drop_layers),
     Strategy("delete statements", "python", statements.delete),

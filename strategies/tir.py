@@ -208,6 +208,9 @@ def drop_parameters(script: Script) -> Iterator[Edit]:
 def _expressions(script: Script) -> list[ast.expr]:
     """The computed values, indices and conditions; outermost first."""
     roots: list[ast.expr] = [each.test for each in _within(script, ast.If)]
+    extents = [each.iter for each in _within(script, ast.For)]
+    extents += [each.context_expr for each in _within(script, ast.withitem)]
+    roots += [each for call in extents if isinstance(call, ast.Call) for each in call.args if find(each, ast.BinOp)]
     for statement in _within(script, ast.stmt):
         value = value_of(statement)
         if isinstance(value, ast.Call) and (".axis." in dotted(value) or callee(value) in ("where", "evaluate")):

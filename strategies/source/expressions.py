@@ -120,7 +120,8 @@ def hoist(script: Script) -> Iterator[Edit]:
         if isinstance(node, ast.Call) and not _is_fixed(node) and not isinstance(node.func, ast.Subscript):
             receiver = node.func.value if isinstance(node.func, ast.Attribute) else None
             is_module = not receiver or any(isinstance(each, ast.alias) for each in _definitions(script, receiver))
-            parts = [*node.args[:2], *([receiver] if receiver and not is_module else [])]
+            given = [each.elts[0] if isinstance(each, ast.List) and each.elts else each for each in node.args[:2]]
+            parts = [*given, *([receiver] if receiver and not is_module else [])]
             parts = [each for each in parts if not isinstance(each, ast.Starred) and (_may_replace(node, each))]
         elif isinstance(node, ast.BinOp | ast.BoolOp | ast.UnaryOp | ast.IfExp | ast.FormattedValue):
             parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]

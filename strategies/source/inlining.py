@@ -135,6 +135,8 @@ def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
     user = script.parent(use)
     if script.in_graph(use) and find(value, ast.Call):
         return isinstance(user, ast.Return)  # one operator a line
+    if script.in_tir(use) and isinstance(user, ast.Subscript) and user.value is use:
+        return False  # a buffer keeps its name
     if applies_pass(value) and (applies_pass(user) or is_build(user)):
         return False  # one pass a line
     statement = next(each for each in script.ancestors(use) if isinstance(each, ast.stmt))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, remove, replace
-from strategies.core.syntax import assignment, describe, dotted, expression, find, is_graph_function, writes
+from strategies.core.syntax import assignment, changed, describe, dotted, expression, find, is_graph_function, writes
 
 _REPORTING = re.compile(r"print$|pprint|(log|logger|logging|LOG)\.|warnings\.|.*\.(show|flush)$")
 
@@ -44,7 +44,7 @@ def _is_needed(script: Script, statement: ast.stmt) -> bool:
 @independent
 def keep_imports(script: Script) -> Iterator[Edit]:
     """A crash in loading libraries needs nothing else, and each of its candidates costs a fresh process."""
-    imports = [each for each in script.all(ast.stmt) if isinstance(each, ast.Import | ast.ImportFrom)]
+    imports = [changed(each) for each in script.all(ast.stmt) if isinstance(each, ast.Import | ast.ImportFrom)]
     if imports and not script.facts.reaches_tvm:
         yield Edit("imports", {**dict.fromkeys(script.tree.body), script.tree.body[0]: imports})
 

@@ -50,6 +50,11 @@ EXAMPLES = [
         relax("n = T.int64(); return R.reshape(x, (n, 1))", "x: R.Tensor(('n',))"),
         relax("return R.reshape(x, (2, 1))", "x: R.Tensor((2,))"),
     ),
+    (
+        "pass symbolic dimensions",
+        "s7 = TypeVar('s7')\n" + tir("A[0] = s7", "A: T.Buffer((s7,))"),
+        tir("A[0] = n", "A: T.Buffer((1,)), n: T.int64"),
+    ),
     ("tir: drop noise", tir("T.reads(A[0]); A[0] = 1"), tir("A[0] = 1")),
     ("tir: drop noise", tir("A[T.int64(0)] = 1"), tir("A[0] = 1")),
     ("tir: respell jumps", tir("for i in range(4):\n    T.break_loop()"), tir("for i in range(4):\n    break")),

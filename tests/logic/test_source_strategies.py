@@ -9,7 +9,7 @@ EXAMPLES = [
     ("delete prints", "run()\nprint('done')", "run()"),
     ("delete statements", "import os\nkeep()\nos.sync()", "keep()"),
     ("delete statements alone", "import os\nkeep()\nos.sync()", "import os\nkeep()"),
-    ("keep only imports", "import a\ndef f():\n    import b\nf()", "import a\nimport b"),
+    ("keep only imports", "import a\ndef f():\n    import b\nimport c\nf()", "import a\nimport b\nimport c"),
     ("delete imported names", "from a import b, c\nb()", "from a import b\nb()"),
     ("merge imports", "from a import b\nfrom a import c\nb(c)", "from a import b, c\nb(c)"),
     ("unwrap blocks", "try:\n    run()\nexcept Exception:\n    log()", "run()"),
