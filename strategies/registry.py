@@ -39,6 +39,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("drop functions", "ir", ir_functions.drop, bulk=True),
     *(strategy for form in FORMS for strategy in _structure(*form)),
     Strategy("keep one function", "ir", ir_functions.keep_one),
+    Strategy("tir: halve long bodies", "ir", tir.halve_bodies),
     Strategy("delete prints", "python", statements.delete_reporting, bulk=True),
     Strategy("evaluate options", "config", config.evaluate_options),
     Strategy("drop disabled passes", "passes", passes.drop_listed, bulk=True),

@@ -32,6 +32,7 @@ _BLOCK_ONLY = (*_INFERRED, "where", "block_attr", "sblock_attr")
 _ALLOCATIONS = ("alloc_buffer", "sblock_alloc_buffer", "decl_buffer", "match_buffer")
 _LOOPS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
 _JUMPS = {"break_loop": ast.Break, "continue_loop": ast.Continue}
+_LONG_BODY = 6
 _ZERO = ast.Constant(0)
 
 
@@ -59,6 +60,15 @@ def respell_jumps(script: Script) -> Iterator[Edit]:
     for statement in _within(script, ast.Expr):
         if callee(statement.value) in _JUMPS:
             yield replace(statement, _JUMPS[callee(statement.value)]())
+
+
+@independent
+def halve_bodies(script: Script) -> Iterator[Edit]:
+    """An unrolled loop repeats one statement hundreds of times, and any one of them will do."""
+    for holder in _within(script, ast.stmt):
+        body = [each for each in getattr(holder, "body", []) if not _declares(each)]
+        for half in (body[len(body) // 2 :], body[: len(body) // 2]) if len(body) > _LONG_BODY else ():
+            yield Edit(f"{len(half)} from {describe(half[0])}", dict.fromkeys(half))
 
 
 @independent

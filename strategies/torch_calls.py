@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, remove, replace
@@ -119,5 +118,4 @@ def drop_layers(script: Script) -> Iterator[Edit]:
 def drop_dynamic_shapes(script: Script) -> Iterator[Edit]:
     for call in script.all(ast.Call):
         if option := keyword(call, "dynamic_shapes"):
-            patch: dict[Any, Any] = {option: None}
-            yield Edit("dynamic_shapes", patch)
+            yield Edit("dynamic_shapes", {option: None})

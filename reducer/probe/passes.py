@@ -26,6 +26,7 @@ class _Running(threading.local):
     def __init__(self) -> None:
         self.passes: list[tuple[str, bool]] = []  # each with whether it was reported as one that can be rebuilt
         self.failed = ("", "", 0)  # the last error's text, the pass that raised it, and how deep it was caught
+        self.spoilt_by = ""  # the pass since which the module has been ill-formed
         self.traced = False  # each thread has its own default context
 
 
@@ -110,9 +111,9 @@ class _Tracer:
         events.emit("pass", name=_innermost())
         if rebuilt and events.job["validate"]:
             with events.own_work():
-                if not versions.is_well_formed(module):
-                    events.job["validate"] = False
-                    events.emit("ill_formed", after=name)
+                # Lowering passes through states that the verifier rejects; those that a later pass mends are no clue.
+                _running.spoilt_by = "" if versions.is_well_formed(module) else _running.spoilt_by or name
+                events.emit("ill_formed", after=_running.spoilt_by)
 
 
 def _innermost() -> str:

@@ -47,7 +47,7 @@ def survivors(before: Graph, steps: Sequence[str]) -> set[str]:
     known = {node.label for node in before.nodes}
     for text in reversed(steps):
         nodes = [node for graph in all_graphs(Script(text)) for node in graph.nodes]
-        if all(node.label in known for node in nodes if node.outputs):
+        if nodes and all(node.label in known for node in nodes if node.outputs):
             return {node.label for node in nodes}
     return set()
 

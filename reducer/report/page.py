@@ -37,7 +37,10 @@ def _charts(result: Result) -> list[Chart]:
 def text(result: Result, original: str, steps: Sequence[str]) -> str:
     drawings: dict[str, drawing.Drawing | None] = {"before": None, "after": None}
     with tolerating("drawing the graphs"):
-        before, after = drawing.largest_graph(steps[0]), drawing.largest_graph(result.repro)
+        before = drawing.largest_graph(steps[0])
+        # A model of one operator may have become a bare layer, which has no graph of its own.
+        latest = [result.repro, *(reversed(steps) if result.after.model_operators else ())]
+        after = next(filter(None, map(drawing.largest_graph, latest)), None)
         drawings["before"] = drawing.draw(before, drawing.survivors(before, steps)) if before else None
         drawings["after"] = drawing.draw(after, {node.label for node in after.nodes}) if after else None
     return render(

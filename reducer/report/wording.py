@@ -31,7 +31,8 @@ def title(result: Result) -> str:
     else:
         crash = "Stack overflow" if signature.recursion else _SIGNALS.get(signature.name, signature.name)
         text = f"{ {'hang': 'Hang', 'test': 'Failure'}.get(signature.kind, crash) } {_place(signature)}"
-    text = " ".join(re.sub(r"[`<>|*\[\]\\&~@#\x00-\x1f]|\b_+|_+\b", " ", privacy.everywhere(text)).split()).rstrip(":")
+    text = text.replace("`", "")
+    text = " ".join(re.sub(r"[<>|*\[\]\\&~@#\x00-\x1f]|\b_+|_+\b", " ", privacy.everywhere(text)).split()).rstrip(":")
     return text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
 
 

@@ -18,6 +18,7 @@ from rich.text import Text
 from reducer.progress import Progress
 
 _LINE_EVERY = 2.0  # seconds between plain lines, at least
+_LONGEST_SILENCE = 15.0
 
 
 def printable(text: str) -> str:
@@ -50,10 +51,10 @@ def _panel(progress: Progress, spinner: Spinner) -> RenderableType:
 
 
 def _print_lines(progress: Progress, stop: threading.Event) -> None:
-    shown = ""
+    shown, at = "", 0.0
     while not stop.wait(_LINE_EVERY):
-        if _amount(progress) != shown:
-            shown = _amount(progress)
+        if _amount(progress) != shown or (shown and progress.seconds - at > _LONGEST_SILENCE):
+            shown, at = _amount(progress), progress.seconds
             logger.info(f"{_figures(progress)}: {_doing(progress)}")
 
 

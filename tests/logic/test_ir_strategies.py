@@ -59,6 +59,7 @@ EXAMPLES = [
     ("tir: drop noise", tir("A[T.int64(0)] = 1"), tir("A[0] = 1")),
     ("tir: respell jumps", tir("for i in range(4):\n    T.break_loop()"), tir("for i in range(4):\n    break")),
     ("tir: drop statements", tir("B = T.alloc_buffer((4,)); B[0] = 1; A[0] = 2"), tir("A[0] = 2")),
+    ("tir: halve long bodies", tir("if A[0]:" + "\n    A[1] = 1" * 8), tir("if A[0]:" + "\n    A[1] = 1" * 4)),
     ("tir: unwrap blocks", tir(BLOCK), tir("for i in range(4):\n    A[i] = 1")),
     ("tir: drop block axes", tir(BLOCK), tir("for i in range(4):\n    with T.sblock('b'):\n        A[0] = 1")),
     ("tir: remove loops", tir("for i, j in T.grid(4, 2):\n    A[i] = j"), tir("for i in range(4):\n    A[i] = 0")),
