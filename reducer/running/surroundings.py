@@ -13,11 +13,13 @@ import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from reducer.inputs.drivers import MODEL_SUFFIXES
+
 _MOST_ENTRIES = 200  # a fuzzer's folder holds thousands, and each would be linked for every run
 _COPIED_UP_TO = 1 << 18
 _LOOKS_UP = re.compile(r"""\.\./|['"]\.\.['"]|\.parent\b.*\.parent\b|parents\[|dirname\(.*dirname\(|pardir""")
 _LEVELS_UP = 2
-_OTHER_INPUTS = (".py", ".onnx", ".pt2")
+_OTHER_INPUTS = (".py", *MODEL_SUFFIXES)
 
 
 class Surroundings:
@@ -28,6 +30,8 @@ class Surroundings:
         depth = _LEVELS_UP if _LOOKS_UP.search(text) else 0
         self._folders = {folder for start in (script.parent, cwd) for folder in (start, *start.parents[:depth])}
         self.entries = [entry for folder in sorted(self._folders) for entry in self._listing(folder)]
+        if script.suffix.lower() in MODEL_SUFFIXES:  # the script that runs is its driver
+            self.entries.append(script)
 
     def is_named(self, entry: Path) -> bool:
         return set(re.findall(r"[\w-]+", entry.name.removesuffix(".py"))) <= self._words
@@ -60,7 +64,7 @@ class Surroundings:
 
     def _place(self, entry: Path, stand_in: Path, depth: int) -> None:
         if depth or self.is_named(entry):
-            if entry.is_file() and entry.stat().st_size <= _COPIED_UP_TO and entry.suffix not in _OTHER_INPUTS[1:]:
+            if entry.is_file() and entry.stat().st_size <= _COPIED_UP_TO and entry.suffix not in MODEL_SUFFIXES:
                 shutil.copy(entry, stand_in)
                 return
             children = list(itertools.islice(entry.iterdir(), 21)) if entry.is_dir() and depth < 2 else None

@@ -39,8 +39,8 @@ def test_styles(reduced, sample, trigger, most_tokens):
 def test_a_crash_that_preloading_hides(reduced):
     place = reduced("import_order/embed.py")
     assert not place.result["forked"]
-    assert place.repro.index("CDLL") < place.repro.index("tvm")
-    assert place.result["needs"] == ["tokenizer.c"]
+    assert place.repro == "import tokenizer\nimport tvm\n"
+    assert place.result["needs"] == ["tokenizer.c", "tokenizer.py"]
 
 
 def test_a_batch_joins_one_bug_on_two_targets(place):
