@@ -36,7 +36,7 @@ def _print_version(wanted: bool) -> None:
 def reduce(
     context: typer.Context,
     inputs: Annotated[list[Path], typer.Argument(
-        metavar="INPUT...", show_default=False,
+        metavar="INPUT", show_default=False,
         help="A script, Markdown report, .onnx or .pt2 model. A folder, or several inputs, is a batch.")],
     signature: Annotated[str | None, typer.Option(
         "--signature", "-s", metavar="TEXT", help="The failure must match this text or regular expression.")] = None,

@@ -113,7 +113,7 @@ class Reduction:
     def _search(self, script: Script) -> Script:
         script = detours.to_fixpoint(self._shrinking, script)
         flat, tokens, needs_our_files = self._journal.state.flat, count_tokens(script.text), STORED in script.text
-        gained_much = 2 * tokens < self._journal.state.before["tokens"]
+        gained_much = 3 * tokens < 2 * self._journal.state.before["tokens"]
         if not needs_our_files and (not flat or gained_much or self._shrinking.is_late):
             return script
         # The input may say the same in fewer words.

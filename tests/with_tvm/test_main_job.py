@@ -110,9 +110,7 @@ def test_the_page_opens_in_a_browser(reduced, tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_other_builds(reduced):
-    others = [word for release in ("0.26", "0.21") for word in ("--also-on", python_with(release))]
-    place = reduced(*SHAPE_LOWER, *others)
-    assert place.result["also_on"][0]["verdict"] == "same failure"
-    assert place.result["also_on"][1]["verdict"] != "same failure"
+def test_other_builds(reduced, bare_python):
+    place = reduced(*SHAPE_LOWER, "--also-on", python_with("0.26"), "--also-on", bare_python)
+    assert [each["verdict"] for each in place.result["also_on"]] == ["same failure", "cannot run there"]
     assert "| `0.26.0` | same failure |" in place.read("issue.md")
