@@ -49,6 +49,7 @@ class Judge:
         self.stall: float | None = None  # a hang is taken on trust after this long without progress
         self.patience = runner.options.timeout or 3 * first.seconds + 20
         self.limit = self.patience
+        self.latest_seconds = first.seconds  # of the last candidate that was accepted
         self.rejected: set[str] = set()
         self.distrusted: set[str] = set()  # strategies that have misled the quick test
         self.admits: Callable[[str], bool] = lambda _text: True
@@ -127,7 +128,7 @@ class Judge:
         if outcome is None:
             self.rejected.add(key)
             return None
-        self._accepted[key] = replace(outcome, output="")
+        self._accepted[key], self.latest_seconds = replace(outcome, output=""), outcome.seconds
         if len(text) < _SHORT and (instance := self.failure(outcome)):
             self.instances[text] = instance
         if self.signature.kind != "hang" and not self.runner.options.timeout:

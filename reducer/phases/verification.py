@@ -16,7 +16,9 @@ from strategies import ingredients
 from strategies.core.script import Script
 from strategies.core.size import measure
 
-_TRIALS, FLAKY_TRIALS = 2, 10  # runs of the result from which its rate is told
+FLAKY_TRIALS = 10  # runs of the result from which its rate is told, and a flaky failure that passed for steady is found
+_COSTLY_TRIALS = 2
+_CHEAP = 1.0  # seconds; so many runs of that length fit beside the fresh one
 
 
 class FlakyError(Exception):
@@ -60,7 +62,8 @@ def _describe(judge: Judge, script: Script, original: Script, result: Result) ->
 
 def _count(judge: Judge, result: Result) -> None:
     is_slow = judge.signature.kind in ("hang", "test") or judge.runner.mode == "fresh"
-    result.trials = FLAKY_TRIALS if judge.rate < 1 else 0 if is_slow else _TRIALS
+    steady = 0 if is_slow else FLAKY_TRIALS - 1 if judge.latest_seconds < _CHEAP else _COSTLY_TRIALS
+    result.trials = FLAKY_TRIALS if judge.rate < 1 else steady
     result.failures = judge.count_failures(result.repro, result.trials)
     if judge.rate < 1 or result.failures == result.trials:
         return

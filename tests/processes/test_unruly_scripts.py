@@ -42,14 +42,14 @@ def test_a_candidate_that_hangs_is_ended_without_any_timeout(place):
 
 def test_a_flaky_crash_is_reduced_and_its_rate_reported(place):
     place.write(
-        "def read():\n    import ctypes, random\n    if random.random() < 0.6:\n        ctypes.string_at(0)",
+        "def read():\n    import ctypes, random\n    if random.random() < 0.5:\n        ctypes.string_at(0)",
         "site/coin.py",
     )
     place.environment["PYTHONPATH"] = str(place.folder / "site")
     place.write("import coin, json\nsizes = [1, 2]\nprint(json.dumps(sizes))\ncoin.read()")
     done = place.reduce()
     assert lines(place.repro) == ["import coin", "coin.read()"]
-    assert place.result["reproduces"]["runs"] >= 3
+    assert place.result["reproduces"]["runs"] == 10
     assert "It failed in {failures} of {runs} runs".format(**place.result["reproduces"]) in done.stdout
 
 
