@@ -101,6 +101,9 @@ def use_layer(script: Script) -> Iterator[Edit]:
         instances = [script.parent(use) for use in script.names.uses_of(owner)]
         if made:
             yield Edit(name, {owner: None, **dict.fromkeys(instances, made[0])})
+        if made and callee(graph.export) == "from_fx":  # fx traces into a layer that is the whole model
+            held = ast.Call(expression("torch.nn.Sequential"), made[:1], [])
+            yield Edit(f"{name} in a Sequential", {owner: None, **dict.fromkeys(instances, held)})
 
 
 @independent
