@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from strategies import config, ir_functions, passes, torch_calls
+from strategies import config, ir_functions, passes, torch_layers
 from strategies.core.script import Script
 from strategies.core.size import is_bare_layer
 from strategies.core.strategy import Propose, candidate
@@ -53,7 +53,7 @@ def removals(script: Script) -> list[Removal]:
     for label, text in _singly(script, passes.drop_listed):
         option, _, name = label.partition(" ")
         found.append(Removal(option.replace("_", " "), name, text))
-    for propose in (types.simplify_types(all_graphs), ir_functions.fix_symbols, torch_calls.drop_dynamic_shapes):
+    for propose in (types.simplify_types(all_graphs), ir_functions.fix_symbols, torch_layers.drop_dynamic_shapes):
         dynamic = ((label, text) for label, text in _singly(script, propose) if label.startswith("dynamic"))
         found += [
             Removal("dynamic dimension", label.removeprefix("dynamic dimension "), text) for label, text in dynamic

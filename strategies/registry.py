@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from strategies import config, ir_functions, passes, relax, tir, torch_calls
+from strategies import aten, config, ir_functions, passes, relax, tir, torch_layers
 from strategies.core.strategy import Axis, Strategy
 from strategies.graph import onnx_form, structure, types
 from strategies.graph.forms import FORMS
@@ -48,7 +48,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("drop schedule primitives", "passes", passes.drop_primitives, bulk=True),
     Strategy("simplify the target", "config", config.simplify_targets),
     Strategy("unwrap Sequential", "passes", passes.unwrap_sequential),
-    Strategy("drop dynamic shapes", "model", torch_calls.drop_dynamic_shapes),
+    Strategy("drop dynamic shapes", "model", torch_layers.drop_dynamic_shapes),
     Strategy("drop attributes", "ir", ir_functions.drop_attributes, bulk=True),
     Strategy("inline IR functions", "ir", ir_functions.inline),
     Strategy("unpack tuples", "ir", relax.unpack_tuples, bulk=True),
@@ -67,12 +67,12 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("fix symbolic dimensions", "ir", ir_functions.fix_symbols),
     Strategy("pass symbolic dimensions", "ir", ir_functions.pass_symbols),
     Strategy("onnx: initializers to inputs", "model", types.constants_to_inputs(onnx_form.graphs), bulk=True),
-    Strategy("drop layers", "model", torch_calls.drop_layers),
+    Strategy("drop layers", "model", torch_layers.drop_layers),
     Strategy("delete statements", "python", statements.delete),
     Strategy("drop arguments", "python", expressions.drop_arguments),
     *(strategy for form in FORMS for strategy in _inputs(*form)),
     Strategy("erase types", "ir", relax.erase_types),
-    Strategy("respell aten calls", "model", torch_calls.respell),
+    Strategy("respell aten calls", "model", aten.respell),
     Strategy("shrink equal numbers", "python", literals.shrink_everywhere),
     Strategy("unwrap blocks", "python", statements.unwrap),
     Strategy("inline threads", "python", inlining.threads),
@@ -85,7 +85,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("shorten names", "python", naming.shorten),
     Strategy("drop targets", "python", statements.drop_targets, bulk=True),
     Strategy("inline variables", "python", inlining.variables),
-    Strategy("use a layer", "model", torch_calls.use_layer),
+    Strategy("use a layer", "model", torch_layers.use_layer),
     Strategy("unwrap the module", "ir", ir_functions.unwrap_module),
     Strategy("delete statements alone", "python", statements.delete, tidy=False),
     Strategy("delete imported names", "python", statements.delete_imported_names, bulk=True),

@@ -34,6 +34,7 @@ _NOT_OPERATORS = re.compile(
     r"|R\.(Tensor|Tuple|Shape|Prim|Object|Callable|const|shape|str|dtype|prim_value|dataflow|output|func_attr|function)$"
 )
 _BUILD_TOKENS = 25  # a whole pipeline weighs a little more than two passes written out
+_ATEN_TOKENS = 10  # the public spelling wins even where it names its arguments
 _RANDOM_TOKENS, _UNSEEDED_TOKENS = 1, 10  # prefer constants, and never drop the seed of what stays random
 
 Rank = tuple[int, int, int, int, int, int, str]
@@ -69,6 +70,7 @@ def rank(script: Script) -> Rank:
     """
     text = script.text
     weight = count_tokens(_DATA.sub(_stand_in, text)) + _BUILD_TOKENS * sum(map(is_build, script.nodes))
+    weight += _ATEN_TOKENS * text.count("torch.ops.aten.")
     if random := len(_RANDOM.findall(text)):
         weight += random * _RANDOM_TOKENS + ("seed(" not in text) * _UNSEEDED_TOKENS
     magnitude = sum(map(int, _NUMBER.findall(text)))

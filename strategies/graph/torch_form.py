@@ -13,7 +13,7 @@ from strategies.graph.dataflow import Graph, Plan
 from strategies.graph.tensors import Arguments, Library
 
 
-def graphs(script: Script) -> Iterator[Graph]:
+def graphs(script: Script) -> Iterator[TorchGraph]:
     for call in script.all(ast.Call):
         if callee(call) not in ("export", "from_fx") or not call.args:
             continue

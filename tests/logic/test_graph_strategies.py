@@ -88,6 +88,20 @@ EXAMPLES = [
     ("respell aten calls", model("return torch.ops.aten.relu.default(x)"), model("return torch.relu(x)")),
     ("respell aten calls", model("return torch.ops.aten.mul.Tensor(x, 2)"), model("return x * 2")),
     ("respell aten calls", model("return torch.ops.aten.slice.Tensor(x, 1, 2, 5)"), model("return x[:, 2:5]")),
+    *(
+        ("respell aten calls", model(f"return torch.ops.aten.{raw}"), model(f"return {public}"))
+        for raw, public in {
+            "__and__.Tensor(x, x)": "x & x",
+            "numpy_T.default(x)": "x.T",
+            "linalg_vector_norm.default(x, 3)": "torch.linalg.vector_norm(x, 3)",
+            "im2col.default(x, 2)": "torch.nn.functional.unfold(x, 2)",
+            "upsample_nearest2d.vec(x, [5, 7], None)": "torch.nn.functional.interpolate(x, size=[5, 7])",
+            "upsample_linear1d.vec(x, None, True, [2.0])": (
+                "torch.nn.functional.interpolate(x, scale_factor=[2.0], mode='linear', align_corners=True)"
+            ),
+        }.items()
+    ),
+    ("use a layer", model("return torch.nn.functional.interpolate(x, 2)"), "export(torch.nn.Upsample(2), (given,))"),
     ("use a layer", model("return torch.nn.functional.avg_pool2d(x, 2)"), "export(torch.nn.AvgPool2d(2), (given,))"),
     ("drop layers", "nn.Sequential(nn.ReLU(), nn.Tanh())", "nn.Sequential(nn.Tanh())"),
     ("drop layers", model("x = f(x)", "x = g(x)", "return x"), model("x = g(x)", "return x")),

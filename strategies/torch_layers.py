@@ -1,17 +1,14 @@
-"""How a model is spelt: `torch.nn` layers and `torch.*` calls where they reproduce, aten calls only where needed."""
+"""A torch model as layers: use one, drop one, or drop its dynamic shapes."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
 from strategies.core.script import Script
-from strategies.core.strategy import Edit, independent, remove, replace
+from strategies.core.strategy import Edit, independent, remove
 from strategies.core.syntax import (
-    argument,
     assigned_name,
-    assignment,
     callee,
     changed,
     describe,
@@ -23,62 +20,16 @@ from strategies.core.syntax import (
 )
 from strategies.graph import torch_form
 
-_ATEN = re.compile(r"torch\.ops\.aten\.(\w+)\.\w+")
-_INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "matmul": "@", "pow": "**"}
-_HOMES = ("torch", "torch.nn.functional")
 # Layers that take the arguments of the function of the same name, after its input.
 _LAYERS = {
     name.lower(): name
     for name in (
         *("ReLU", "ReLU6", "LeakyReLU", "ELU", "CELU", "SELU", "GELU", "SiLU", "Mish", "Sigmoid", "Tanh", "GLU"),
         *("Hardtanh", "Hardswish", "Hardsigmoid", "Softplus", "Softmax", "LogSoftmax", "Threshold", "PixelShuffle"),
+        *("LogSigmoid", "Unfold", "Fold"),
         *(f"{adaptive}{kind}Pool{n}d" for adaptive in ("", "Adaptive") for kind in ("Avg", "Max") for n in (1, 2, 3)),
     )
 }
-
-
-def _index(indices: ast.expr) -> str:
-    return ", ".join(":" if describe(each) == "None" else ast.unparse(each) for each in elements(indices))
-
-
-def _spellings(name: str, call: ast.Call) -> Iterator[ast.expr]:
-    given = [f"({ast.unparse(each)})" for each in call.args]
-    if len(given) == 2 and not call.keywords:
-        if name in _INFIX:
-            yield expression(f"{given[0]} {_INFIX[name]} {given[1]}")
-        if name == "index":
-            yield expression(f"{given[0]}[{_index(call.args[1])}]")
-        if name == "sym_size":
-            yield expression(f"{given[0]}.size{given[1]}")
-    if name in ("slice", "select") and given:
-        yield from _subscript(name, call)
-    for plain in dict.fromkeys((name.rstrip("_"), name)):
-        yield from (changed(call, func=expression(f"{home}.{plain}")) for home in _HOMES)
-        if given:
-            yield changed(call, func=ast.Attribute(call.args[0], plain, ast.Load()), args=call.args[1:])
-
-
-def _subscript(name: str, call: ast.Call) -> Iterator[ast.expr]:
-    fields = ("dim", "start", "end", "step") if name == "slice" else ("dim", "index")
-    dim, *bounds = (
-        describe(found) if (found := argument(call, at, field)) else "" for at, field in enumerate(fields, 1)
-    )
-    if (dim or "0").isdigit():
-        index = ":".join("" if bound in ("None", str(2**63 - 1)) else bound for bound in bounds)
-        yield expression(f"({ast.unparse(call.args[0])})[{':, ' * int(dim or 0)}{index}]")
-
-
-@independent
-def respell(script: Script) -> Iterator[Edit]:
-    for call in script.all(ast.Call):
-        if not (match := _ATEN.fullmatch(dotted(call))):
-            continue
-        name, site = match[1], script.parent(call)
-        if name == "index_put_" and isinstance(site, ast.Assign) and len(call.args) == 3 and not call.keywords:
-            target = expression(f"{ast.unparse(call.args[0])}[{_index(call.args[1])}]")
-            uses = dict.fromkeys(script.names.uses_of(site.targets[0]), call.args[0])
-            yield Edit(describe(call), {site: assignment(target, call.args[2]), **uses})
-        yield from (replace(call, spelling) for spelling in _spellings(name, call))
 
 
 @independent
@@ -94,6 +45,8 @@ def use_layer(script: Script) -> Iterator[Edit]:
             made = [each.value for each in script.all(ast.Assign) if dotted(each.targets[0]) == dotted(call)]
         elif name in _LAYERS:
             made = [changed(call, func=expression(f"torch.nn.{_LAYERS[name]}"), args=rest)]
+        elif name == "interpolate":
+            made = [changed(call, func=expression("torch.nn.Upsample"), args=rest)]
         elif name == "groupnorm" and len(rest) == 1 and len(shape) > 1:
             made = [expression(f"torch.nn.GroupNorm({describe(rest[0])}, {shape[1]}, affine=False)")]
         else:
