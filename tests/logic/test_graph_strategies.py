@@ -103,6 +103,11 @@ EXAMPLES = [
     ),
     ("use a layer", model("return torch.nn.functional.interpolate(x, 2)"), "export(torch.nn.Upsample(2), (given,))"),
     ("use a layer", model("return torch.nn.functional.avg_pool2d(x, 2)"), "export(torch.nn.AvgPool2d(2), (given,))"),
+    (
+        "use a layer",
+        model("return torch.relu(x)").replace("export(M(), (given,))", "from_fx(symbolic_trace(M()), (given,))"),
+        "from_fx(symbolic_trace(torch.nn.Sequential(torch.nn.ReLU())), (given,))",
+    ),
     ("drop layers", "nn.Sequential(nn.ReLU(), nn.Tanh())", "nn.Sequential(nn.Tanh())"),
     ("drop layers", model("x = f(x)", "x = g(x)", "return x"), model("x = g(x)", "return x")),
     ("drop dynamic shapes", model("return x", rest=", dynamic_shapes=({0: n},)"), model("return x")),
