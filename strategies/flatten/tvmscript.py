@@ -24,6 +24,7 @@ from strategies.core.syntax import (
     string,
     writes,
 )
+from strategies.flatten.names import with_python_names
 from strategies.flatten.origin import CannotFlattenError, Origin, Usage
 from strategies.flatten.record import PrintedModule
 from strategies.graph.relax_form import annotation
@@ -35,7 +36,7 @@ _PRIMITIVE = re.compile(r"T\.(u?int\d+|b?float\d+|bool)")
 
 def origin(module: PrintedModule, usage: Usage) -> Origin:
     try:
-        tree = ast.parse(module.text)
+        tree = ast.parse(with_python_names(module.text))
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise CannotFlattenError("the printed module is not Python") from error
     arguments = list(usage.arguments)
