@@ -32,7 +32,7 @@ from strategies.core.syntax import (
 from strategies.graph.relax_form import callers, is_dataflow, is_declaration
 
 
-def _modules(script: Script) -> Iterator[tuple[ast.ClassDef, nx.DiGraph[ast.FunctionDef]]]:
+def modules(script: Script) -> Iterator[tuple[ast.ClassDef, nx.DiGraph[ast.FunctionDef]]]:
     """Each module, with its call graph."""
     for module in script.all(ast.ClassDef):
         if not has_decorator(module, "ir_module"):
@@ -48,7 +48,7 @@ def _modules(script: Script) -> Iterator[tuple[ast.ClassDef, nx.DiGraph[ast.Func
         yield module, calls
 
 
-def _public(function: ast.FunctionDef) -> dict[Any, Any]:
+def made_public(function: ast.FunctionDef) -> dict[Any, Any]:
     calls = [each for each in function.decorator_list if isinstance(each, ast.Call)]
     flags = [(call, flag) for call in calls if (flag := keyword(call, "private"))]
     return {
@@ -60,17 +60,17 @@ def _public(function: ast.FunctionDef) -> dict[Any, Any]:
 @independent
 def keep_one(script: Script) -> Iterator[Edit]:
     """Keep one function, made public, with those that it calls; the smallest first."""
-    for _, calls in _modules(script):
+    for _, calls in modules(script):
         reached = {function: {function, *nx.descendants(calls, function)} for function in calls}
         for function in sorted(calls, key=lambda each: sum(len(list(walk(f))) for f in reached[each])):
             if len(reached[function]) < len(calls):
                 others = {other: None for other in calls if other not in reached[function]}
-                yield Edit(function.name, {**others, **_public(function)})
+                yield Edit(function.name, {**others, **made_public(function)})
 
 
 @independent
 def drop(script: Script) -> Iterator[Edit]:
-    for _, calls in _modules(script):
+    for _, calls in modules(script):
         yield from (remove(function) for function in calls if len(calls) > 1 and not calls.in_degree(function))
 
 
@@ -97,14 +97,14 @@ def inline(script: Script) -> Iterator[Edit]:
 @independent
 def unwrap_module(script: Script) -> Iterator[Edit]:
     """A module of one PrimFunc becomes that function."""
-    for module, calls in _modules(script):
+    for module, calls in modules(script):
         function = module.body[0]
         if len(module.body) > 1 or not is_prim_func(function) or isinstance(script.parent(module), Embedded):
             continue
         assert isinstance(function, ast.FunctionDef) and function in calls
         for text in (function.name, f"tvm.IRModule.from_expr({function.name})"):
             uses = dict.fromkeys(script.names.uses_of(module), expression(text))
-            yield Edit(text, {module: function, **uses, **_public(function)})
+            yield Edit(text, {module: function, **uses, **made_public(function)})
 
 
 @independent

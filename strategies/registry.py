@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from strategies import aten, config, ir_functions, passes, relax, tir, torch_layers
+from strategies import aten, config, ir_functions, kernels, passes, relax, tir, torch_layers
 from strategies.core.strategy import Axis, Strategy
 from strategies.graph import onnx_form, structure, types
 from strategies.graph.forms import FORMS
@@ -51,6 +51,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("drop dynamic shapes", "model", torch_layers.drop_dynamic_shapes),
     Strategy("drop attributes", "ir", ir_functions.drop_attributes, bulk=True),
     Strategy("inline IR functions", "ir", ir_functions.inline),
+    Strategy("call the PrimFunc directly", "ir", kernels.call_directly),
     Strategy("unpack tuples", "ir", relax.unpack_tuples, bulk=True),
     Strategy("tir: drop noise", "ir", tir.drop_noise, bulk=True),
     Strategy("tir: respell jumps", "ir", tir.respell_jumps, bulk=True),

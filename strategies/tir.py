@@ -26,6 +26,7 @@ from strategies.core.syntax import (
     value_of,
     writes,
 )
+from strategies.kernels import direct_arguments
 
 _INFERRED = ("reads", "writes")
 _BLOCK_ONLY = (*_INFERRED, "where", "block_attr", "sblock_attr")
@@ -199,10 +200,11 @@ def use_scalars(script: Script) -> Iterator[Edit]:
 
 @independent
 def drop_parameters(script: Script) -> Iterator[Edit]:
-    """Drop an unused parameter, with its argument in each `call_tir`; or declare a matched buffer in its place."""
+    """Drop an unused parameter, with its argument in each call; or declare a matched buffer in its place."""
     for function in _functions(script):
         calls = [c for c in script.all(ast.Call) if callee(c) == "call_tir" and len(c.args) > 1]
         given = [elements(c.args[1]) for c in calls if dotted(c.args[0]).endswith(f".{function.name}")]
+        given += direct_arguments(script, function)
         for index, parameter in enumerate(function.args.args):
             uses = script.names.uses_of(parameter)
             match = script.parent(uses[0]) if len(uses) == 1 else None

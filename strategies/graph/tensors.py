@@ -106,10 +106,14 @@ class Arguments:
         """The arguments of `vm["function"](...)`."""
         for call in script.all(ast.Call):
             if isinstance(call.func, ast.Subscript) and string(call.func.slice) == function:
-                if len(call.args) == 1 and isinstance(call.args[0], ast.Starred):
-                    return cls.find(script, call.args[0].value, names)
-                return cls(call, names) if len(call.args) == len(names) else None
+                return cls.of_call(script, call, names)
         return None
+
+    @classmethod
+    def of_call(cls, script: Script, call: ast.Call, names: Sequence[str]) -> Arguments | None:
+        if len(call.args) == 1 and isinstance(call.args[0], ast.Starred):
+            return cls.find(script, call.args[0].value, names)
+        return cls(call, names) if len(call.args) == len(names) else None
 
     def patch(
         self, script: Script, inputs: Mapping[str, Value | None], write: Callable[[Value], str]

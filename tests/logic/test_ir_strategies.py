@@ -27,7 +27,13 @@ def module(*functions):
 HELPER = relax("return R.exp(v)", "v", "helper", "R.function(private=True)")
 CALLER = relax("a = M.helper(x); return a")
 BLOCK = "for i in range(4):\n    with T.sblock('b'):\n        v = T.axis.spatial(4, i)\n        A[v] = 1"
+KERNEL = function("T.prim_func", "f", "A: T.Buffer((2,)), B: T.Buffer((3,))", "B[0] = A[0]")
+THROUGH_RELAX = module(KERNEL, relax("return R.call_tir(M.f, (x,), out_ty=R.Tensor((3,), 'int8'))")).replace(
+    "build(M)", "vm = VirtualMachine(tvm.compile(M), cpu)\nvm['main'](tensor(np.ones(2)))"
+)
+DIRECTLY = module(KERNEL).replace("build(M)", "tvm.compile(M)(tensor(np.ones(2)), tensor(np.zeros((3,), 'int8')))")
 EXAMPLES = [
+    ("call the PrimFunc directly", THROUGH_RELAX, DIRECTLY),
     ("drop annotations", relax("a: R.Tensor((2,)) = R.exp(x); return a"), relax("a = R.exp(x); return a")),
     (
         "unwrap dataflow blocks",
@@ -75,7 +81,16 @@ EXAMPLES = [
 
 @pytest.mark.parametrize(("name", "text", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
 def test_offers(name, text, expected):
-    assert_offers(name, text, expected)
+    assert_offers(name, text, expected, Facts(executes=text == THROUGH_RELAX))
+
+
+def test_a_compared_result_keeps_its_relax_function():
+    assert not offered("call the PrimFunc directly", THROUGH_RELAX, Facts(executes=True, compares=True))
+
+
+def test_a_dropped_parameter_leaves_a_direct_call_too():
+    before = tir("A[0] = 1", "B: T.Buffer((2,)), A: T.Buffer((4,))") + "tvm.compile(main)(*map(tensor, [b, a]))"
+    assert_offers("tir: drop parameters", before, tir("A[0] = 1") + "tvm.compile(main)(*map(tensor, [a]))")
 
 
 def test_a_module_in_a_string_is_edited_like_any_other():
