@@ -16,43 +16,50 @@ from strategies.core.syntax import (
     is_build,
     is_relax_function,
     reads,
-    string,
     value_of,
 )
-from strategies.graph.tensors import Arguments
+from strategies.graph.tensors import Arguments, runs_of
 from strategies.ir_functions import made_public, modules
 
 
 def direct_arguments(script: Script, function: ast.FunctionDef) -> Iterator[list[ast.expr]]:
     """The arguments of each call of a build's result that fits this PrimFunc."""
     names = [each.arg for each in function.args.args]
+    by_name = dict(runs_of(script, function.name))
     for call in script.all(ast.Call):
-        called = call.func
-        if isinstance(called, ast.Subscript) and string(called.slice) == function.name:
-            called = called.value
-        if is_build(script.resolved(called)) and (found := Arguments.of_call(script, call, names)):
+        called = script.resolved(by_name.get(call, call.func))
+        if is_build(called) and (found := Arguments.of_call(script, call, names)):
             yield list(found.items.values())
 
 
 @independent
 def call_directly(script: Script) -> Iterator[Edit]:
     """`vm["main"](x)`, where `main` is one `call_tir`, becomes `executable(x, output)`."""
-    for _, calls in modules(script) if script.facts.executes and not script.facts.compares else ():
-        for entry, kernel in calls.edges if len(calls) == 2 else ():
-            call_tir = value_of(entry.body[0])
-            if not is_relax_function(entry) or not isinstance(call_tir, ast.Call) or callee(call_tir) != "call_tir":
-                continue
-            for run in script.all(ast.Call):
-                if direct := _direct_call(script, run, entry, call_tir):
-                    machines = [each for name in reads(run.func) for each in script.names.definitions_of(name)]
-                    unused = [entry, *(each for each in machines if callee(value_of(each)) == "VirtualMachine")]
-                    yield Edit(kernel.name, {**dict.fromkeys(unused), run: direct, **made_public(kernel)})
+    if not script.facts.executes or script.facts.compares:
+        return
+    for entry, kernel, call_tir in _wrapped_kernels(script):
+        for run, vm in runs_of(script, entry.name):
+            if direct := _direct_call(script, run, vm, entry, call_tir):
+                machines = [each for name in reads(vm) for each in script.names.definitions_of(name)]
+                unused = [entry, *(each for each in machines if callee(value_of(each)) == "VirtualMachine")]
+                yield Edit(kernel.name, {**dict.fromkeys(unused), run: direct, **made_public(kernel)})
 
 
-def _direct_call(script: Script, run: ast.Call, entry: ast.FunctionDef, call_tir: ast.Call) -> ast.expr | None:
-    if not isinstance(run.func, ast.Subscript) or string(run.func.slice) != entry.name or not run.args:
+def _wrapped_kernels(script: Script) -> Iterator[tuple[ast.FunctionDef, ast.FunctionDef, ast.Call]]:
+    """In each module of two functions: the Relax one, the PrimFunc, and the `call_tir` between them."""
+    pairs = (edge for _, calls in modules(script) if len(calls) == 2 for edge in calls.edges)
+    for entry, kernel in pairs:
+        call = value_of(entry.body[0])
+        if is_relax_function(entry) and isinstance(call, ast.Call) and callee(call) == "call_tir":
+            yield entry, kernel, call
+
+
+def _direct_call(
+    script: Script, run: ast.Call, vm: ast.expr, entry: ast.FunctionDef, call_tir: ast.Call
+) -> ast.expr | None:
+    if not run.args:
         return None
-    machine, first = script.resolved(run.func.value), run.args[0]
+    machine, first = script.resolved(vm), run.args[0]
     given = Arguments.of_call(script, run, [each.arg for each in entry.args.args])
     result = call_tir.keywords[0].value if call_tir.keywords else call_tir.args[-1]
     maker = first.value if isinstance(first, ast.Starred) else first

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -79,6 +79,13 @@ def _sliced(current: ast.expr, ranges: Sequence[range | int]) -> str:
     return f"{ast.unparse(current)}[{index}]"
 
 
+def runs_of(script: Script, function: str) -> Iterator[tuple[ast.Call, ast.expr]]:
+    """Each `vm["function"](...)`, with its `vm`."""
+    for call in script.all(ast.Call):
+        if isinstance(call.func, ast.Subscript) and string(call.func.slice) == function:
+            yield call, call.func.value
+
+
 class Arguments:
     """A literal tuple, list or dictionary, or a call's own arguments, with one item for each input of a graph."""
 
@@ -103,11 +110,8 @@ class Arguments:
 
     @classmethod
     def of_run(cls, script: Script, function: str, names: Sequence[str]) -> Arguments | None:
-        """The arguments of `vm["function"](...)`."""
-        for call in script.all(ast.Call):
-            if isinstance(call.func, ast.Subscript) and string(call.func.slice) == function:
-                return cls.of_call(script, call, names)
-        return None
+        """The arguments of the function's first run."""
+        return next((cls.of_call(script, call, names) for call, _ in runs_of(script, function)), None)
 
     @classmethod
     def of_call(cls, script: Script, call: ast.Call, names: Sequence[str]) -> Arguments | None:
