@@ -41,8 +41,8 @@ def reduce_file(
     # Imported here so that `reduce --help` stays quick.
     from loguru import logger
 
-    from reducer import single
     from reducer.options import Options, find_python, usable_cores
+    from reducer.pipeline import single
     from reducer.progress import Progress
 
     logger.disable("reducer")

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from reducer.signature.signature import Signature
+from reducer.judging.signature import Signature
 from strategies.core.size import Sizes
 
 Status = Literal["running", "reduced", "budget", "interrupted"]

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from strategies import config, ir_functions, passes, torch_layers
 from strategies.core.script import Script
 from strategies.core.size import is_bare_layer
 from strategies.core.strategy import Propose, candidate
@@ -14,6 +13,9 @@ from strategies.core.syntax import callee, dotted, expression
 from strategies.graph import structure, types
 from strategies.graph.dataflow import Graph
 from strategies.graph.forms import all_graphs
+from strategies.ir import functions
+from strategies.options import config, passes
+from strategies.torch import layers
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def removals(script: Script) -> list[Removal]:
     for label, text in _singly(script, passes.drop_listed):
         option, _, name = label.partition(" ")
         found.append(Removal(option.replace("_", " "), name, text))
-    for propose in (types.simplify_types(all_graphs), ir_functions.fix_symbols, torch_layers.drop_dynamic_shapes):
+    for propose in (types.simplify_types(all_graphs), functions.fix_symbols, layers.drop_dynamic_shapes):
         dynamic = ((label, text) for label, text in _singly(script, propose) if label.startswith("dynamic"))
         found += [
             Removal("dynamic dimension", label.removeprefix("dynamic dimension "), text) for label, text in dynamic

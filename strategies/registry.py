@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from strategies import aten, config, ir_functions, kernels, passes, relax, tir, torch_layers
+from strategies import model_strategies
 from strategies.core.strategy import Axis, Strategy
 from strategies.graph import onnx_form, structure, types
 from strategies.graph.forms import FORMS
-from strategies.source import expressions, inlining, literals, naming, statements
+from strategies.ir import functions, kernels, relax, tir
+from strategies.options import config, passes
+from strategies.python import expressions, inlining, literals, naming, statements
+from strategies.torch import aten, layers
 
 
 def _structure(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
@@ -36,9 +39,10 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("keep only imports", "python", statements.keep_imports, tidy=False),
     Strategy("drop annotations", "ir", relax.drop_annotations, bulk=True),
     Strategy("unwrap dataflow blocks", "ir", relax.unwrap_dataflow, bulk=True),
-    Strategy("drop functions", "ir", ir_functions.drop, bulk=True),
+    Strategy("drop functions", "ir", functions.drop, bulk=True),
     *(strategy for form in FORMS for strategy in _structure(*form)),
-    Strategy("keep one function", "ir", ir_functions.keep_one),
+    *model_strategies.EARLY,
+    Strategy("keep one function", "ir", functions.keep_one),
     Strategy("tir: halve long bodies", "ir", tir.halve_bodies),
     Strategy("delete prints", "python", statements.delete_reporting, bulk=True),
     Strategy("evaluate options", "config", config.evaluate_options),
@@ -48,9 +52,9 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("drop schedule primitives", "passes", passes.drop_primitives, bulk=True),
     Strategy("simplify the target", "config", config.simplify_targets),
     Strategy("unwrap Sequential", "passes", passes.unwrap_sequential),
-    Strategy("drop dynamic shapes", "model", torch_layers.drop_dynamic_shapes),
-    Strategy("drop attributes", "ir", ir_functions.drop_attributes, bulk=True),
-    Strategy("inline IR functions", "ir", ir_functions.inline),
+    Strategy("drop dynamic shapes", "model", layers.drop_dynamic_shapes),
+    Strategy("drop attributes", "ir", functions.drop_attributes, bulk=True),
+    Strategy("inline IR functions", "ir", functions.inline),
     Strategy("call the PrimFunc directly", "ir", kernels.call_directly),
     Strategy("unpack tuples", "ir", relax.unpack_tuples, bulk=True),
     Strategy("tir: drop noise", "ir", tir.drop_noise, bulk=True),
@@ -65,10 +69,10 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("tir: drop parameters", "ir", tir.drop_parameters, bulk=True),
     Strategy("tir: use scalars", "ir", tir.use_scalars, bulk=True),
     Strategy("tir: simplify buffers", "ir", tir.simplify_buffers),
-    Strategy("fix symbolic dimensions", "ir", ir_functions.fix_symbols),
-    Strategy("pass symbolic dimensions", "ir", ir_functions.pass_symbols),
+    Strategy("fix symbolic dimensions", "ir", functions.fix_symbols),
+    Strategy("pass symbolic dimensions", "ir", functions.pass_symbols),
     Strategy("onnx: initializers to inputs", "model", types.constants_to_inputs(onnx_form.graphs), bulk=True),
-    Strategy("drop layers", "model", torch_layers.drop_layers),
+    Strategy("drop layers", "model", layers.drop_layers),
     Strategy("delete statements", "python", statements.delete),
     Strategy("drop arguments", "python", expressions.drop_arguments),
     *(strategy for form in FORMS for strategy in _inputs(*form)),
@@ -86,8 +90,9 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("shorten names", "python", naming.shorten),
     Strategy("drop targets", "python", statements.drop_targets, bulk=True),
     Strategy("inline variables", "python", inlining.variables),
-    Strategy("use a layer", "model", torch_layers.use_layer),
-    Strategy("unwrap the module", "ir", ir_functions.unwrap_module),
+    *model_strategies.LATE,
+    Strategy("use a layer", "model", layers.use_layer),
+    Strategy("unwrap the module", "ir", functions.unwrap_module),
     Strategy("delete statements alone", "python", statements.delete, tidy=False),
     Strategy("delete imported names", "python", statements.delete_imported_names, bulk=True),
     Strategy("merge imports", "python", statements.merge_imports, bulk=True),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from loguru import logger
 
-from reducer.batch import finding
+from reducer.batch import discovery
 from reducer.batch.ledger import Ledger
 from reducer.batch.sites import Local, Order, Site
 from reducer.batch.summary import Summary, summarise
@@ -37,7 +37,7 @@ class Scope:
 def run(inputs: Sequence[Path], output: Path, options: Options, scope: Scope, progress: Progress) -> Summary:
     if options.test:
         raise BadInputError("--test cannot tell one bug from another, so it takes one input at a time.")
-    paths = finding.find(inputs, output)
+    paths = discovery.find(inputs, output)
     with OutputFolder(output) as folder, contextlib.closing(_site(paths, options, scope, progress)) as site:
         for given in inputs:
             folder.refuse_to_hold(given)
@@ -55,7 +55,7 @@ def run(inputs: Sequence[Path], output: Path, options: Options, scope: Scope, pr
 
 
 def _site(paths: dict[str, Path], options: Options, scope: Scope, progress: Progress) -> Site:
-    preload = finding.libraries(paths.values())
+    preload = discovery.libraries(paths.values())
     if scope.scheduler is None:
         return Local(options, preload, progress)
     try:

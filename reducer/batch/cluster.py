@@ -16,12 +16,11 @@ import distributed
 from loguru import logger
 
 import reducer
-from reducer.batch import worker
+from reducer.batch import companions, worker
 from reducer.batch.sites import Order, Site, ahead
 from reducer.batch.tasks import Attempt, Verdict
 from reducer.batch.worker import Parcel, Reply
 from reducer.errors import ReduceError
-from reducer.inputs import companions
 from reducer.options import Options
 from reducer.progress import Progress
 from reducer.storage.folder import OutputFolder

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reducer.batch.tasks import Attempt, Verdict
-from reducer.signature.signature import Signature
+from reducer.judging.signature import Signature
 from reducer.storage.folder import STATE, OutputFolder
 
 _LOG = f"{STATE}/batch.log"

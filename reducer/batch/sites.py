@@ -12,10 +12,10 @@ from typing import TypeVar
 
 from reducer.batch import tasks
 from reducer.batch.tasks import Attempt, Verdict
+from reducer.judging.signature import Signature
 from reducer.options import Options
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
-from reducer.signature.signature import Signature
 
 Item = TypeVar("Item")
 

@@ -13,7 +13,7 @@ from reducer.batch.ledger import Ledger
 from reducer.batch.tasks import Attempt
 from reducer.errors import BadInputError
 from reducer.inputs import drivers, imports, reading
-from reducer.signature.signature import Signature
+from reducer.judging.signature import Signature
 from strategies.ingredients import plain
 
 _SEARCHED_BYTES = 64 << 20  # of a model file

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from reducer.errors import BadInputError, NothingToReduceError, ResumeError
 from reducer.inputs import imports, reading
+from reducer.judging.signature import Signature
 from reducer.options import Options
-from reducer.phases import baseline
+from reducer.pipeline import observe
+from reducer.pipeline.reduction import Reduction
 from reducer.progress import Progress
-from reducer.reduction import Reduction
 from reducer.running.interpreter import Interpreter
 from reducer.running.job import Mode, Watch
 from reducer.running.runner import Runner
-from reducer.signature.signature import Signature
 from reducer.storage.folder import OutputFolder
 
 _PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
@@ -57,10 +57,10 @@ def triage(interpreter: Interpreter, path: Path, options: Options) -> Verdict:
         outcome = runner.run(given.text, mode, Watch(facts=False), timeout=options.timeout or _PATIENCE, confined=False)
         if outcome.timed_out and not options.timeout:
             return Verdict(reason=f"still running after {_PATIENCE:g} s; give --timeout to reduce hangs")
-        if signature := baseline.reducible(outcome, options.signature):
+        if signature := observe.reducible(outcome, options.signature):
             return Verdict(signature)
     passes = not outcome.failures and not outcome.code
-    return Verdict(reason="passes" if passes else _reason(path, baseline.refusal(runner, outcome)))
+    return Verdict(reason="passes" if passes else _reason(path, observe.refusal(runner, outcome)))
 
 
 def reduce(

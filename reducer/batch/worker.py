@@ -11,16 +11,16 @@ from pathlib import Path
 
 import distributed
 
-from reducer import single
 from reducer.batch import tasks
 from reducer.batch.tasks import Attempt, Verdict
-from reducer.findings import builds
+from reducer.findings import other_builds
 from reducer.inputs.reading import Input
+from reducer.judging.signature import Signature
 from reducer.options import Options, find_python
+from reducer.pipeline import single
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner
-from reducer.signature.signature import Signature
 from reducer.storage.folder import STATE
 
 
@@ -52,7 +52,7 @@ def _interpreter(options: Options, preload: tuple[str, ...]) -> tuple[Interprete
             interpreter = Interpreter(options.python, options.jobs, preload)
             runner = Runner(interpreter, Input(interpreter.folder / "shared" / "repro.py", "", ""), options)
             runner.mode = "fork" if interpreter.can_fork() else "fresh"
-            found = builds.environment(runner)
+            found = other_builds.environment(runner)
             build = ", ".join(f"{key} {found[key]}" for key in ("tvm", "commit", "tvm_ffi", "llvm") if key in found)
             _warm[options.python, preload] = interpreter, build or "no TVM"
         return _warm[options.python, preload]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 
-from reducer.engine.judge import Judge
+from reducer.judging.judge import Judge
 from reducer.result import Control
 from strategies import ingredients
 from strategies.core.script import Script

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 
+from reducer.judging.frames import GENERATED
+from reducer.judging.outcome import Outcome
+from reducer.judging.signature import Signature
 from reducer.result import OtherFailure
-from reducer.running.outcome import Outcome
-from reducer.signature.frames import GENERATED
-from reducer.signature.signature import Signature
 from reducer.storage.folder import OutputFolder
 from strategies.core.size import STORED, count_tokens
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import json
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .shared import graphs, values
+from .wire import Wire
+
+WIRE = Wire(graphs, values)
 # The fields of reducer.running.job.Job. Empty in the fork server itself, whose hooks then report nothing.
 job: dict[str, Any] = {}
 _log = -1
@@ -30,7 +33,7 @@ def emit(event: str, **fields: Any) -> None:
     """Append one line, unbuffered: the process may die at any moment."""
     if _log >= 0:
         with contextlib.suppress(OSError):  # a script may close descriptors that it does not own
-            os.write(_log, (json.dumps({"event": event, **fields}) + "\n").encode())
+            os.write(_log, (WIRE.dumps({"event": event, **fields}) + "\n").encode())
 
 
 @contextlib.contextmanager
@@ -64,3 +67,28 @@ def in_fork(work: Callable[[], object]) -> None:
         emit("note", text=f"{type(error).__name__}: {error}"[:500])
     finally:
         os._exit(0)
+
+
+def report_values(functions: dict[str, dict[str, values.Value]]) -> None:
+    emit("values", functions=functions)
+
+
+def report_stored(name: str, value: values.Value) -> None:
+    emit("stored", values={name: value})
+
+
+def report_seen(expressions: dict[str, str]) -> None:
+    emit("seen", expressions=expressions)
+
+
+def script_path() -> str:
+    return str(job["script"])
+
+
+def wants_data() -> bool:
+    return bool(job.get("with_data"))
+
+
+def store_folder() -> str:
+    """Where to save real tensors; empty where this run saves none."""
+    return str(job.get("store", ""))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from reducer.degradation import tolerating
 from reducer.report import drawing, wording
 from reducer.report.templating import render
 from reducer.result import MEASURES, Result
-from reducer.tolerance import tolerating
 
 _CHART_WIDTH, _CHART_HEIGHT = 220, 70
 _SHOWN_CHARACTERS = 200_000

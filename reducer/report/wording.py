@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from reducer.judging import messages
+from reducer.judging.signature import Signature
 from reducer.report import privacy
 from reducer.result import Result
-from reducer.signature import messages
-from reducer.signature.signature import Signature
 
 _SIGNALS = {"SIGSEGV": "Segmentation fault", "SIGABRT": "Abort", "SIGFPE": "Arithmetic fault (SIGFPE)"}
 _STAGES = {"import": "while importing a model", "build": "while compiling", "run": "at run time"}

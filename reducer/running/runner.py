@@ -15,11 +15,11 @@ from loguru import logger
 
 from reducer.inputs import imports
 from reducer.inputs.reading import Input
+from reducer.judging import outcome
+from reducer.judging.outcome import Outcome
 from reducer.options import Options
-from reducer.running import outcome
 from reducer.running.interpreter import Interpreter
 from reducer.running.job import Cancel, Job, Mode, Watch
-from reducer.running.outcome import Outcome
 from reducer.running.surroundings import Surroundings
 
 _BOUND_NAME = re.compile(r"(?m)\b(?:def|for|as) (\w+)|^\s*(\w+)\s*[=:,]|[(,]\s*(\w+)\s*:|name=['\"](\w+)")

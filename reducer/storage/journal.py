@@ -6,9 +6,9 @@ import dataclasses
 import time
 
 from reducer.errors import ResumeError
+from reducer.judging.signature import Signature
 from reducer.result import Result, Status
 from reducer.running.runner import Runner
-from reducer.signature.signature import Signature
 from reducer.storage import checkpoint
 from reducer.storage.checkpoint import Checkpoint
 from reducer.storage.folder import OutputFolder

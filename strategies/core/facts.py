@@ -4,29 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-Size = int | str  # a string is a symbolic dimension
-
-
-@dataclass(frozen=True)
-class Value:
-    """A variable's type and, where known, its content."""
-
-    shape: tuple[Size, ...] | None = None  # None for all but a tensor of known shape
-    dtype: str = ""
-    text: str = ""  # for those others: a Relax type, or a Python literal
-    data: tuple[float, ...] | None = None  # the elements of a small tensor, flattened
-    stored: str = ""  # a file that holds the real tensor
-    dynamic: tuple[int, ...] = ()  # axes that torch.export treats as symbolic
-
-    @classmethod
-    def load(cls, fields: Mapping[str, Any]) -> Value:
-        return cls(**{name: tuple(item) if isinstance(item, list) else item for name, item in fields.items()})  # type: ignore[arg-type]
-
-    @property
-    def is_tensor(self) -> bool:
-        return self.shape is not None
+from strategies.shared.values import Value
 
 
 @dataclass(frozen=True)
@@ -40,3 +19,6 @@ class Facts:
     executes: bool = False  # the failure needs the compiled code to run, so tensor contents matter
     compares: bool = False  # it is a wrong result
     fragile: bool = False  # a stray or uninitialised access in edited TIR could imitate it
+    seen: Mapping[str, str] = field(default_factory=dict)  # a literal for the value that an expression last had
+    frozen: frozenset[str] = frozenset()  # statements of a check that no edit may touch, as `ast.unparse` writes them
+    expected: Value | None = None  # what our own reference gave, where the script's check has `...` in its place

@@ -15,8 +15,8 @@ import math
 import re
 from collections.abc import Sequence
 
-from strategies.core.facts import Size
 from strategies.core.syntax import assigned_name, callee, dotted, elements, value_of
+from strategies.shared.values import Size
 
 _NUMPY_NAMES = {"float32": "float", "float64": "double"}
 _MODEL = re.compile(r"\s*(<[^\n]*>)\n(\w+) \(([^\n]*)\) => \(([^\n]*?)\)(?:\n<([^\n]*)>)? \{\n(.*?)\}\s*", re.S)

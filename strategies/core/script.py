@@ -49,10 +49,13 @@ class Script:
 
     @cached_property
     def _editable(self) -> list[ast.AST]:
-        if not self.facts.fragile:
-            return self.nodes
-        frozen = {node for function in self.nodes if is_prim_func(function) for node in walk(function)}
-        return [node for node in self.nodes if node not in frozen or is_prim_func(node)]
+        frozen: set[ast.AST] = set()
+        for node in self.nodes:
+            if self.facts.fragile and is_prim_func(node):
+                frozen.update(list(walk(node))[1:])
+            elif self.facts.frozen and isinstance(node, ast.stmt) and ast.unparse(node) in self.facts.frozen:
+                frozen.update(walk(node))
+        return [node for node in self.nodes if node not in frozen]
 
     def all(self, kind: type[Node]) -> list[Node]:
         """The nodes of one kind that a strategy may edit, in source order."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from strategies.core.facts import Value
 from strategies.core.onnx_text import type_text
 from strategies.flatten.origin import Origin, Usage
-from strategies.flatten.record import OnnxGraph, Step, TorchGraph
+from strategies.flatten.record import Step
 from strategies.graph.onnx_form import data_text
 from strategies.graph.tensors import Library, tensor_source
 from strategies.graph.torch_form import dynamic_axes
+from strategies.shared.graphs import OnnxGraph, TorchGraph
+from strategies.shared.values import Value
 
 # These change how the compiled function is called, which the flattened script decides for itself.
 _CALLING_OPTIONS = ("keep_params_as_input", "keep_params_in_input", "unwrap_unit_return_tuple")

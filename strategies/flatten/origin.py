@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from strategies.core.facts import Value
+from strategies.shared.values import Value
 
 
 class CannotFlattenError(Exception):

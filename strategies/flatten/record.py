@@ -4,55 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from strategies.core.facts import Value
-
-
-@dataclass(frozen=True)
-class PrintedModule:
-    text: str  # as TVM prints it, with its faults
-    constants: tuple[Value, ...]  # those printed as `metadata[...]`, in order
-    well_formed: bool
-
-    @classmethod
-    def load(cls, fields: Mapping[str, Any]) -> PrintedModule:
-        return cls(fields["text"], tuple(map(Value.load, fields["constants"])), fields["well_formed"])
-
-
-@dataclass(frozen=True)
-class TorchInput:
-    name: str
-    value: Value
-    weight: bool
-    dims: Mapping[int, str]  # a `torch.export.Dim` for each symbolic axis
-
-
-@dataclass(frozen=True)
-class TorchGraph:
-    inputs: tuple[TorchInput, ...]
-    layers: Mapping[str, str]  # attribute of the module, and how to make it
-    lines: tuple[str, ...]
-    outputs: tuple[str, ...]
-
-    @classmethod
-    def load(cls, fields: Mapping[str, Any]) -> TorchGraph:
-        inputs = (TorchInput(i["name"], Value.load(i["value"]), i["weight"], dict(i["dims"])) for i in fields["inputs"])
-        return cls(tuple(inputs), fields["layers"], tuple(fields["lines"]), tuple(fields["outputs"]))
-
-
-@dataclass(frozen=True)
-class OnnxGraph:
-    header: str
-    inputs: Mapping[str, Value]
-    outputs: Mapping[str, Value]
-    constants: Mapping[str, Value]
-    nodes: tuple[str, ...]
-
-    @classmethod
-    def load(cls, fields: Mapping[str, Any]) -> OnnxGraph:
-        tables = ({n: Value.load(v) for n, v in fields[key].items()} for key in ("inputs", "outputs", "constants"))
-        return cls(fields["header"], next(tables), next(tables), next(tables), tuple(fields["nodes"]))
+from strategies.shared.graphs import OnnxGraph, PrintedModule, TorchGraph
+from strategies.shared.values import Value
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from strategies.core.strategy import candidate
 from strategies.core.syntax import assignment, expression, is_build
 from strategies.flatten import models, tvmscript
 from strategies.flatten.origin import CannotFlattenError, Origin, Usage
-from strategies.flatten.record import Comparison, OnnxGraph, Record, Snapshot, Step, TorchGraph
+from strategies.flatten.record import Comparison, Record, Snapshot, Step
+from strategies.shared.graphs import OnnxGraph, TorchGraph
 
 _Line = tuple[Step, str]  # with the step whose PassContext and target it runs under
 

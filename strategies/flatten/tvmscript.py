@@ -7,7 +7,6 @@ import math
 import re
 from typing import Any
 
-from strategies.core.facts import Value
 from strategies.core.script import patched
 from strategies.core.syntax import (
     assignment,
@@ -26,9 +25,10 @@ from strategies.core.syntax import (
 )
 from strategies.flatten.names import with_python_names
 from strategies.flatten.origin import CannotFlattenError, Origin, Usage
-from strategies.flatten.record import PrintedModule
 from strategies.graph.relax_form import annotation
 from strategies.graph.tensors import nested, tensor_source
+from strategies.shared.graphs import PrintedModule
+from strategies.shared.values import Value
 
 _SMALL = 8  # elements of a constant that stays a literal
 _PRIMITIVE = re.compile(r"T\.(u?int\d+|b?float\d+|bool)")

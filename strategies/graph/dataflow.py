@@ -11,7 +11,6 @@ from typing import Any
 
 import networkx as nx
 
-from strategies.core.facts import Size, Value
 from strategies.core.script import Script
 from strategies.core.syntax import (
     callee,
@@ -26,6 +25,7 @@ from strategies.core.syntax import (
     writes,
 )
 from strategies.graph.tensors import Arguments, Fill, Library, tensor_source
+from strategies.shared.values import Size, Value
 
 
 @dataclass(frozen=True, eq=False)

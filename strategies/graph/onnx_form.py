@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from strategies.core import onnx_text
-from strategies.core.facts import Value
 from strategies.core.script import Script
 from strategies.core.syntax import assigned_name, expression, is_onnx_graph, statement
 from strategies.graph.dataflow import Graph, Plan
 from strategies.graph.tensors import Arguments
+from strategies.shared.values import Value
 
 _MOST_INDICES = 8
 

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from strategies.core.facts import Value
 from strategies.core.script import Script
 from strategies.core.syntax import (
     callee,
@@ -22,6 +21,7 @@ from strategies.core.syntax import (
 )
 from strategies.graph.dataflow import Graph, Plan
 from strategies.graph.tensors import Arguments
+from strategies.shared.values import Value
 
 
 def graphs(script: Script) -> Iterator[Graph]:

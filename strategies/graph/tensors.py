@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from strategies.core.facts import Value
 from strategies.core.script import Script
 from strategies.core.size import STORED
 from strategies.core.syntax import callee, changed, expression, statement, string
+from strategies.shared.values import Value
 
 # "real" is the content that the value had, where that is known and can matter; else the first of the others.
 Fill = Literal["real", "ones", "zeros", "random"]

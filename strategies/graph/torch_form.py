@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from strategies.core.facts import Value
 from strategies.core.script import Script
 from strategies.core.syntax import argument, callee, changed, dotted, expression, is_forward, keyword
 from strategies.graph.dataflow import Graph, Plan
 from strategies.graph.tensors import Arguments, Library
+from strategies.shared.values import Value
 
 
 def graphs(script: Script) -> Iterator[TorchGraph]:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from strategies.core.facts import Size, Value
 from strategies.core.script import Patch, Script
 from strategies.core.strategy import Edit, Propose, independent
 from strategies.graph.dataflow import Graph, Plan
 from strategies.graph.onnx_form import OnnxGraph, is_index
 from strategies.graph.structure import Reader, planned
 from strategies.graph.tensors import Fill, window
+from strategies.shared.values import Size, Value
 
 Choice = TypeVar("Choice")
 _FEW = 6  # with more inputs than this, editing one input's axis at a time takes too many candidates

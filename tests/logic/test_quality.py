@@ -4,6 +4,7 @@ import re
 
 import test_graph_strategies
 import test_ir_strategies
+import test_model_strategies
 import test_source_strategies
 from support.proposals import BY_NAME, minimum, normal, tensors
 
@@ -13,7 +14,7 @@ def having(*patterns):
 
 
 def test_every_strategy_has_an_example():
-    files = (test_graph_strategies, test_ir_strategies, test_source_strategies)
+    files = (test_model_strategies, test_ir_strategies, test_source_strategies)
     named = {example[0] for each in files for example in each.EXAMPLES}
     graph = test_graph_strategies
     named |= {f"{form}: {example[0]}" for form in graph.FORMS for example in graph.GRAPH_EXAMPLES}

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
+from reducer.cli import summaries
+from reducer.judging.signature import Signature
 from reducer.report import issue, page, regression
 from reducer.result import Control, Result
-from reducer.signature.signature import Signature
-from reducer.terminal import summaries
 from strategies.core.script import Script
 from strategies.core.size import measure
 

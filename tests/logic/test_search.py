@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from reducer.engine.search import Search
+from reducer.search.delta import Search
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import rank

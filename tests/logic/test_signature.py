@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from reducer.findings.builds import verdict
-from reducer.signature import frames, inference
-from reducer.signature.signature import Signature
+from reducer.findings.other_builds import verdict
+from reducer.judging import frames, inference
+from reducer.judging.signature import Signature
 from strategies.flatten.record import Comparison
 
 SEGFAULT = Signature("signal", "SIGSEGV", "VMShapeLower", ("libtvm.so+0x1", "libtvm.so+0x2", "libtvm.so+0x3"))

@@ -4,7 +4,7 @@ import time
 
 from support.commands import NOISY_SEGFAULT, SEGFAULT, lines
 
-from reducer.phases import baseline
+from reducer.pipeline import observe
 
 
 def test_a_hang_keeps_its_place(place):
@@ -30,7 +30,7 @@ def test_a_long_first_run_shows_that_it_is_alive(place):
     place.write("import time\ntime.sleep(600)")
     process = place.start()
     line = process.stderr.readline()
-    assert f"still running after {baseline.HEARTBEAT:.0f} s" in line
+    assert f"still running after {observe.HEARTBEAT:.0f} s" in line
     assert "--timeout" in line
 
 

@@ -2,11 +2,12 @@
 
 import textwrap
 
-from reducer.engine.search import Search
-from strategies.core.facts import Facts, Value
+from reducer.search.delta import Search
+from strategies.core.facts import Facts
 from strategies.core.script import Script, source
 from strategies.core.strategy import candidate
 from strategies.registry import STRATEGIES
+from strategies.shared.values import Value
 
 BY_NAME = {strategy.name: strategy for strategy in STRATEGIES}
 

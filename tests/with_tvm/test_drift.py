@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 from support.releases import python_with
 
-from reducer.engine.judge import ALONE
-from reducer.engine.shrinking import Shrinking
 from reducer.inputs import imports, reading
+from reducer.judging.judge import ALONE
+from reducer.judging.shrinking import Shrinking
 from reducer.options import Options
-from reducer.phases import baseline, culprit
-from reducer.phases.flattening import flatten
+from reducer.pipeline import observe, pin
+from reducer.pipeline.flatten import flatten
 from reducer.running.interpreter import Interpreter
 from reducer.running.job import Cancel
 from reducer.running.runner import Runner
@@ -49,7 +49,7 @@ def judge(tmp_path_factory):
     (path := tmp_path_factory.mktemp("drift") / "crash.py").write_text(wrong())
     given, options = reading.read(path), Options(python_with("0.27"), 1)
     with Interpreter(options.python, 2, imports.libraries(given)) as interpreter:
-        yield baseline.establish(Runner(interpreter, given, options)).judge
+        yield observe.establish(Runner(interpreter, given, options)).judge
 
 
 def test_the_operator_alone_is_accepted(judge):
@@ -77,7 +77,7 @@ def test_another_operators_bug_is_rejected(judge):
     start = flatten(judge, judge.reproduce(wrong(), replace(judge.watch, observe=True)))
     tempting = wrong(OTHER_POOL.format("x * 1"))
     assert judge.failure(judge.run(tempting))
-    pinned = culprit.pin(Shrinking(judge, STRATEGIES, None, lambda _: None), start)
+    pinned = pin.pin(Shrinking(judge, STRATEGIES, None, lambda _: None), start)
     assert "avg_pool2d" in pinned.text and "avg_pool3d" not in pinned.text
     assert judge.test(tempting, "", Cancel()) is None
 

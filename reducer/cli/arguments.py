@@ -1,0 +1,114 @@
+"""The command line. It imports little, so that `--help` answers at once."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import reducer
+from reducer.errors import BadInputError, ReduceError
+from reducer.options import AXES, Options, choose_axes, find_python, parse_memory, usable_cores
+
+_EXAMPLES = """\b
+Examples:
+  reduce crash.py --signature InjectPTXLDG32
+  reduce crash.py --python ~/tvm/.venv/bin/python -- --batch 8
+  reduce slow.py --timeout 20
+  reduce model.onnx --target cuda
+  reduce fuzz-out/ --resume
+
+\b
+Exit codes: 0 a verified result was written, 1 nothing to reduce,
+2 bad usage or unreadable input, 130 interrupted with the best result saved."""
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tvm-reduce {reducer.__version__}")
+        raise typer.Exit
+
+
+# fmt: off
+@app.command(epilog=_EXAMPLES, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+def reduce(
+    context: typer.Context,
+    inputs: Annotated[list[Path], typer.Argument(
+        metavar="INPUT", show_default=False,
+        help="A script, Markdown report, .onnx or .pt2 model. A folder, or several inputs, is a batch.")],
+    signature: Annotated[str | None, typer.Option(
+        "--signature", "-s", metavar="TEXT", help="The failure must match this text or regular expression.")] = None,
+    output: Annotated[Path | None, typer.Option(
+        "--output", "-o", metavar="DIR", help="Default: <input stem>.reduced/")] = None,
+    python: Annotated[str | None, typer.Option(
+        metavar="PATH", help="The interpreter that has TVM. Default: this one if it has, else python on PATH.")] = None,
+    jobs: Annotated[int | None, typer.Option(
+        "--jobs", "-j", metavar="N", help="Candidates at a time. Default: the usable cores.")] = None,
+    timeout: Annotated[float | None, typer.Option(
+        metavar="SECONDS", help="Limit for one run. An input that exceeds it is reduced as a hang.")] = None,
+    budget: Annotated[float | None, typer.Option(
+        metavar="SECONDS", help="Stop after this long with the best result so far.")] = None,
+    memory: Annotated[str | None, typer.Option(
+        metavar="SIZE", help="Limit for one run, such as 8G. Default: an equal share, at least 4G.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only run the input and print its signature.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from what the output folder holds.")] = False,
+    only: Annotated[list[str] | None, typer.Option(
+        metavar="AXIS", help=f"Reduce only this, of {', '.join(AXES)}. Repeatable.")] = None,
+    skip: Annotated[list[str] | None, typer.Option(metavar="AXIS", help="Leave this axis alone. Repeatable.")] = None,
+    target: Annotated[str, typer.Option(
+        "--target", metavar="TARGET", help="What to compile a bare model or module for.")] = "llvm",
+    test: Annotated[str | None, typer.Option(
+        metavar="COMMAND", help="Decide with a C-Reduce interestingness test: exit 0 means interesting.")] = None,
+    also_on: Annotated[list[str] | None, typer.Option(
+        metavar="PYTHON", help="Run the result under another TVM build too. Repeatable.")] = None,
+    allow_write: Annotated[list[Path] | None, typer.Option(
+        metavar="PATH", help="Let candidates write here too. Repeatable.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Batch: reduce every member of each bucket.")] = False,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Batch: run on this Dask scheduler.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress; print only the result's path.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log every step.")] = False,
+    _version: Annotated[bool, typer.Option(
+        "--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    # fmt: on
+    """Reduce a script that crashes Apache TVM to a few lines and a bug report.
+
+    Arguments after -- go to the script.
+    """
+    from reducer.cli import commands
+
+    try:
+        if quiet and verbose:
+            raise BadInputError("-q and -v contradict each other.")
+        options = Options(
+            python=(python or "") if scheduler else find_python(python),  # each worker finds its own
+            jobs=usable_cores() if jobs is None else jobs,
+            signature=signature,
+            timeout=timeout,
+            budget=budget,
+            memory=None if memory is None else parse_memory(memory),
+            resume=resume,
+            axes=choose_axes(only or [], skip or []),
+            arguments=tuple(context.obj or ()),
+            target=target,
+            test=test,
+            also_on=tuple(find_python(each, "--also-on") for each in also_on or ()),
+            writable=tuple(path.resolve() for path in allow_write or ()),
+        )
+        style = commands.Style(as_json, quiet, verbose)
+        commands.run(commands.Request(inputs, output, check, every, scheduler), options, style)
+    except ReduceError as error:
+        commands.complain(str(error), error.exit_code, as_json)
+        raise typer.Exit(error.exit_code) from None
+    except KeyboardInterrupt as interrupt:
+        commands.complain(f"Interrupted. {interrupt}".strip(), 130, as_json)
+        raise typer.Exit(130) from None
+
+
+def main() -> None:
+    ours = sys.argv[1:]
+    split = ours.index("--") if "--" in ours else len(ours)
+    app(args=ours[:split], obj=ours[split + 1 :], prog_name="reduce")

@@ -1,0 +1,106 @@
+"""Carry out a command line: choose between one file and a batch, show progress, and print the summary."""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+
+from reducer.cli import display, summaries
+from reducer.errors import BadInputError, NothingToReduceError
+from reducer.options import Options
+from reducer.pipeline import single
+from reducer.progress import Progress
+from reducer.storage.folder import FORMAT
+
+
+@dataclass(frozen=True)
+class Request:
+    inputs: list[Path]
+    output: Path | None
+    check: bool
+    every: bool
+    scheduler: str | None
+
+
+@dataclass(frozen=True)
+class Style:
+    as_json: bool
+    quiet: bool
+    verbose: bool
+
+
+def _interrupt(_number: int, _frame: FrameType | None) -> None:
+    """Once only: a second signal must not cut short the saving and the clean-up."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def run(request: Request, options: Options, style: Style) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _interrupt)
+    is_batch = len(request.inputs) > 1 or request.inputs[0].is_dir()
+    if not is_batch and (request.every or request.scheduler):
+        raise BadInputError("--all and --scheduler are for a batch: give a folder, or several inputs.")
+    output = request.output or (
+        single.default_output(request.inputs[0]) if len(request.inputs) == 1 else Path("batch.reduced")
+    )
+    progress = Progress()
+    try:
+        (_batch if is_batch else _check if request.check else _reduce)(request, output, options, style, progress)
+    except KeyboardInterrupt:
+        saved = (
+            f"The best result so far is in {output}; go on with --resume."
+            if progress.signature or progress.done
+            else ""
+        )
+        raise KeyboardInterrupt(saved if is_batch or not request.check else "") from None
+
+
+def _check(request: Request, _output: Path, options: Options, style: Style, progress: Progress) -> None:
+    with display.showing(progress, style.quiet, style.verbose):
+        signature = single.check(request.inputs[0], options)
+    if style.as_json:
+        print(json.dumps({"format": FORMAT, "signature": signature.public_json()}, indent=1))
+    else:
+        print(display.printable(signature.summary if style.quiet else signature.describe()))
+
+
+def _reduce(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
+    with display.showing(progress, style.quiet, style.verbose):
+        result = single.reduce(request.inputs[0], output, options, progress)
+    if style.as_json:
+        print(json.dumps({"format": FORMAT, **result.to_json(), "folder": str(output)}, indent=1))
+    elif style.quiet:
+        print(output / "repro.py")
+    else:
+        summaries.print_result(result, output)
+
+
+def _batch(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
+    from reducer.batch import batch
+
+    with display.showing(progress, style.quiet, style.verbose), single.working():
+        scope = batch.Scope(request.check, request.every, request.scheduler)
+        summary = batch.run(request.inputs, output, options, scope, progress)
+    if not summary.buckets:
+        raise NothingToReduceError(
+            f"No input has a failure to reduce. {summary.commonest_reason()} See {output / 'summary.json'}."
+        )
+    if style.as_json:
+        print(json.dumps({"format": FORMAT, **summary.to_json(), "folder": str(output)}, indent=1))
+    elif style.quiet:
+        print(output / "summary.json")
+    else:
+        summaries.print_batch(summary, output)
+
+
+def complain(message: str, code: int, as_json: bool) -> None:
+    print(display.printable(message), file=sys.stderr)
+    if as_json:
+        print(json.dumps({"format": FORMAT, "status": "error", "exit_code": code, "message": message}, indent=1))

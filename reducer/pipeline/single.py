@@ -1,0 +1,60 @@
+"""Check or reduce one file."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from reducer.errors import ReduceError
+from reducer.inputs import imports, reading
+from reducer.judging.signature import Signature
+from reducer.options import Options
+from reducer.progress import Progress
+from reducer.result import Result
+from reducer.running.interpreter import Interpreter
+from reducer.running.runner import Runner
+from reducer.storage.folder import OutputFolder
+
+_RECURSION_LIMIT = 12 * reading.MOST_NESTING  # walking a tree takes several frames a level
+
+
+def default_output(path: Path) -> Path:
+    return Path(f"{path.resolve().stem or 'batch'}.reduced")
+
+
+@contextlib.contextmanager
+def working() -> Iterator[None]:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    try:
+        yield
+    except OSError as error:
+        advice = " Free some space, then go on with --resume." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        raise ReduceError(f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.{advice}") from error
+
+
+@contextlib.contextmanager
+def _runner(path: Path, options: Options) -> Iterator[Runner]:
+    given = reading.read(path, options.target)
+    with Interpreter(options.python, options.jobs, imports.libraries(given)) as interpreter:
+        yield Runner(interpreter, given, options)
+
+
+def check(path: Path, options: Options) -> Signature:
+    from reducer.pipeline import observe
+
+    pool = ThreadPoolExecutor(options.jobs + 1)
+    with working(), _runner(path, options) as runner:
+        if options.test:
+            return observe.establish(runner).judge.signature
+        return observe.first_failure(runner, pool)[1]
+
+
+def reduce(path: Path, output: Path, options: Options, progress: Progress) -> Result:
+    with working(), _runner(path, options) as runner, OutputFolder(output) as folder:
+        from reducer.pipeline.reduction import Reduction
+
+        return Reduction(runner, folder, progress).run()

@@ -1,0 +1,1 @@
+"""Wrappers around TVM, torch and NumPy that report what a script does with them."""

@@ -1,0 +1,1 @@
+"""Describing a module or a model as plain data."""

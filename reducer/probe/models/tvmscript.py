@@ -1,0 +1,77 @@
+"""Print modules and read their types.
+
+Only plain `script()` is used: with apache-tvm-ffi 0.1.16, `save_json`, pickling IR and `script(show_meta=True)`
+all segfault. So constants print as `metadata[...]`, and their values are collected separately.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .. import versions
+from ..shared import graphs, values
+from .literals import describe
+
+
+def is_ir(thing: Any) -> bool:
+    tvm = versions.tvm()
+    return isinstance(thing, (tvm.IRModule, tvm.ir.BaseFunc))
+
+
+def as_module(thing: Any) -> Any:
+    tvm = versions.tvm()
+    return thing if isinstance(thing, tvm.IRModule) else tvm.IRModule.from_expr(thing)
+
+
+def _relax_functions(module: Any) -> dict[str, Any]:
+    kind = versions.tvm().relax.Function
+    return {str(name.name_hint): body for name, body in module.functions.items() if isinstance(body, kind)}
+
+
+def printed(thing: Any) -> graphs.PrintedModule:
+    module = as_module(thing)
+    text = module.script()
+    found: list[Any] = []
+
+    def visit(node: Any) -> None:
+        array = versions.constant_array(node)
+        if array is not None and array.shape and not any(node.same_as(seen) for seen in found):
+            found.append(node)
+
+    if "metadata[" in text:  # numbered in the order in which they are printed
+        functions = _relax_functions(module)
+        for name in sorted(functions, key=lambda name: text.find(f"def {name}(")):
+            versions.tvm().relax.analysis.post_order_visit(functions[name], visit)
+    constants = [describe(versions.constant_array(node), f"const{i}", with_data=True) for i, node in enumerate(found)]
+    return graphs.PrintedModule(text, tuple(constants), versions.is_well_formed(module))
+
+
+def variable_types(thing: Any) -> dict[str, dict[str, values.Value]]:
+    return {
+        name: {versions.name_of(variable): _value(versions.type_of(variable)) for variable in _variables(function)}
+        for name, function in _relax_functions(as_module(thing)).items()
+    }
+
+
+def _variables(function: Any) -> Iterator[Any]:
+    yield from function.params
+    for block in getattr(function.body, "blocks", []):
+        yield from (binding.var for binding in block.bindings)
+
+
+def _value(kind: Any) -> values.Value:
+    if not type(kind).__name__.startswith("Tensor"):
+        return values.Value(text=f'R.Prim("{kind}")' if type(kind).__name__ == "PrimType" else str(kind))
+    sizes = getattr(kind.shape, "values", None)
+    dtype = versions.dtype_name(kind.dtype)
+    if sizes is None or dtype in ("", "void", "None"):
+        return values.Value(text=str(kind))
+    return values.Value(tuple(map(_size, sizes)), dtype)
+
+
+def _size(size: Any) -> int | str:
+    if type(size).__name__ == "IntImm":
+        return int(size.value)
+    return re.sub(r"T\.int64\((\d+)\)", r"\1", str(size).splitlines()[-1])

@@ -1,0 +1,70 @@
+"""Import and warm, once, what every forked candidate would otherwise pay for.
+
+Nothing here may run an OpenMP torch operator or a TVM kernel, or touch CUDA: forked children would hang.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import importlib
+import sys
+import warnings
+
+from ..hooks import installation
+
+# What flattened scripts import, given what the input imported.
+_COMPANIONS = {
+    "tvm": ("tvm.relax", "tvm.topi", "tvm.script.ir", "tvm.script.relax", "tvm.script.tir", "tvm.script.tirx"),
+    "torch": ("tvm.relax.frontend.torch",),
+    "onnx": ("onnx.parser", "onnx.reference", "tvm.relax.frontend.onnx"),
+}
+
+
+def load(modules: list[str], prelude: str) -> None:
+    installation.install()
+    exec(prelude, {})
+    roots = {name.partition(".")[0] for name in modules}
+    companions = [name for root in _COMPANIONS if root in roots and "tvm" in roots for name in _COMPANIONS[root]]
+    for name in [*modules, *companions]:
+        with contextlib.suppress(Exception):  # the script will meet the same error, and report it
+            importlib.import_module(name)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for root, warm in (("tvm", _warm_tvm), ("torch", _warm_torch), ("onnx", _warm_onnx)):
+            if root in roots and "tvm" in roots:
+                with contextlib.suppress(Exception):
+                    warm()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    gc.freeze()  # a collection in a child would otherwise copy every page that it visits
+
+
+def _warm_tvm() -> None:
+    import tvm
+
+    source = "@I.ir_module\nclass M:\n  @R.function\n  def main(x: R.Tensor((2,), 'float32')):\n    return R.add(x, x)"
+    module = tvm.script.from_source(source)
+    tvm.compile(module, "llvm")
+    with contextlib.suppress(Exception):
+        tvm.script.from_source("@R.function\ndef f():\n  return missing")  # the first error loads the symbol tables
+
+
+def _warm_torch() -> None:
+    import torch
+    from tvm.relax.frontend.torch import from_exported_program
+
+    # Every import of a model lists all of torch's built-in operators a hundred times over: a third of its cost.
+    registry = importlib.import_module("torch._export.utils")
+    if hasattr(registry, "_materialize_cpp_cia_ops"):
+        vars(registry)["_materialize_cpp_cia_ops"] = functools.cache(registry._materialize_cpp_cia_ops)
+    from_exported_program(torch.export.export(torch.nn.ReLU(), (torch.ones(2),)))
+
+
+def _warm_onnx() -> None:
+    import onnx
+
+    model = onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 18]> g (float x) => (float y) {y = Abs(x)}')
+    onnx.checker.check_model(model, full_check=True)
+    onnx.reference.ReferenceEvaluator(model)

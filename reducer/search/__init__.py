@@ -1,0 +1,1 @@
+"""Delta debugging. It knows nothing of TVM or of processes."""

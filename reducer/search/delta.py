@@ -1,0 +1,184 @@
+"""Delta debugging to a joint fixpoint over all strategies.
+
+The search is a stream of attempts, laid out as if each will fail. Attempts run in parallel, but their results
+are taken in order, and the first success starts a new stream. So the result depends on the input and on `jobs`,
+never on timing. A stream that ends has tried every single edit of every strategy: the result is 1-minimal.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+
+from reducer.degradation import tolerating
+from reducer.running.job import Cancel
+from strategies.core.facts import Facts
+from strategies.core.script import Script
+from strategies.core.size import rank
+from strategies.core.strategy import Edits, Strategy, candidate
+
+# Runs a candidate that a strategy proposed. Returns its facts if it is interesting, and None if not.
+Test = Callable[[str, Strategy, Cancel], Facts | None]
+
+
+@dataclass(frozen=True)
+class _Cursor:
+    """Where the last success was."""
+
+    strategy: Strategy
+    size: int
+    position: int
+    streak: int = 0  # successes in a row, with no failure between them
+    won: frozenset[str] = frozenset()  # edits that succeeded in parallel with it, to be merged
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    cursor: _Cursor
+    labels: tuple[str, ...]
+    script: Script
+
+
+_Running = tuple[_Attempt, Future[Facts | None], Cancel]
+
+
+class Search:
+    def __init__(self, strategies: Sequence[Strategy], test: Test, jobs: int, deadline: float | None = None) -> None:
+        self._strategies, self._test, self._jobs, self._deadline = strategies, test, jobs, deadline
+        # An edit that failed alone will most likely fail again, so it waits for the closing sweep.
+        self._failed: set[tuple[str, str]] = set()
+
+    def run(self, script: Script, accept: Callable[[Script, Strategy], None]) -> Script:
+        cursor: _Cursor | None = None
+        pool = ThreadPoolExecutor(self._jobs)
+        try:
+            while found := self._first_success(pool, self._attempts(script, cursor), cursor.streak if cursor else 0):
+                script, cursor = found
+                accept(script, cursor.strategy)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return script
+
+    def _first_success(
+        self, pool: ThreadPoolExecutor, attempts: Iterator[_Attempt], streak: int
+    ) -> tuple[Script, _Cursor] | None:
+        running: collections.deque[_Running] = collections.deque()
+
+        def start(count: int) -> None:
+            for attempt in itertools.islice(attempts, max(count, 0)):
+                cancel = Cancel()
+                running.append(
+                    (attempt, pool.submit(self._test, attempt.script.text, attempt.cursor.strategy, cancel), cancel)
+                )
+
+        try:
+            while not self.is_late():
+                start(self._jobs - len(running))
+                if not running:
+                    return None
+                unfinished = [future for _, future, _ in running if not future.done()]
+                if not running[0][1].done():
+                    # While the first is slow, keep the other cores busy with what comes after.
+                    before = len(running)
+                    start(min(self._jobs - len(unfinished), 8 * self._jobs - before))
+                    if len(running) == before:
+                        wait(unfinished, timeout=0.2, return_when="FIRST_COMPLETED")
+                    continue
+                attempt, future, _ = running.popleft()
+                if (facts := self._settle(attempt, future)) is not None:
+                    start(self._jobs - 1 - len(running))
+                    won = self._also_won(attempt, list(running)[: self._jobs - 1])
+                    attempt.script.facts = facts
+                    return attempt.script, replace(attempt.cursor, streak=streak + 1, won=won)
+                streak = 0
+            return None
+        finally:
+            for _, future, cancel in running:
+                future.cancel()
+                cancel()
+
+    def is_late(self) -> bool:
+        return self._deadline is not None and time.monotonic() >= self._deadline
+
+    def _settle(self, attempt: _Attempt, future: Future[Facts | None]) -> Facts | None:
+        facts = future.result()
+        if facts is None and len(attempt.labels) == 1:
+            self._failed.add((attempt.cursor.strategy.name, attempt.labels[0]))
+        return facts
+
+    def _also_won(self, winner: _Attempt, neighbours: list[_Running]) -> frozenset[str]:
+        """Single edits that were under way beside the winner are worth waiting for; larger chunks are not."""
+        same = [
+            each
+            for each in neighbours
+            if each[0].cursor.strategy is winner.cursor.strategy and each[0].cursor.size == 1
+        ]
+        return frozenset(
+            label
+            for attempt, future, _ in same
+            if self._settle(attempt, future) is not None
+            for label in attempt.labels
+        )
+
+    def _attempts(self, script: Script, cursor: _Cursor | None) -> Iterator[_Attempt]:
+        edits = functools.cache(functools.partial(_proposed, script))
+        limit, seen, failed = rank(script), {script.text}, frozenset(self._failed)
+        for place, chosen in self._subsets(edits, cursor, failed):
+            if self.is_late():
+                return
+            offered = edits(place.strategy)
+            smaller = _applied(script, place.strategy, offered, chosen)
+            if smaller is not None and smaller.text not in seen and rank(smaller) < limit:
+                seen.add(smaller.text)
+                yield _Attempt(place, tuple(offered.labels[index] for index in chosen), smaller)
+
+    def _subsets(
+        self, edits: Callable[[Strategy], Edits], cursor: _Cursor | None, failed: frozenset[tuple[str, str]]
+    ) -> Iterator[tuple[_Cursor, Sequence[int]]]:
+        def untried(strategy: Strategy) -> list[int]:
+            return [i for i, label in enumerate(edits(strategy).labels) if (strategy.name, label) not in failed]
+
+        if cursor:
+            strategy, indices = cursor.strategy, untried(cursor.strategy)
+            if merged := [index for index in indices if edits(strategy).labels[index] in cursor.won]:
+                yield _Cursor(strategy, len(merged), 0), merged
+            grows = cursor.streak > 1 and not (strategy.bulk and cursor.position)
+            yield from _chunks(strategy, indices, cursor.size * (2 if grows else 1), cursor.position * strategy.bulk)
+        for strategy in self._strategies:
+            if not (cursor and strategy is cursor.strategy):
+                indices = untried(strategy)
+                yield from _chunks(strategy, indices, len(indices) if strategy.bulk else 1, 0)
+        for strategy in self._strategies:
+            for index, label in enumerate(edits(strategy).labels):
+                if (strategy.name, label) in failed:
+                    yield _Cursor(strategy, 1, 0), [index]
+
+
+def _proposed(script: Script, strategy: Strategy) -> Edits:
+    with tolerating(f"the strategy {strategy.name!r}"):
+        return strategy.propose(script)
+    return Edits((), lambda _: {})
+
+
+def _applied(script: Script, strategy: Strategy, edits: Edits, chosen: Sequence[int]) -> Script | None:
+    with tolerating(f"an edit of {strategy.name!r}"):
+        return candidate(script, edits.combine(chosen), strategy.tidy)
+    return None
+
+
+def _chunks(
+    strategy: Strategy, indices: list[int], size: int, position: int
+) -> Iterator[tuple[_Cursor, Sequence[int]]]:
+    """Go on from `position` with chunks of `size`, then halve them down to single edits. No complements."""
+    size = min(size, len(indices))
+    while size:
+        position = 0 if size == 1 else position  # single edits that failed have left the list
+        # Where most edits fail, a chunk is only a bet that a run of successes goes on.
+        for start in range(position, len(indices) if strategy.bulk or size == 1 else 1, size):
+            yield _Cursor(strategy, size, start), indices[start : start + size]
+        size, position = (size + 1) // 2 if size > 1 else 0, 0

@@ -1,1 +1,0 @@
-"""What makes two failures the same one."""

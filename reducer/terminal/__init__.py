@@ -1,1 +1,0 @@
-"""Progress and logs on stderr, summaries on stdout."""

@@ -1,0 +1,1 @@
+"""What Relax and TIR have besides a dataflow graph."""

@@ -1,0 +1,1 @@
+"""PassContext options, targets, pass lists and schedule primitives."""

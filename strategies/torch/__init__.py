@@ -1,0 +1,1 @@
+"""What a PyTorch model has besides its dataflow graph."""
