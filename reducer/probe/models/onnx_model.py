@@ -8,6 +8,7 @@ import importlib
 import math
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from .. import events
@@ -21,6 +22,11 @@ class OnnxModel:
     def __init__(self, proto: Any, shapes: dict[str, Any]) -> None:
         self._onnx: Any = importlib.import_module("onnx")
         self.proto, self.shapes = proto, shapes
+
+    def operators(self) -> list[str]:
+        """In graph order, with those of subgraphs and local functions."""
+        holders = (self.proto.graph, *self.proto.functions)
+        return [node.op_type for holder in holders for node in _nodes(holder)]
 
     def _inputs(self, proto: Any) -> list[Any]:
         constants = {tensor.name for tensor in proto.graph.initializer}
@@ -132,6 +138,14 @@ class OnnxModel:
     def store_values(self, _function: str, inputs: list[Any]) -> None:
         for name, array in self._evaluate(self._normalised(), inputs).items():
             events.report_stored(name, describe(array, name))
+
+
+def _nodes(graph: Any) -> Iterator[Any]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _nodes(attribute.g)
 
 
 def _rename(graph: Any, names: Names) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from .. import events
 from ..shared import graphs
 from .literals import Source, as_array, describe, leaves, literal
-from .torch_source import Writer, placeholders
+from .torch_source import Writer, operator_names, placeholders
 
 _SMALL_CONSTANT = 8
 
@@ -33,6 +33,9 @@ def _store_values(graph: Any, writer: Writer, inputs: list[Any]) -> None:
 class ExportedModel:
     def __init__(self, program: Any, eager: Any) -> None:
         self.program, self.eager = program, eager
+
+    def operators(self) -> list[str]:
+        return list(operator_names(self.program.graph_module))
 
     def _inputs(self, given: list[Any]) -> dict[Any, tuple[Any, bool]]:
         """For each placeholder, its value and whether it is a weight."""
@@ -107,6 +110,9 @@ class TracedModel:
 
     def __init__(self, graph: Any, input_info: Any) -> None:
         self.graph, self.input_info = graph, input_info
+
+    def operators(self) -> list[str]:
+        return list(operator_names(self.graph))
 
     def examples(self) -> list[Any]:
         torch = sys.modules["torch"]

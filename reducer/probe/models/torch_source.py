@@ -6,6 +6,7 @@ import collections
 import inspect
 import operator
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from ..shared import graphs
@@ -127,6 +128,21 @@ def _constructor(layer: Any) -> str:
 
 def placeholders(module: Any) -> list[Any]:
     return [node for node in module.graph.nodes if node.op == "placeholder"]
+
+
+def operator_names(module: Any) -> Iterator[str]:
+    """As TVM's messages spell them, without namespace or overload. Those of a branch precede the call that takes it."""
+    for node in module.graph.nodes:
+        if node.op == "call_module":
+            yield type(module.get_submodule(node.target)).__name__
+        elif node.op in ("call_function", "call_method"):
+            yield _target_name(node)
+        elif node.op == "get_attr" and hasattr(inner := operator.attrgetter(node.target)(module), "graph"):
+            yield from operator_names(inner)
+
+
+def _target_name(node: Any) -> str:
+    return str(getattr(node.target, "__name__", node.target)).split(".")[0]
 
 
 def _without_defaults(schema: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
