@@ -28,7 +28,7 @@ _COMMENT_LINE = re.compile(r"(?m)^\s*#.*$")
 _DATA = re.compile(r"(?:(?<=\.tensor\()|(?<=\.array\())\[(?:[^a-df-z()]|True|False)*\]|(?<= = )\{[^{}:\n]*\}")
 _RANDOM = re.compile(r"\brandn?\(")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,30}")
-STORED = "/tvm-reduce-values/"  # in the path of each real tensor that a candidate loads
+STORED = "repro_tensors/"  # in the path of each real tensor that a candidate loads
 _NOT_OPERATORS = re.compile(
     r"T\.|verbatim|tensor$|slice$|float$|torch\.(tensor|no_grad)$|np\."
     r"|R\.(Tensor|Tuple|Shape|Prim|Object|Callable|const|shape|str|dtype|prim_value|dataflow|output|func_attr|function)$"
