@@ -1,10 +1,13 @@
-"""Translate between ONNX's text format, as `write` lays it out, and an equivalent Python function.
+"""Translate between an ONNX model and equivalent Python functions, which strategies edit like any others.
 
 <ir_version: 9, opset_import: ["" : 18]>            @onnx_graph('<ir_version: 9, ...>')
 g (float[2] x) => (float[?] y)                      def g(x: tensor('float', [2])) -> [tensor('float', ['?'])]:
 <int64[1] k = {1}> {                                    k: tensor('int64', [1]) = [1]
     y = Op <axis = 0> (x, k)                            y = op.Op(x, k, axis=0)
 }                                                       return y
+
+Local functions follow the graph, in the same form. Any other type than a tensor's is a string. An attribute is a
+literal, `tensor(type, shape, words)`, a `Subgraph`, or else `verbatim(kind, value, reference)`.
 """
 
 from __future__ import annotations
@@ -12,117 +15,136 @@ from __future__ import annotations
 import ast
 import itertools
 import math
-import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
-from strategies.core.syntax import assigned_name, callee, dotted, elements, value_of
-from strategies.shared.values import Size
+from strategies.core.syntax import assigned_name, callee, dotted, elements, find, string, value_of
+from strategies.onnx.parser import kind_of, parse_model
+from strategies.onnx.printer import ELEMENT_TYPES, model_text
+from strategies.shared.graphs import ONNX_DTYPES, OnnxAttribute, OnnxGraph, OnnxNode, OnnxTensor
+from strategies.shared.values import Size, Value
 
-_NUMPY_NAMES = {"float32": "float", "float64": "double"}
-_MODEL = re.compile(r"\s*(<[^\n]*>)\n(\w+) \(([^\n]*)\) => \(([^\n]*?)\)(?:\n<([^\n]*)>)? \{\n(.*?)\}\s*", re.S)
-_TYPED = re.compile(r"(\w+)(?:\[([^\]]*)\])? (\w+)(?: = \{([^}]*)\})?")
-_NODE = re.compile(r"\s*([\w, ]+) = ([\w.]+)(?: <(.*)> ?)?\(([\w, ]*)\)")
-_PLAIN_ATTRIBUTE = re.compile(r'(\w+) = (\[[^\[\]{}]+\]|"[^"]*"|-?\d[\w.+-]*)')
+_WORDS_PER_ELEMENT = {"int4": 0.5, "uint4": 0.5, "float4_e2m1fn": 0.5, "int2": 0.25, "uint2": 0.25}
+_WORDS_PER_ELEMENT |= {"complex64": 2, "complex128": 2}
 
 
-def type_text(dtype: str, shape: Sequence[Size]) -> str:
-    name = _NUMPY_NAMES.get(dtype, dtype)
-    return f"{name}[{', '.join(map(str, shape))}]" if shape else name
+class Subgraph(ast.expr):
+    """A branch or a loop's body. It lies within its node, which therefore reads every value that the body reads."""
+
+    _fields = ("function",)
+    function: ast.FunctionDef
 
 
 def annotation(dtype: str, shape: Sequence[Size]) -> str:
-    return f"tensor({_NUMPY_NAMES.get(dtype, dtype)!r}, {list(shape)})"
+    return f"tensor({ELEMENT_TYPES.get(dtype, dtype)!r}, {list(shape)})"
 
 
-def _annotation(dtype: str, dims: str) -> str:
-    return annotation(dtype, [int(size) if size.isdigit() else size for size in re.findall(r"[^,\s]+", dims)])
+def type_annotation(value: Value) -> str:
+    return repr(value.text) if value.shape is None else annotation(value.dtype, value.shape)
 
 
 def read(text: str) -> list[ast.stmt]:
-    """Raises ValueError for a text that is laid out in any other way."""
-    model = _MODEL.fullmatch(text)
-    if model is None:
-        raise ValueError("not an ONNX model")
-    header, name, inputs, outputs, constants, body = model.groups("")
-    parameters = ", ".join(f"{name}: {_annotation(dtype, dims)}" for dtype, dims, name, _ in _TYPED.findall(inputs))
-    results = {name: _annotation(dtype, dims) for dtype, dims, name, _ in _TYPED.findall(outputs)}
+    """Raises ValueError or SyntaxError for any other text than a model."""
+    model = parse_model(text)
+    return [_function(each) for each in (model, *model.functions)]
+
+
+def _function(graph: OnnxGraph) -> ast.FunctionDef:
+    parameters = ", ".join(f"{name}: {type_annotation(value)}" for name, value in graph.inputs.items())
+    results = ", ".join(type_annotation(value) for _, value in graph.outputs)
     lines = [
-        f"{name}: {_annotation(dtype, dims)} = [{re.sub(r'(-?inf|nan)', _quoted, data)}]"
-        for dtype, dims, name, data in _TYPED.findall(constants)
+        f"{name}: {type_annotation(each.value)} = {_literal(each.words)}" for name, each in graph.constants.items()
     ]
-    lines += [_read_node(line) for line in body.splitlines() if line.strip()]
-    lines.append(f"return {', '.join(results)}")
-    head = f"@onnx_graph({header!r})\ndef {name}({parameters}) -> [{', '.join(results.values())}]:\n    "
-    return ast.parse(head + "\n    ".join(lines)).body
+    for node in graph.nodes:
+        given = [*(name or "None" for name in node.inputs), *map(_keyword, node.attributes)]
+        lines.append(f"{', '.join(node.outputs)} = op.{node.operator}({', '.join(given)})")
+    lines.append(f"return {', '.join(name for name, _ in graph.outputs)}")
+    taken = [repr(each.name) for each in graph.attributes if not each.kind]
+    taken += [_keyword(each) for each in graph.attributes if each.kind]
+    decorator = f"@onnx_graph({', '.join([repr(graph.header), *taken])})\n" if graph.header else ""
+    (function,) = ast.parse("\n    ".join([f"{decorator}def f({parameters}) -> [{results}]:", *lines])).body
+    assert isinstance(function, ast.FunctionDef)
+    function.name = graph.name
+    for node, statement in zip(graph.nodes, function.body[len(graph.constants) :]):
+        if any(each.kind == "graph" for each in node.attributes):
+            _attach_subgraphs(node, statement)
+    return function
 
 
-def _quoted(match: re.Match[str]) -> str:
-    return repr(match[0])
+def _attach_subgraphs(node: OnnxNode, statement: ast.stmt) -> None:
+    for attribute, given in zip(node.attributes, find(statement, ast.keyword)):
+        if isinstance(attribute.value, OnnxGraph):
+            given.value = subgraph = Subgraph()
+            subgraph.function = _function(attribute.value)
 
 
-def _read_node(line: str) -> str:
-    node = _NODE.fullmatch(line)
-    if node is None:
-        raise ValueError(f"not an ONNX node: {line}")
-    outputs, operator, attributes, inputs = node.groups("")
-    arguments = [name.strip() or "None" for name in inputs.split(",")] if inputs.strip() else []
-    for attribute in _split(attributes):
-        if _PLAIN_ATTRIBUTE.fullmatch(attribute) and not re.search(r"\b(inf|nan)\b", attribute):
-            arguments.append(attribute)
-        else:  # a tensor or a subgraph stays text, beside the outer values that it may use
-            used = sorted(_free_names(attribute))
-            arguments.append(f"{re.split(r'[:= ]', attribute)[0]}=verbatim({', '.join([repr(attribute), *used])})")
-    return f"{outputs} = op.{operator}({', '.join(arguments)})"
+def _literal(item: Any) -> str:
+    """Python has no literal for a NaN or an infinity, so these become strings."""
+    if isinstance(item, tuple):
+        return f"[{', '.join(map(_literal, item))}]"
+    if isinstance(item, OnnxTensor | OnnxGraph):
+        raise ValueError("a list of tensors or of graphs")
+    return repr(str(item)) if isinstance(item, float) and not math.isfinite(item) else repr(item)
 
 
-def _free_names(subgraph: str) -> set[str]:
-    used = {
-        name
-        for inputs in re.findall(r"\(([\w, ]*)\)", subgraph)
-        for name in re.findall(r"(?:^|, )(\w+)(?=,|$)", inputs)
-    }
-    bound = {name for names in re.findall(r"((?:\w+, )*\w+) = ", subgraph) for name in names.split(", ")}
-    declared = {name for _, _, name, _ in _TYPED.findall(" ".join(re.findall(r"\(([^()]*)\) =>", subgraph)))}
-    return used - bound - declared
-
-
-def _split(attributes: str) -> list[str]:
-    parts, depth = [""], 0
-    for piece in re.findall(r'"[^"]*"|.', attributes.replace("=>", "\0")):
-        depth += (piece in ("[", "{", "(", "<")) - (piece in ("]", "}", ")", ">"))
-        if piece == "," and not depth:
-            parts.append("")
-        else:
-            parts[-1] += piece
-    return [part.strip().replace("\0", "=>") for part in parts if part.strip()]
+def _keyword(attribute: OnnxAttribute) -> str:
+    name, kind, value = attribute.name, attribute.kind, attribute.value
+    if isinstance(value, OnnxGraph):
+        return f"{name}=..."
+    if isinstance(value, OnnxTensor):
+        return f"{name}={type_annotation(value.value).removesuffix(')')}, {_literal(value.words)})"
+    items = value if isinstance(value, tuple) else (value,)
+    finite = all(math.isfinite(item) for item in items if isinstance(item, float))
+    if items and finite and not attribute.reference and kind == kind_of(value):
+        return f"{name}={_literal(value)}"
+    return f"{name}=verbatim({kind!r}, {_literal(value)}, {attribute.reference!r})"
 
 
 def write(body: list[ast.stmt]) -> str:
     """Raises ValueError where an edit has left something that ONNX has no text for."""
     try:
-        return _write(body)
-    except (AssertionError, IndexError, TypeError) as error:
+        model, *functions = map(_graph, body)
+        assert "ir_version" in model.header
+        return model_text(replace(model, functions=tuple(functions)))
+    except (AssertionError, IndexError, KeyError, TypeError) as error:
         raise ValueError("no longer an ONNX model") from error
 
 
-def _write(body: list[ast.stmt]) -> str:
-    (graph,) = body
-    assert isinstance(graph, ast.FunctionDef)
-    header, returned = graph.decorator_list[0], graph.body[-1]
-    assert isinstance(header, ast.Call) and isinstance(returned, ast.Return) and returned.value and graph.returns
-    inputs = ", ".join(f"{type_text(*read_type(each.annotation))} {each.arg}" for each in graph.args.args)
-    results = zip(elements(graph.returns), elements(returned.value), strict=True)
-    outputs = ", ".join(f"{type_text(*read_type(kind))} {_name(name)}" for kind, name in results)
-    constants = ", ".join(_write_constant(each) for each in graph.body if isinstance(each, ast.AnnAssign))
-    nodes = "".join(f"    {_write_node(each)}\n" for each in graph.body[:-1] if not isinstance(each, ast.AnnAssign))
-    table = f"\n<{constants}>" if constants else ""
-    return f"{ast.literal_eval(header.args[0])}\n{graph.name} ({inputs}) => ({outputs}){table} {{\n{nodes}}}"
+def _graph(function: ast.AST | None) -> OnnxGraph:
+    assert isinstance(function, ast.FunctionDef) and function.returns
+    returned = function.body[-1]
+    assert isinstance(returned, ast.Return) and returned.value
+    results = zip(elements(returned.value), elements(function.returns), strict=True)
+    constants = [each for each in function.body if isinstance(each, ast.AnnAssign)]
+    graph = OnnxGraph(
+        header="",
+        inputs={each.arg: _type(each.annotation) for each in function.args.args},
+        outputs=tuple((_name(name), _type(kind)) for name, kind in results),
+        constants={assigned_name(each): _tensor(_type(each.annotation), each.value) for each in constants},
+        nodes=tuple(_node(each) for each in function.body[:-1] if not isinstance(each, ast.AnnAssign)),
+        name=function.name,
+    )
+    if not function.decorator_list:
+        return graph
+    (decorator,) = function.decorator_list
+    assert isinstance(decorator, ast.Call)
+    header, *required = map(ast.literal_eval, decorator.args)
+    attributes = (*(OnnxAttribute(name, "") for name in required), *map(_attribute, decorator.keywords))
+    return replace(graph, header=header, attributes=attributes)
 
 
 def read_type(node: ast.expr | None) -> tuple[str, list[Size]]:
     assert isinstance(node, ast.Call)
-    dtype, shape = map(ast.literal_eval, node.args)
-    return {onnx: numpy for numpy, onnx in _NUMPY_NAMES.items()}.get(dtype, dtype), list(shape)
+    name, shape = map(ast.literal_eval, node.args[:2])
+    return ONNX_DTYPES.get(name, name), list(shape)
+
+
+def _type(node: ast.expr | None) -> Value:
+    if (text := string(node)) is not None:
+        return Value(text=text)
+    dtype, shape = read_type(node)
+    return Value(tuple(shape), dtype)
 
 
 def _name(node: ast.expr) -> str:
@@ -132,23 +154,35 @@ def _name(node: ast.expr) -> str:
     return node.id
 
 
-def _write_constant(node: ast.AnnAssign) -> str:
-    dtype, shape = read_type(node.annotation)
-    assert node.value is not None
-    # The data follows the shape, so that an edit need only change one of them.
-    data = itertools.islice(itertools.cycle(ast.literal_eval(node.value)), math.prod(map(int, shape)))
-    return f"{type_text(dtype, shape)} {assigned_name(node)} = {{{', '.join(map(str, data))}}}"
+def _tensor(value: Value, data: ast.expr | None) -> OnnxTensor:
+    """The data follows the shape, so that an edit need only change one of them."""
+    assert data is not None and value.shape is not None
+    words = ast.literal_eval(data)
+    if value.dtype != "object":
+        words = [float(word) if isinstance(word, str) else word for word in words]
+    count = math.ceil(math.prod(map(int, value.shape)) * _WORDS_PER_ELEMENT.get(value.dtype, 1))
+    return OnnxTensor(value, tuple(itertools.islice(itertools.cycle(words), count)))
 
 
-def _write_node(node: ast.stmt) -> str:
-    call = value_of(node)
-    assert isinstance(node, ast.Assign) and isinstance(call, ast.Call) and dotted(call).startswith("op.")
-    attributes = ", ".join(map(_write_attribute, call.keywords))
-    operator = dotted(call).removeprefix("op.") + (f" <{attributes}> " if attributes else "")
-    return f"{', '.join(map(_name, elements(node.targets[0])))} = {operator}({', '.join(map(_name, call.args))})"
+def _node(statement: ast.stmt) -> OnnxNode:
+    call = value_of(statement)
+    assert isinstance(statement, ast.Assign) and isinstance(call, ast.Call) and dotted(call).startswith("op.")
+    inputs, outputs = tuple(map(_name, call.args)), tuple(map(_name, elements(statement.targets[0])))
+    return OnnxNode(dotted(call).removeprefix("op."), inputs, outputs, tuple(map(_attribute, call.keywords)))
 
 
-def _write_attribute(attribute: ast.keyword) -> str:
-    if isinstance(attribute.value, ast.Call) and callee(attribute.value) == "verbatim":
-        return str(ast.literal_eval(attribute.value.args[0]))
-    return f"{attribute.arg} = {ast.literal_eval(attribute.value)!r}".replace("'", '"')
+def _attribute(given: ast.keyword) -> OnnxAttribute:
+    name, node = given.arg or "", given.value
+    if isinstance(node, Subgraph):
+        return OnnxAttribute(name, "graph", _graph(node.function))
+    if isinstance(node, ast.Call) and callee(node) == "tensor":
+        return OnnxAttribute(name, "tensor", _tensor(_type(node), node.args[2]))
+    if isinstance(node, ast.Call):
+        kind, value, reference = map(_evaluated, node.args)
+        return OnnxAttribute(name, kind, value, reference)
+    return OnnxAttribute(name, kind_of(value := _evaluated(node)), value)
+
+
+def _evaluated(node: ast.expr) -> Any:
+    value = ast.literal_eval(node)
+    return tuple(value) if isinstance(value, list) else value

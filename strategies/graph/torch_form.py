@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from strategies.core.script import Script
-from strategies.core.syntax import argument, callee, changed, dotted, expression, is_forward, keyword
+from strategies.core.syntax import argument, callee, changed, dotted, expression, integer, is_forward, keyword
 from strategies.graph.dataflow import Graph, Plan
 from strategies.graph.tensors import Arguments, Library
 from strategies.shared.values import Value
+
+AUTO = "torch.export.Dim.AUTO"
 
 
 def graphs(script: Script) -> Iterator[TorchGraph]:
@@ -38,6 +40,8 @@ def model_class(script: Script, model: ast.expr) -> ast.ClassDef | None:
 
 
 class TorchGraph(Graph):
+    """The inputs of `forward`, the example arguments and `dynamic_shapes` change together."""
+
     library: Library = "torch"
 
     def __init__(self, script: Script, function: ast.FunctionDef, owner: str, export: ast.Call) -> None:
@@ -66,7 +70,18 @@ class TorchGraph(Graph):
         if old is not None and (value is None or value.dynamic == self.value(name).dynamic):
             return old
         assert value is not None
-        return expression(dynamic_axes(dict.fromkeys(value.dynamic, "torch.export.Dim.AUTO")))
+        sizes = self.sizes(value)
+        return expression(dynamic_axes({axis: self._dim(specs, sizes[axis]) for axis in value.dynamic}))
+
+    def _dim(self, specs: Arguments, size: int) -> str:
+        """An axis as long as a dynamic one of the inputs is most likely that one, and keeps its name and range."""
+        found = set()
+        for name, spec in specs.items.items():
+            sizes = dict(enumerate(self.sizes(self.value(name))))
+            if isinstance(spec, ast.Dict):
+                axes = zip(spec.keys, spec.values)
+                found |= {ast.unparse(dim) for axis, dim in axes if axis and sizes.get(integer(axis) or 0) == size}
+        return found.pop() if len(found) == 1 else AUTO
 
 
 def dynamic_axes(dims: dict[int, str]) -> str:

@@ -14,7 +14,100 @@ def onnx(inputs, constants):
     return f"parse_model({text!r})"
 
 
+def graph(inputs, body, outputs="float[?] a", functions=""):
+    text = f"<ir_version: 9> M ({inputs}) => ({outputs}) {body} {functions}"
+    return f"parse_model({text!r})"
+
+
+def branching(then, otherwise="q = Abs(x)", inputs="bool k, float[2] x"):
+    return graph(
+        inputs, f"{{a = If(k) <then_branch = t () => (p) {{{then}}}, else_branch = e () => (q) {{{otherwise}}}>}}"
+    )
+
+
+def looping(first, parameters, results, body, targets="a"):
+    loop = f"{targets} = Loop(n, , {first}) <body = b (int64 i, bool go, {parameters}) => (go, {results}) {{{body}}}>"
+    return graph("int64 n, float[2] x, float[2] w", f"{{{loop}}}")
+
+
+def dynamic(*dims):
+    return model("return x", rest=f", dynamic_shapes=({''.join(f'{{0: {dim}}}, ' for dim in dims)})")
+
+
+def nested(member, *lines, before=""):
+    init = f"    def __init__(self):\n        super().__init__()\n        {member}\n" if member else ""
+    return "import torch\n" + before + model(*lines).replace("    def forward", f"{init}    def forward")
+
+
+BLOCK = """class Block(torch.nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.block = torch.nn.Linear(width, width)
+    def forward(self, x):
+        y = self.block(x)
+        return x + y
+"""
+TWICE = '<domain: "my"> Twice <alpha> (u) => (v) {x = Elu <alpha: float = @alpha> (u) v = Add(x, x)}'
+
 EXAMPLES = [
+    ("onnx: hoist subgraphs", branching("p = Neg(x)"), graph("bool k, float[2] x", "{q = Abs(x)}", "float[?] q")),
+    (
+        "onnx: hoist subgraphs",
+        looping("x", "s", "t", "c = Cast <to = 1> (i) t = Add(s, c)"),
+        graph("int64 n, float[2] x, float[2] w", "<int64 i = {0}> {c = Cast <to = 1> (i) t = Add(x, c)}", "float[?] t"),
+    ),
+    (
+        "onnx: hoist subgraphs",
+        graph(
+            "float[3, 2] x",
+            "{a = Scan(x) <num_scan_inputs = 1, body = b (row) => (t) {t = Neg(row)}>}",
+            "float[?, ?] a",
+        ),
+        graph("float[3, 2] x", "<int64 first = {0}> {row = Gather(x, first) t = Neg(row)}", "float[?] t"),
+    ),
+    (
+        "onnx: inline functions",
+        graph("float[2] x", "{a = my.Twice <alpha = 0.5> (x)}", functions=TWICE),
+        graph("float[2] x", "{x_ = Elu <alpha = 0.5> (x) v = Add(x_, x_)}", "float[?] v"),
+    ),
+    (
+        "onnx: drop results of subgraphs",
+        looping("x, w", "s, r", "t, u", "t = Add(s, r) u = Neg(r)", "a, d"),
+        looping("x", "s", "t", "t = Add(s, w)"),
+    ),
+    (
+        "onnx: cut subgraphs",
+        branching("c = Neg(x) b = Exp(c) p = Relu(b)"),
+        branching("p = Relu(b)", inputs="bool k, float[2] x, float[2] b"),
+    ),
+    ("onnx: bypass in subgraphs", branching("b = Exp(x) p = Relu(b)"), branching("p = Relu(x)")),
+    ("onnx: bypass in subgraphs", branching("p = Add(x, x)"), branching("p = Identity(x)")),
+    (
+        "drop dynamic ranges",
+        dynamic("torch.export.Dim('n', min=4, max=9)", "2 * torch.export.Dim('n', min=4, max=9)"),
+        dynamic("torch.export.Dim('n', max=9)", "2 * torch.export.Dim('n', max=9)"),
+    ),
+    ("drop dynamic ranges", dynamic("2 * torch.export.Dim('n', min=4)"), dynamic("torch.export.Dim.AUTO")),
+    (
+        "skip submodules",
+        nested("self.block = Block(2)", "return self.block(x) * 2", before=BLOCK),
+        nested("", "return x * 2"),
+    ),
+    (
+        "use the outputs of submodules",
+        nested("self.encoder = Bert()", "return self.encoder(x).hidden * 2"),
+        nested("", "return torch.ones(2) * 2"),
+    ),
+    (
+        "inline module classes",
+        nested("self.block = Block(2)", "return self.block(x * 2)", before=BLOCK),
+        nested(
+            "self.block_block = torch.nn.Linear(2, 2)",
+            "block_x = x * 2",
+            "block_y = self.block_block(block_x)",
+            "return block_x + block_y",
+        ),
+    ),
     ("respell aten calls", model("return torch.ops.aten.relu.default(x)"), model("return torch.relu(x)")),
     ("respell aten calls", model("return torch.ops.aten.mul.Tensor(x, 2)"), model("return x * 2")),
     ("respell aten calls", model("return torch.ops.aten.slice.Tensor(x, 1, 2, 5)"), model("return x[:, 2:5]")),
@@ -51,4 +144,4 @@ EXAMPLES = [
 
 @pytest.mark.parametrize(("name", "text", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
 def test_offers(name, text, expected):
-    assert_offers(name, text, expected, tensors("M", (2,)))
+    assert_offers(name, text, expected, tensors("M", (2,), names="x w a b c d self.encoder().hidden"))

@@ -39,6 +39,8 @@ def literal(value: Any) -> str:
         return repr(int(value))
     if isinstance(value, numbers.Real):
         return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
+    if isinstance(value, complex):
+        return f"complex({literal(value.real)}, {literal(value.imag)})"
     if isinstance(value, tuple):
         return "(" + "".join(f"{literal(item)}, " for item in value) + ")"
     if isinstance(value, slice):
@@ -62,7 +64,7 @@ def _library_literal(value: Any) -> str:
         return literal(value.value)
     if ".dlight." in module and not vars(value):
         return f"{'.'.join(module.split('.')[:-1])}.{kind}()"
-    raise UnwritableError(kind)
+    raise UnwritableError(f"a value of type {kind} cannot be written as source")
 
 
 def target_literal(target: Any) -> str:
@@ -88,9 +90,9 @@ class Names:
 
     _TAKEN = ("torch", "tvm", "np", "onnx", "self", "op", "model", "args", "float", "slice", "inf", "nan")
 
-    def __init__(self) -> None:
+    def __init__(self, *taken: str) -> None:
         self._given: dict[Any, str] = {}
-        self._used = set(self._TAKEN)
+        self._used = {*self._TAKEN, *taken}
 
     def __call__(self, key: Any, hint: str) -> str:
         if key not in self._given:
@@ -110,20 +112,30 @@ def as_array(tensor: Any) -> Any:
     numpy = sys.modules["numpy"]
     if hasattr(tensor, "detach"):
         tensor = tensor.detach().cpu()
-        tensor = tensor.float() if "bfloat16" in str(tensor.dtype) else tensor
+        tensor = tensor.float() if re.search("bfloat16|float8", str(tensor.dtype)) else tensor
+        tensor = tensor.to_dense() if "sparse" in str(tensor.layout) else tensor
     return numpy.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
+
+
+def is_readable(tensor: Any) -> bool:
+    """A meta tensor has no contents, and CUDA cannot be used in a fork of the process that started it."""
+    if getattr(tensor, "is_cuda", False):
+        return not sys.modules["torch"].cuda._is_in_bad_fork()
+    return not getattr(tensor, "is_meta", False)
 
 
 def describe(tensor: Any, store_as: str = "", with_data: bool = False) -> values.Value:
     """Small integer tensors always carry their data: they are indices."""
     shape, dtype = tuple(int(size) for size in tensor.shape), str(tensor.dtype).removeprefix("torch.")
-    wanted = with_data or events.wants_data()
+    # NumPy saves the narrow types of ml_dtypes as raw bytes, and strings as a pickle.
+    storable = hasattr(tensor, "detach") or (getattr(tensor.dtype, "isbuiltin", 1) == 1 and dtype != "object")
+    wanted = with_data or events.wants_data() or bool(store_as and not storable)
     limit = _MOST_ELEMENTS if wanted else _MOST_INDICES if re.match("u?int|bool", dtype) else 1
     data, stored = None, ""
-    if math.prod(shape) <= limit and "complex" not in dtype:
+    if math.prod(shape) <= limit and re.match("b?float|u?int|bool", dtype) and is_readable(tensor):
         flat = as_array(tensor).ravel()
         data = tuple(float(str(item)) for item in flat) if "float" in dtype else tuple(flat.tolist())
-    if store_as and events.store_folder():
+    if store_as and storable and events.store_folder() and is_readable(tensor):
         stored = _store(tensor, os.path.join(events.store_folder(), store_as))
     return values.Value(shape, dtype, data=data, stored=stored)
 

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import importlib
 import math
 import re
 import sys
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from .. import events
 from ..shared import graphs, values
-from .literals import Names, UnwritableError, describe
+from . import onnx_graph
+from .literals import describe
+from .onnx_names import Renamer
 
-_EVALUATED_UP_TO = 1 << 20  # bytes; the reference evaluator is slow, and shape inference mostly suffices
+_EVALUATED_UP_TO = 1 << 20  # elements; the reference evaluator is slow, and shape inference mostly suffices
+_OWN_INITIALIZERS = 4  # the first IR version in which an initializer need not also be an input
 
 
 class OnnxModel:
+    """The input of `from_onnx`, with the shapes that the script gave for it. The script's proto is never changed."""
+
     def __init__(self, proto: Any, shapes: dict[str, Any]) -> None:
         self._onnx: Any = importlib.import_module("onnx")
         self.proto, self.shapes = proto, shapes
@@ -26,23 +30,40 @@ class OnnxModel:
     def operators(self) -> list[str]:
         """In graph order, with those of subgraphs and local functions."""
         holders = (self.proto.graph, *self.proto.functions)
-        return [node.op_type for holder in holders for node in _nodes(holder)]
+        return [node.op_type for holder in holders for node in onnx_graph.all_nodes(holder)]
 
     def _inputs(self, proto: Any) -> list[Any]:
         constants = {tensor.name for tensor in proto.graph.initializer}
         return [info for info in proto.graph.input if info.name not in constants]
 
-    def _type(self, info: Any) -> values.Value:
-        tensor = info.type.tensor_type
-        if not tensor.elem_type or not tensor.HasField("shape"):
-            return values.Value()
-        shape = [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or "?" for dim in tensor.shape.dim]
-        shape = [size if isinstance(size, int) else re.sub(r"^unk__\d+$|.*\W.*", "?", size) for size in shape]
-        return values.Value(tuple(shape), str(self._onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)))
+    def _weights(self) -> list[Any]:
+        return [tensor for tensor in self.proto.graph.initializer if onnx_graph.is_large(tensor)]
+
+    def _light(self) -> Any:
+        """A copy whose large weights are its last inputs, since ONNX's tools refuse a proto of more than 2 GB."""
+        given, light = self.proto.graph, self._onnx.ModelProto(ir_version=self.proto.ir_version)
+        light.opset_import.extend(self.proto.opset_import)
+        light.functions.extend(self.proto.functions)
+        light.graph.name = given.name
+        for part in ("node", "output", "value_info", "sparse_initializer"):
+            getattr(light.graph, part).extend(getattr(given, part))
+        light.graph.initializer.extend(tensor for tensor in given.initializer if not onnx_graph.is_large(tensor))
+        weights = {tensor.name: tensor for tensor in self._weights()}
+        light.graph.input.extend(info for info in given.input if info.name not in weights)
+        for name, tensor in weights.items():
+            light.graph.input.append(self._onnx.helper.make_tensor_value_info(name, tensor.data_type, tensor.dims))
+        return light
 
     def _types(self, proto: Any) -> dict[str, values.Value]:
-        graph = self._onnx.shape_inference.infer_shapes(proto, data_prop=True).graph
-        return {info.name: self._type(info) for info in (*graph.input, *graph.value_info, *graph.output)}
+        """Of every value, in subgraphs too."""
+        main = self._onnx.shape_inference.infer_shapes(proto, data_prop=True).graph
+        inner = [graph for node in onnx_graph.all_nodes(main) for graph in onnx_graph.subgraphs(node)]
+        types = {}
+        for graph in (*inner, main):
+            for info in (*graph.value_info, *graph.output):
+                types[info.name] = _without_invented_names(onnx_graph.type_of(info.type))
+            types.update({info.name: onnx_graph.type_of(info.type) for info in graph.input})
+        return types
 
     def _evaluate(self, proto: Any, inputs: list[Any]) -> dict[str, Any]:
         feeds = {info.name: array for info, array in zip(self._inputs(proto), inputs)}
@@ -53,81 +74,60 @@ class OnnxModel:
 
     def check(self) -> None:
         """Raise if the model is invalid; otherwise report the type of each value."""
-        self._onnx.checker.check_model(self.proto, full_check=True)
-        with contextlib.suppress(Exception):
-            types = self._types(self.proto)
-            if self.proto.ByteSize() < _EVALUATED_UP_TO:
-                with contextlib.suppress(Exception):
-                    self._add_examples(types)
-            events.report_values({self.proto.graph.name: types})
+        light = self._light()
+        self._onnx.checker.check_model(light, full_check=True)
+        types = self._types(light)
+        for tensor in light.graph.initializer:
+            types[tensor.name] = describe(self._onnx.numpy_helper.to_array(tensor))
+        self._add_examples(light, types)
+        events.report_values({light.graph.name: types})
 
-    def _add_examples(self, types: dict[str, values.Value]) -> None:
+    def _add_examples(self, proto: Any, types: dict[str, values.Value]) -> None:
         """Shapes that inference cannot find, and the indices that a graph computes, come from a trial run."""
-        inputs = [types[info.name] for info in self._inputs(self.proto)]
-        shapes = [[size if isinstance(size, int) else 2 for size in value.shape or ()] for value in inputs]
-        if sum(map(math.prod, shapes)) > _EVALUATED_UP_TO:
+        inputs = [types[info.name] for info in self._inputs(proto)]
+        shapes = [[size if isinstance(size, int) and size >= 0 else 2 for size in each.shape or ()] for each in inputs]
+        if sum(map(math.prod, shapes)) > _EVALUATED_UP_TO or not all(value.is_tensor for value in inputs):
             return
+        if any(node.op_type == "Loop" and not node.input[0] for node in onnx_graph.all_nodes(proto.graph)):
+            return  # with no trip count, it may never end on our inputs
         static = shapes == [list(value.shape or ()) for value in inputs]
-        ones = [sys.modules["numpy"].ones(shape, value.dtype) for shape, value in zip(shapes, inputs)]
-        for name, array in self._evaluate(self.proto, ones).items():
-            if static or not types.get(name, values.Value()).is_tensor:
+        arrays = {}
+        # The evaluator lacks some operators, and others reject ones, with errors of any type. Inference then stands.
+        with contextlib.suppress(Exception):
+            ones = [sys.modules["numpy"].ones(shape, value.dtype) for shape, value in zip(shapes, inputs)]
+            arrays = self._evaluate(proto, ones)
+        for name, array in arrays.items():
+            known = types.get(name, values.Value())
+            if array.dtype.kind != "U" and (static or not known.is_tensor):
                 types[name] = describe(array)
 
-    def _normalised(self) -> Any:
-        """A copy with names that the text format accepts, no local functions, and the shapes given to TVM."""
-        proto = copy.deepcopy(self.proto)
-        if proto.functions:
-            proto = importlib.import_module("onnx.inliner").inline_local_functions(proto)
+    def _normalised(self, renamer: Renamer) -> tuple[Any, dict[str, Any]]:
+        """A light copy with plain names and the shapes given to TVM; and its large weights, by those names."""
+        proto = self._light()
         for info in self._inputs(proto):
-            for dim, size in zip(info.type.tensor_type.shape.dim, self.shapes.get(info.name, ())):
-                if isinstance(size, int):
-                    dim.dim_value = size
-        _rename(proto.graph, Names())
-        return proto
+            if info.name in self.shapes:
+                sizes = [_size(size) for size in self.shapes[info.name]]
+                info.type.CopyFrom(self._onnx.helper.make_tensor_type_proto(info.type.tensor_type.elem_type, sizes))
+        names = renamer.model(proto)
+        return proto, {names[tensor.name]: tensor for tensor in self._weights()}
 
     def written(self) -> graphs.OnnxGraph:
-        proto, to_array = self._normalised(), self._onnx.numpy_helper.to_array
-        constants = {tensor.name: to_array(tensor) for tensor in proto.graph.initializer}
-        nodes = []
-        for node in proto.graph.node:
-            if node.op_type == "Constant" and node.attribute[0].name == "value":
-                constants[node.output[0]] = to_array(node.attribute[0].t)
-                continue
-            attributes = f" <{', '.join(map(self._attribute, node.attribute))}>" if node.attribute else ""
-            operator = f"{node.domain}.{node.op_type}" if node.domain not in ("", "ai.onnx") else node.op_type
-            nodes.append(f"{', '.join(node.output)} = {operator}{attributes}({', '.join(node.input)})")
-        types = self._types(proto)
-        with contextlib.suppress(Exception):
-            if not all(types[info.name].is_tensor for info in proto.graph.output):
-                self._add_examples(types)
-        opsets = ", ".join(f'"{opset.domain}" : {opset.version}' for opset in proto.opset_import)
-        interface = {info.name: types[info.name] for info in (*self._inputs(proto), *proto.graph.output)}
-        if not all(value.is_tensor for value in interface.values()):
-            raise UnwritableError("an input or output that is not a tensor of known rank")
-        return graphs.OnnxGraph(
-            header=f"<ir_version: {proto.ir_version}, opset_import: [{opsets}]>",
-            inputs={info.name: interface[info.name] for info in self._inputs(proto)},
-            outputs={info.name: interface[info.name] for info in proto.graph.output},
-            constants={name: describe(array, with_data=True) for name, array in constants.items()},
-            nodes=tuple(nodes),
+        proto, weights = self._normalised(renamer := Renamer())
+        graph = onnx_graph.graph_of(proto.graph)
+        outputs = graph.outputs
+        if not all(value.is_tensor for _, value in outputs):
+            types = self._types(proto)
+            self._add_examples(proto, types)
+            outputs = tuple((name, types[name]) for name, _ in outputs)
+        return replace(
+            graph,
+            header=onnx_graph.header(f"ir_version: {max(proto.ir_version, _OWN_INITIALIZERS)}", proto.opset_import),
+            inputs={name: value for name, value in graph.inputs.items() if name not in weights},
+            outputs=outputs,
+            constants={**graph.constants, **{name: onnx_graph.tensor_of(each) for name, each in weights.items()}},
+            places=renamer.places,
+            functions=tuple(map(onnx_graph.function_of, proto.functions)),
         )
-
-    def _attribute(self, attribute: Any) -> str:
-        value, numpy = self._onnx.helper.get_attribute_value(attribute), sys.modules["numpy"]
-
-        def scalar(item: Any) -> str:
-            if isinstance(item, bytes):
-                return '"' + item.decode() + '"'
-            return repr(float(str(numpy.float32(item)))) if isinstance(item, float) else str(int(item))
-
-        if isinstance(value, (int, float, bytes)):
-            return f"{attribute.name} = {scalar(value)}"
-        if isinstance(value, list) and value and isinstance(value[0], (int, float, bytes)):
-            return f"{attribute.name} = [{', '.join(map(scalar, value))}]"
-        holder = self._onnx.helper.make_node("Holder", [], ["y"])
-        holder.attribute.append(attribute)
-        text = " ".join(importlib.import_module("onnx.printer").to_text(holder).split())
-        return text[text.index("<") + 1 : text.rindex(">")] if text.endswith("()") else text[text.index("<") + 1 : -1]
 
     def outputs(self, inputs: list[Any]) -> list[Any]:
         feeds = {info.name: array for info, array in zip(self._inputs(self.proto), inputs)}
@@ -136,33 +136,20 @@ class OnnxModel:
         return list(importlib.import_module("onnx.reference").ReferenceEvaluator(self.proto).run(None, feeds))
 
     def store_values(self, _function: str, inputs: list[Any]) -> None:
-        for name, array in self._evaluate(self._normalised(), inputs).items():
+        proto, weights = self._normalised(Renamer())
+        given = [*inputs[: len(self._inputs(self.proto))], *map(self._onnx.numpy_helper.to_array, weights.values())]
+        for name, array in self._evaluate(proto, given).items():
             events.report_stored(name, describe(array, name))
 
 
-def _nodes(graph: Any) -> Iterator[Any]:
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _nodes(attribute.g)
+def _size(size: Any) -> values.Size:
+    """A shape given to TVM may hold TIR's integers and variables."""
+    text = str(getattr(size, "value", getattr(size, "name", size)))
+    return int(text) if re.fullmatch(r"-?\d+", text) else text
 
 
-def _rename(graph: Any, names: Names) -> None:
-    for named in (*graph.input, *graph.initializer, *graph.value_info, *graph.output):
-        named.name = names(named.name, named.name)
-    graph.name = "g"
-    for node in graph.node:
-        node.name = ""
-        node.input[:] = [name and names(name, name) for name in node.input]
-        node.output[:] = [names(name or object(), name or "unused") for name in _trimmed(node.output)]
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                _rename(attribute.g, names)
-
-
-def _trimmed(names: Any) -> list[str]:
-    kept = list(names)
-    while kept and not kept[-1]:
-        kept.pop()
-    return kept
+def _without_invented_names(value: values.Value) -> values.Value:
+    if value.shape is None:
+        return value
+    shape = (size if isinstance(size, int) else re.sub(r"^unk__\d+$|.*\W.*", "?", size) for size in value.shape)
+    return replace(value, shape=tuple(shape))

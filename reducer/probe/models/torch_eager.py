@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
+import inspect
 import sys
 from collections.abc import Iterator
 from types import FrameType
@@ -11,24 +13,58 @@ from typing import Any
 
 from .. import events
 from ..shared import values
-from .literals import UnwritableError, describe, literal
+from .literals import describe, is_readable, literal
 
 
 def run(model: Any, args: Any, kwargs: dict[str, Any]) -> None:
     """The script must not notice: its inputs, buffers and random numbers stay as they were."""
     torch = sys.modules["torch"]
+    tensors = filter(torch.is_tensor, (*torch.utils._pytree.tree_leaves((args, kwargs)), *model.parameters()))
+    if any(tensor.is_cuda and not is_readable(tensor) for tensor in tensors):
+        return
     args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, lambda t: t.detach().clone(), (args, kwargs))
     if any(True for _ in model.buffers()):
-        with contextlib.suppress(Exception):
+        # A lock, a file or a computed tensor among its attributes cannot be copied; its buffers may then change.
+        with contextlib.suppress(TypeError, RuntimeError, copy.Error):
             model = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
-    with torch.random.fork_rng(devices=[]), torch.no_grad(), reporting_variables():
+    with torch.random.fork_rng(devices=[]), torch.no_grad(), reporting_variables(), _reporting_submodules(model):
         model(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def _reporting_submodules(model: Any) -> Iterator[None]:
+    """Report each result under the expression that gives it: `self.encoder()`, `self.encoder()[0]` and so on."""
+    results: dict[str, dict[str, values.Value]] = {}
+
+    def record(owner: str, call: str, _module: Any, _args: Any, result: Any) -> None:
+        parts = {call: result}
+        if isinstance(result, dict):
+            parts.update({f"{call}.{key}": item for key, item in result.items()})
+        if isinstance(result, (tuple, list)) or hasattr(result, "to_tuple"):
+            parts.update({f"{call}[{index}]": result[index] for index in range(len(result))})
+        results.setdefault(owner, {}).update({key: _value(item) for key, item in parts.items()})
+
+    with contextlib.ExitStack() as hooks:
+        for parent in filter(_is_from_script, model.modules()):
+            for name, child in parent.named_children():
+                if not isinstance(child, sys.modules["torch"].jit.ScriptModule):  # these take no hooks
+                    hook = functools.partial(record, type(parent).__name__, f"self.{name}()")
+                    hooks.callback(child.register_forward_hook(hook).remove)
+        yield
+    if results:
+        events.report_values(results)
+
+
+def _is_from_script(module: Any) -> bool:
+    code = getattr(inspect.getattr_static(type(module), "forward"), "__code__", None)
+    return code is not None and code.co_filename == events.script_path()
 
 
 @contextlib.contextmanager
 def reporting_variables() -> Iterator[None]:
     def on_call(frame: FrameType, _event: str, _argument: Any) -> Any:
-        if frame.f_code.co_name == "forward" and frame.f_code.co_filename == events.script_path():
+        code = frame.f_code
+        if code.co_name == "forward" and code.co_argcount and code.co_filename == events.script_path():
             frame.f_trace_lines = False
             return on_return
         return None
@@ -36,9 +72,8 @@ def reporting_variables() -> Iterator[None]:
     def on_return(frame: FrameType, event: str, _argument: Any) -> Any:
         if event == "return":
             variables = dict(frame.f_locals)
-            owner = type(variables.pop(frame.f_code.co_varnames[0])).__name__
-            with contextlib.suppress(Exception):
-                events.report_values({owner: {name: _value(item) for name, item in variables.items()}})
+            owner = type(variables.pop(frame.f_code.co_varnames[0], None)).__name__
+            events.report_values({owner: {name: _value(item) for name, item in variables.items()}})
         return on_return
 
     before = sys.gettrace()
@@ -50,12 +85,14 @@ def reporting_variables() -> Iterator[None]:
 
 
 def _value(item: Any) -> values.Value:
-    if not isinstance(item, sys.modules["torch"].Tensor):
-        try:
-            return values.Value(text=literal(item) if isinstance(item, (int, float)) else "")
-        except UnwritableError:
-            return values.Value()
+    """An error here would be taken for the model's own, so a tensor that cannot be described has no known type."""
+    torch = sys.modules["torch"]
+    if not isinstance(item, torch.Tensor):
+        return values.Value(text=literal(item) if isinstance(item, (int, float)) else "")
+    if item.is_nested or item.is_quantized:
+        return values.Value()
     if type(item).__name__ in ("Tensor", "Parameter"):
-        return describe(item)
+        with contextlib.suppress(RuntimeError, TypeError):  # it has no storage under `vmap` or within `cond`
+            return describe(item)
     # Under torch.export: adds which sizes are symbolic to what the eager run reported.
     return values.Value(dynamic=tuple(axis for axis, size in enumerate(item.shape) if not isinstance(size, int)))

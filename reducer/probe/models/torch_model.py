@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from .. import events
-from ..shared import graphs
-from .literals import Source, as_array, describe, leaves, literal
+from ..shared import graphs, values
+from .literals import Source, UnwritableError, as_array, describe, is_readable, leaves, literal
+from .torch_dims import Dims
 from .torch_source import Writer, operator_names, placeholders
 
-_SMALL_CONSTANT = 8
+_SMALL_CONSTANT = 8  # elements of a constant that is written where it is used
+_SMALL_WEIGHT = 64  # and of a weight whose contents are recorded
+_HOLDERS = {"PARAMETER": "Parameter", "BUFFER": "Buffer", "CONSTANT_TENSOR": ""}
 
 
 def _store_values(graph: Any, writer: Writer, inputs: list[Any]) -> None:
@@ -31,65 +36,78 @@ def _store_values(graph: Any, writer: Writer, inputs: list[Any]) -> None:
 
 
 class ExportedModel:
+    """The input of `from_exported_program`, and the module that it was exported from, where that is known."""
+
     def __init__(self, program: Any, eager: Any) -> None:
         self.program, self.eager = program, eager
 
     def operators(self) -> list[str]:
         return list(operator_names(self.program.graph_module))
 
-    def _inputs(self, given: list[Any]) -> dict[Any, tuple[Any, bool]]:
-        """For each placeholder, its value and whether it is a weight."""
+    def _inputs(self, given: list[Any]) -> Iterator[tuple[Any, Any, str]]:
+        """Each placeholder, with its value and its kind. `given` has the values of the user's tensors."""
         program, remaining = self.program, iter(given)
         weights = {**program.state_dict, **program.constants}
-        specs = zip(placeholders(program.graph_module), program.graph_signature.input_specs)
-        values = {}
-        for node, spec in specs:
-            if spec.kind.name != "USER_INPUT":
-                values[node] = (weights[spec.target], True)
+        for node, spec in zip(placeholders(program.graph_module), program.graph_signature.input_specs):
+            kind, traced = spec.kind.name, node.meta.get("val")
+            if kind in _HOLDERS:
+                yield node, weights[spec.target], kind
+            elif kind == "USER_INPUT":
+                yield node, next(remaining) if hasattr(traced, "shape") else getattr(spec.arg, "value", traced), kind
             else:
-                values[node] = (next(remaining) if hasattr(node.meta["val"], "shape") else node.meta["val"], False)
-        return values
+                raise UnwritableError(f"the graph takes a {kind.lower().replace('_', ' ')}, which is no tensor")
 
     def _examples(self) -> list[Any]:
         torch = sys.modules["torch"]
-        return [leaf for leaf in torch.utils._pytree.tree_leaves(self.program.example_inputs) if torch.is_tensor(leaf)]
+        if self.program.example_inputs is not None:
+            given = torch.utils._pytree.tree_leaves(self.program.example_inputs)
+            return [leaf for leaf in given if torch.is_tensor(leaf)]
+        users = set(self.program.graph_signature.user_inputs)
+        traced = [node.meta["val"] for node in placeholders(self.program.graph_module) if node.name in users]
+        return [
+            torch.zeros(
+                [size if isinstance(size, int) else size.node.hint or 2 for size in fake.shape], dtype=fake.dtype
+            )
+            for fake in traced
+        ]
 
-    def _write(self, writer: Writer) -> graphs.TorchGraph:
+    def _write(self) -> tuple[Writer, graphs.TorchGraph]:
+        examples, dims = self._examples(), Dims(self.program)
+        writer = Writer(str(examples[0].device) if examples else "cpu")
         inputs = []
-        for node, (value, is_weight) in sorted(self._inputs(self._examples()).items(), key=lambda item: item[1][1]):
-            if not hasattr(value, "shape"):
-                writer.text[node] = value
-            elif node.name.startswith("c_") and is_weight and value.numel() <= _SMALL_CONSTANT:
-                constant = f"torch.tensor({literal(value.tolist())}, dtype={value.dtype})"
-                writer.lines.append(f"{writer.fresh(node, 'constant')} = {constant}")
-            elif node.users or not is_weight:
+        for node, value, kind in sorted(self._inputs(examples), key=lambda item: item[2] in _HOLDERS):
+            if kind == "CONSTANT_TENSOR" and 0 < value.numel() <= _SMALL_CONSTANT and is_readable(value):
+                writer.constant(node, value)
+            elif node.users or kind == "USER_INPUT":
                 name = writer.text[node] = Source(writer.names(node, node.name))
-                inputs.append(graphs.TorchInput(name, describe(value), is_weight, dict(self._dims(node))))
+                if hasattr(value, "shape"):
+                    described = describe(value, with_data=kind in _HOLDERS and value.numel() <= _SMALL_WEIGHT)
+                    holder = _HOLDERS.get(kind, "")
+                    inputs.append(graphs.TorchInput(name, described, kind in _HOLDERS, dims.of(node), holder))
+                else:  # its value is fixed within the graph, but the importer still meets the input
+                    writer.text[node] = value
+                    inputs.append(graphs.TorchInput(name, values.Value(text=literal(value)), False, {}))
         graph = writer.result(inputs, self.program.graph_module)
         kinds = (spec.kind.name for spec in self.program.graph_signature.output_specs)
-        return dataclasses.replace(
-            graph, outputs=tuple(name for name, kind in zip(graph.outputs, kinds) if kind == "USER_OUTPUT")
-        )
+        outputs = tuple(name for name, kind in zip(graph.outputs, kinds) if kind == "USER_OUTPUT")
+        return writer, dataclasses.replace(graph, outputs=outputs, lines=(*graph.lines, *self._updates(writer, graph)))
+
+    def _updates(self, writer: Writer, graph: graphs.TorchGraph) -> Iterator[str]:
+        """A decomposed program returns the new value of each buffer or input that the module wrote to."""
+        signature = self.program.graph_signature
+        nodes = zip(placeholders(self.program.graph_module), signature.input_specs)
+        names = {spec.target or node.name: writer.text.get(node) for node, spec in nodes}
+        for result, spec in zip(graph.outputs, signature.output_specs):
+            if spec.kind.name.endswith("_MUTATION") and names.get(spec.target):
+                yield f"{names[spec.target]}.copy_({result})"
 
     def written(self) -> graphs.TorchGraph:
-        return self._write(Writer())
-
-    def _dims(self, node: Any) -> list[tuple[int, str]]:
-        dims = []
-        for axis, size in enumerate(node.meta["val"].shape):
-            if isinstance(size, int):
-                continue
-            bounds = self.program.range_constraints.get(size.node.expr) if size.node.expr.is_Symbol else None
-            if bounds is None:
-                dims.append((axis, "torch.export.Dim.AUTO"))
-            else:
-                upper = f", max={bounds.upper}" if bounds.upper.is_Integer else ""
-                dims.append((axis, f"torch.export.Dim('{size}', min={bounds.lower}{upper})"))
-        return dims
+        return self._write()[1]
 
     def _tensors(self, inputs: list[Any]) -> list[Any]:
         torch = sys.modules["torch"]
-        return [torch.tensor(array).to(example.dtype) for array, example in zip(inputs, self._examples())]
+        pairs = zip(inputs, self._examples())
+        return [torch.tensor(array).to(example.device, example.dtype) for array, example in pairs]
 
     def outputs(self, inputs: list[Any]) -> list[Any]:
         torch, remaining = sys.modules["torch"], iter(self._tensors(inputs))
@@ -97,12 +115,16 @@ class ExportedModel:
         args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, lambda _: next(remaining), examples)
         model = self.program.module() if self.eager is None else self.eager
         with torch.no_grad():
-            return [as_array(leaf) for leaf in leaves(model(*args, **kwargs))]
+            return [as_array(leaf) for leaf in leaves(torch.utils._pytree.tree_leaves(model(*args, **kwargs)))]
 
     def store_values(self, _function: str, inputs: list[Any]) -> None:
-        self._write(writer := Writer())
-        values = [value for value, _ in self._inputs(self._tensors(inputs)).values()]
-        _store_values(self.program.graph_module, writer, values)
+        given = [value for _, value, _ in self._inputs(self._tensors(inputs))]
+        _store_values(self.program.graph_module, self._write()[0], given)
+
+
+def _example_size(size: Any) -> int:
+    size = getattr(size, "value", size)  # TIR's integer
+    return int(size) if isinstance(size, numbers.Integral) else 2
 
 
 class TracedModel:
@@ -117,7 +139,9 @@ class TracedModel:
     def examples(self) -> list[Any]:
         torch = sys.modules["torch"]
         return [
-            torch.zeros([int(size) for size in shape], dtype=getattr(torch, str(dtype).removeprefix("torch.")))
+            torch.zeros(
+                [_example_size(size) for size in shape], dtype=getattr(torch, str(dtype).removeprefix("torch."))
+            )
             for shape, dtype in self.input_info
         ]
 

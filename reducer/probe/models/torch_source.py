@@ -5,23 +5,34 @@ from __future__ import annotations
 import collections
 import inspect
 import operator
+import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from ..shared import graphs
-from .literals import Names, Source, UnwritableError, call_arguments, literal
+from .literals import Names, Source, UnwritableError, call_arguments, describe, literal
 
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
 _INFIX |= {"matmul": "@", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "and_": "&", "or_": "|"}
-_ALIASES = ("aten::lift_fresh_copy", "aten::detach_")
-_ASSERTIONS = ("aten::_assert_tensor_metadata", "aten::_assert_scalar", "aten::sym_constrain_range_for_size")
-_USUAL = {"device": "cpu", "pin_memory": "False", "layout": "torch.strided"}
+_INFIX |= {"xor": "^", "lshift": "<<", "rshift": ">>"}
+_PREFIX = {"neg": "-", "pos": "+", "invert": "~", "not_": "not "}
+_HOMES = ("torch.nn.functional", "torch", "torch.linalg", "torch.special", "torch.fft", "math", "builtins")
+# Exporting makes these again: the first two for `torch.tensor(...)`, the others for conversions and sizes.
+_OF_LITERALS = ("aten::lift_fresh_copy", "aten::detach_")
+_IMPLIED = ("aten::_assert_tensor_metadata", "aten::sym_constrain_range_for_size")
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 
 
 class Writer:
-    def __init__(self) -> None:
-        self.names = Names()
+    """Collects the lines of one flattened `forward`, whose tensors are on `device` unless a line says otherwise."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        self.device = device
+        self.names = Names("math", "round", "abs", "complex")
+        self.places: dict[str, str] = {}
+        self._literals: set[str] = set()
         self.text: dict[Any, Any] = {}  # for each node, the Source that stands for it
         self.lines: list[str] = []
         self.layers: dict[str, str] = {}
@@ -30,7 +41,14 @@ class Writer:
     def fresh(self, node: Any, stem: str) -> str:
         self._counts[stem] += 1
         self.text[node] = Source(self.names(node, f"{stem}_{self._counts[stem]}"))
+        if place := _place(node):
+            self.places[str(self.text[node])] = place
         return str(self.text[node])
+
+    def constant(self, node: Any, tensor: Any) -> None:
+        name = self.fresh(node, "constant")
+        self._literals.add(name)
+        self.lines.append(f"{name} = torch.tensor({literal(tensor.tolist())}, dtype={tensor.dtype})")
 
     def resolved(self, argument: Any) -> Any:
         if isinstance(argument, (list, tuple)):
@@ -55,19 +73,25 @@ class Writer:
     def _attribute(self, node: Any, value: Any) -> None:
         if hasattr(value, "graph"):
             self.text[node] = value
-        else:
+        elif hasattr(value, "shape"):
             name = self.names(node.target, node.target)
-            self.layers[name] = f"torch.nn.Parameter(torch.rand({literal(tuple(value.shape))}))"
+            self.layers[name] = _weight(value)
             self.text[node] = Source(f"self.{name}")
+        else:
+            raise UnwritableError(f"the graph reads {node.target}, a {type(value).__name__}, which is no tensor")
 
     def _call(self, node: Any, module: Any, indent: str) -> None:
         args, kwargs, target = self.resolved(node.args), self.resolved(dict(node.kwargs)), node.target
-        name = target if isinstance(target, str) else target.__name__
-        schema = getattr(target, "_schema", None)
-        if schema is not None and schema.name in _ASSERTIONS:
+        name, qualified = _target_name(node), getattr(getattr(target, "_schema", None), "name", "")
+        if qualified in _IMPLIED:
             return
-        if schema is not None and schema.name in _ALIASES:
+        if qualified in _OF_LITERALS and args[0] in self._literals:
             self.text[node] = args[0]
+        elif qualified == "aten::_assert_scalar":
+            self.lines.append(f"{indent}torch._check({literal(args[0])})")
+        elif name == "wrap_with_autocast" and not args[2]:  # disabled, as around the rotary embedding of many models
+            self.text.update(zip(placeholders(args[4]), args[5:]))
+            self.text[node] = self.write(args[4], indent)
         elif name == "wrap_with_set_grad_enabled":
             self.text.update(zip(placeholders(args[1]), args[2:]))
             self.text[node] = self.write(args[1], indent)
@@ -76,13 +100,15 @@ class Writer:
         elif node.users or target is not operator.getitem:
             args = [self._function(item, indent) if hasattr(item, "graph") else item for item in args]
             call = self._expression(node, module, args, kwargs)
-            self.lines.append(f"{indent}{self.fresh(node, name.split('.')[0].strip('_'))} = {call}")
+            self.lines.append(f"{indent}{self.fresh(node, name.strip('_'))} = {call}")
 
     def _function(self, module: Any, indent: str) -> Source:
         name = self.fresh(module, "branch")
         parameters = [self.fresh(node, "operand") for node in placeholders(module)]
         self.lines.append(f"{indent}def {name}({', '.join(parameters)}):")
-        self.lines.append(f"{indent}    return {literal(tuple(self.write(module, indent + '    ')))}")
+        results = self.write(module, indent + "    ")
+        is_single = type(list(module.graph.nodes)[-1].args[0]).__name__ == "Node"
+        self.lines.append(f"{indent}    return {literal(results[0] if is_single else tuple(results))}")
         return Source(name)
 
     def _expression(self, node: Any, module: Any, args: list[Any], kwargs: dict[str, Any]) -> str:
@@ -94,36 +120,73 @@ class Writer:
             self.layers[name] = _constructor(module.get_submodule(target))
             return f"self.{name}({call_arguments(args, kwargs)})"
         if hasattr(target, "_schema"):
-            return f"torch.ops.{target}({call_arguments(*_without_defaults(target._schema, args, kwargs))})"
+            given = _without_defaults(target._schema, args, kwargs, self.device)
+            return f"torch.ops.{target}({call_arguments(*given)})"
+        if target.__name__ == "wrap_with_autocast":
+            return f"torch.autocast({call_arguments(args[:4], {})})({args[4]})({call_arguments(args[5:], {})})"
         if target is operator.getitem:
             return f"{args[0]}[{literal(args[1])}]"
         if target is getattr:
             return f"{args[0]}.{args[1]}"
         if target.__module__ == "_operator" and target.__name__ in _INFIX:
             return f"({literal(args[0])}) {_INFIX[target.__name__]} ({literal(args[1])})"
-        if target is operator.neg:
-            return f"-{args[0]}"
-        for home in ("torch.nn.functional", "torch", "torch.linalg", "torch.special"):
-            found = getattr(sys.modules[home], target.__name__, None)
-            if found is target or (found is not None and target.__name__ == "cond"):
-                return f"{home}.{target.__name__}({call_arguments(args, kwargs)})"
-        raise UnwritableError(str(target))
+        if target.__module__ == "_operator" and target.__name__ in _PREFIX:
+            return f"{_PREFIX[target.__name__]}{args[0]}"
+        return f"{_public_name(target)}({call_arguments(args, kwargs)})"
 
     def result(self, inputs: list[graphs.TorchInput], module: Any) -> graphs.TorchGraph:
-        outputs = [literal(output) for output in self.write(module)]
-        return graphs.TorchGraph(tuple(inputs), self.layers, tuple(self.lines), tuple(outputs))
+        outputs = tuple(literal(output) for output in self.write(module))
+        device = "" if self.device == "cpu" else self.device
+        return graphs.TorchGraph(tuple(inputs), self.layers, tuple(self.lines), outputs, self.places, device)
+
+
+def _public_name(function: Any) -> str:
+    name = function.__name__
+    if isinstance(function, sys.modules["torch"]._ops.HigherOrderOperator):
+        return "torch.cond" if name == "cond" else f"torch.ops.higher_order.{name}"
+    for home in _HOMES:
+        for spelling in (name, name.lstrip("_")):
+            if getattr(sys.modules[home], spelling, None) is function:
+                return f"{home}.{spelling}".removeprefix("builtins.")
+    raise UnwritableError(f"the graph calls {function.__module__}.{name}, which is not a function of torch")
+
+
+def _place(node: Any) -> str:
+    """The path of the innermost module, and the innermost line that is not torch's own."""
+    meta, own = getattr(node, "meta", {}), os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep
+    paths = [path for path, _ in (meta.get("nn_module_stack") or {}).values()]
+    path = re.sub(r"^L\['self'\]\.?", "", paths[-1]) if paths else ""
+    frames = [(file, line) for file, line in _FRAME.findall(meta.get("stack_trace") or "") if not file.startswith(own)]
+    line = f"{os.path.basename(frames[-1][0])}:{frames[-1][1]}" if frames else ""
+    return f"{path} ({line})" if path and line else path or line
+
+
+def _weight(tensor: Any) -> str:
+    torch, shape = sys.modules["torch"], literal(tuple(tensor.shape))
+    dtype = "" if tensor.dtype == torch.float32 else f", dtype={tensor.dtype}"
+    if tensor.is_floating_point():
+        made = f"torch.rand({shape}{dtype})"
+    elif (data := describe(tensor).data) is not None:
+        made = f"torch.tensor({literal(list(data))}{dtype}).reshape({shape})"
+    else:
+        made = f"torch.zeros({shape}{dtype})"
+    return f"torch.nn.{'Parameter' if tensor.requires_grad else 'Buffer'}({made})"
 
 
 def _constructor(layer: Any) -> str:
     """From its attributes, since a layer's `repr` leaves arguments out."""
-    given = {}
+    torch, given = sys.modules["torch"], {}
+    if getattr(torch.nn, type(layer).__name__, None) is not type(layer):
+        raise UnwritableError(f"the graph calls a {type(layer).__name__}, which is not a layer of torch.nn")
     for name, parameter in inspect.signature(type(layer)).parameters.items():
         if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and hasattr(layer, name):
             value = getattr(layer, name)
-            value = value is not None if name == "bias" else value
+            value = value is not None if name == "bias" and not isinstance(value, bool) else value
             if value != parameter.default:
                 given[name] = value
-    return f"torch.nn.{type(layer).__name__}({call_arguments((), given)})"
+    dtype = next((weight.dtype for weight in layer.parameters()), torch.float32)
+    converted = "" if dtype == torch.float32 else f".to({dtype})"
+    return f"torch.nn.{type(layer).__name__}({call_arguments((), given)}){converted}"
 
 
 def placeholders(module: Any) -> list[Any]:
@@ -145,7 +208,10 @@ def _target_name(node: Any) -> str:
     return str(getattr(node.target, "__name__", node.target)).split(".")[0]
 
 
-def _without_defaults(schema: Any, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def _without_defaults(
+    schema: Any, args: list[Any], kwargs: dict[str, Any], device: str
+) -> tuple[list[Any], dict[str, Any]]:
+    usual = {"device": device, "pin_memory": "False", "layout": "torch.strided"}
     given = {**dict(zip((parameter.name for parameter in schema.arguments), args)), **kwargs}
     positional: list[Any] = []
     named: dict[str, Any] = {}
@@ -154,7 +220,7 @@ def _without_defaults(schema: Any, args: list[Any], kwargs: dict[str, Any]) -> t
             continue
         value = given[parameter.name]
         optional = parameter.has_default_value()
-        if optional and (value == parameter.default_value or str(value) == _USUAL.get(parameter.name)):
+        if optional and (value == parameter.default_value or str(value) == usual.get(parameter.name)):
             continue
         if index == len(positional) and not parameter.kwarg_only and (not optional or isinstance(value, Source)):
             positional.append(value)
