@@ -6,11 +6,11 @@ from collections.abc import Collection
 
 from strategies import model_strategies
 from strategies.core.strategy import Axis, Strategy
-from strategies.graph import onnx_form, structure, types
+from strategies.graph import onnx_form, operands, relax_form, structure, types
 from strategies.graph.forms import FORMS
-from strategies.ir import functions, kernels, relax, tir
+from strategies.ir import arithmetic, buffers, devices, functions, kernels, relax, te, tir
 from strategies.options import config, passes
-from strategies.python import expressions, inlining, literals, naming, statements
+from strategies.python import expressions, inlining, literals, naming, parameters, seen, statements, tensors
 from strategies.torch import aten, layers
 
 
@@ -23,10 +23,18 @@ def _structure(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
     ]
 
 
+def _operands(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
+    return [
+        Strategy(f"{form}: use inputs", axis, operands.use_inputs(read)),
+        Strategy(f"{form}: simplify operators", axis, operands.simplify_operators(read)),
+    ]
+
+
 def _inputs(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
     return [
         Strategy(f"{form}: feed ones", axis, types.fill_inputs(read, "ones"), bulk=True),
         Strategy(f"{form}: feed zeros", axis, types.fill_inputs(read, "zeros"), bulk=True),
+        Strategy(f"{form}: feed a range", axis, types.fill_inputs(read, "arange"), bulk=True),
         Strategy(f"{form}: feed random values", axis, types.fill_inputs(read, "random"), bulk=True),
         Strategy(f"{form}: shrink shapes", axis, types.shrink_shapes(read)),
         Strategy(f"{form}: drop inputs", axis, structure.drop_inputs(read), bulk=True),
@@ -37,6 +45,10 @@ def _inputs(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
 
 STRATEGIES: tuple[Strategy, ...] = (
     Strategy("keep only imports", "python", statements.keep_imports, tidy=False),
+    Strategy("only lower", "python", devices.only_lower),
+    Strategy("drop parameter sets", "python", parameters.drop_parameter_sets),
+    Strategy("call the test directly", "python", parameters.call_directly),
+    Strategy("return one result", "ir", relax.return_one),
     Strategy("drop annotations", "ir", relax.drop_annotations, bulk=True),
     Strategy("unwrap dataflow blocks", "ir", relax.unwrap_dataflow, bulk=True),
     Strategy("drop functions", "ir", functions.drop, bulk=True),
@@ -57,29 +69,43 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("inline IR functions", "ir", functions.inline),
     Strategy("call the PrimFunc directly", "ir", kernels.call_directly),
     Strategy("unpack tuples", "ir", relax.unpack_tuples, bulk=True),
+    Strategy("relax: add inputs", "ir", operands.fresh_inputs(relax_form.graphs)),
+    *(strategy for form in FORMS for strategy in _operands(*form)),
+    Strategy("tir: feed ones", "ir", kernels.feed("ones"), bulk=True),
+    Strategy("tir: feed zeros", "ir", kernels.feed("zeros"), bulk=True),
+    Strategy("tir: feed a range", "ir", kernels.feed("arange"), bulk=True),
+    Strategy("tir: feed random values", "ir", kernels.feed("random"), bulk=True),
+    Strategy("te: skip stages", "ir", te.skip_stages),
     Strategy("tir: drop noise", "ir", tir.drop_noise, bulk=True),
     Strategy("tir: respell jumps", "ir", tir.respell_jumps, bulk=True),
     Strategy("tir: drop statements", "ir", tir.drop_statements),
+    Strategy("tir: skip stages", "ir", buffers.skip_stages),
+    Strategy("tir: shrink launches", "ir", tir.shrink_launches),
+    Strategy("tir: use whole buffers", "ir", buffers.use_whole, bulk=True),
     Strategy("tir: unwrap blocks", "ir", tir.unwrap_blocks, bulk=True),
     Strategy("tir: remove loops", "ir", tir.remove_loops),
     Strategy("tir: make loops serial", "ir", tir.serialise_loops, bulk=True),
-    Strategy("tir: use constants", "ir", tir.use_constants),
-    Strategy("tir: use operands", "ir", tir.use_operands),
+    Strategy("tir: use constants", "ir", arithmetic.use_constants),
+    Strategy("tir: use operands", "ir", arithmetic.use_operands),
     Strategy("tir: drop block axes", "ir", tir.drop_axes),
-    Strategy("tir: drop parameters", "ir", tir.drop_parameters, bulk=True),
-    Strategy("tir: use scalars", "ir", tir.use_scalars, bulk=True),
-    Strategy("tir: simplify buffers", "ir", tir.simplify_buffers),
+    Strategy("tir: drop parameters", "ir", buffers.drop_parameters, bulk=True),
+    Strategy("tir: use scalars", "ir", buffers.use_scalars, bulk=True),
+    Strategy("tir: simplify buffers", "ir", buffers.simplify),
     Strategy("fix symbolic dimensions", "ir", functions.fix_symbols),
     Strategy("pass symbolic dimensions", "ir", functions.pass_symbols),
     Strategy("onnx: initializers to inputs", "model", types.constants_to_inputs(onnx_form.graphs), bulk=True),
     Strategy("drop layers", "model", layers.drop_layers),
     Strategy("delete statements", "python", statements.delete),
+    Strategy("use seen values", "python", seen.use_values, bulk=True),
     Strategy("drop arguments", "python", expressions.drop_arguments),
     *(strategy for form in FORMS for strategy in _inputs(*form)),
     Strategy("erase types", "ir", relax.erase_types),
     Strategy("respell aten calls", "model", aten.respell),
-    Strategy("shrink equal numbers", "python", literals.shrink_everywhere),
+    Strategy("tir: write out values", "ir", kernels.feed("real"), bulk=True),
     Strategy("unwrap blocks", "python", statements.unwrap),
+    Strategy("shrink related numbers", "python", literals.shrink_related),
+    Strategy("shrink equal numbers", "python", literals.shrink_everywhere),
+    Strategy("unpack assignments", "python", statements.unpack_assignments, bulk=True),
     Strategy("inline threads", "python", inlining.threads),
     Strategy("inline functions", "python", inlining.functions),
     Strategy("drop declarations", "python", expressions.drop_declarations, bulk=True),
@@ -87,12 +113,17 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("drop elements", "python", expressions.drop_elements),
     Strategy("hoist expressions", "python", expressions.hoist),
     Strategy("shrink literals", "python", literals.shrink),
+    Strategy("drop sizes", "python", expressions.drop_sizes),
+    Strategy("replace random tensors", "python", tensors.replace_random),
+    Strategy("round data", "python", tensors.round_data),
     Strategy("shorten names", "python", naming.shorten),
     Strategy("drop targets", "python", statements.drop_targets, bulk=True),
     Strategy("inline variables", "python", inlining.variables),
     *model_strategies.LATE,
     Strategy("use a layer", "model", layers.use_layer),
     Strategy("unwrap the module", "ir", functions.unwrap_module),
+    Strategy("respell as TE", "ir", te.respell),
+    Strategy("use a named pipeline", "passes", passes.use_pipeline),
     Strategy("delete statements alone", "python", statements.delete, tidy=False),
     Strategy("delete imported names", "python", statements.delete_imported_names, bulk=True),
     Strategy("merge imports", "python", statements.merge_imports, bulk=True),

@@ -6,6 +6,7 @@ What was unused before stays: a dead binding or a bare import may be the trigger
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 
@@ -15,7 +16,7 @@ from strategies.core.syntax import applies_pass, dotted, find, is_graph_function
 
 _ROUNDS = 8  # each is a pass over the whole tree; longer chains are left to the strategies
 _HARMLESS = re.compile(
-    r"((torch|np|numpy|nn|F|math|os\.path|T|R|te|topi|helper)\.|(TypeVar|len|range|dict|list|tuple)$)"
+    r"((torch|np|numpy|nn|F|math|os\.path|Ts?|R|te|topi|helper)\.|(TypeVar|Target|len|range|dict|list|tuple)$)"
 )
 
 
@@ -36,8 +37,12 @@ def _newly_unused(tree: ast.Module, before: Names, now: Names) -> Iterator[ast.A
     def lost_attribute(name: str) -> bool:
         return before.attributes[name] > 0 and not now.attributes[name] and name not in ("forward", "main")
 
-    nodes = list(walk(tree))
-    bindings = {each for node in nodes if is_graph_function(node) or is_ir_function(node) for each in walk(node)}
+    nodes = [node for node in walk(tree) if isinstance(node, ast.stmt)]
+
+    @functools.cache
+    def bindings() -> set[ast.AST]:
+        return {each for node in nodes if is_graph_function(node) or is_ir_function(node) for each in walk(node)}
+
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             gone = [alias for alias in node.names if lost(alias)]
@@ -53,8 +58,10 @@ def _newly_unused(tree: ast.Module, before: Names, now: Names) -> Iterator[ast.A
             if isinstance(target, ast.Attribute) and dotted(target.value) == "self":
                 if lost_attribute(target.attr):
                     yield node
-            elif any(map(lost, names)) and not any(map(now.uses_of, names)):
-                yield from [node] if node in bindings or _is_harmless(node.value) else []
+                continue
+            is_unused = any(map(lost, names)) and not any(map(now.uses_of, names))
+            if is_unused and (_is_harmless(node.value) or node in bindings()):
+                yield node
 
 
 def _is_entry(function: ast.FunctionDef) -> bool:

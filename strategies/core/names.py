@@ -7,12 +7,13 @@ import builtins
 import collections
 from dataclasses import dataclass, field
 
-from strategies.core.syntax import dotted
+from strategies.core.syntax import children, dotted
 
 Variable = tuple[str, str]  # the path of its scope, and its name
 
 # The fork server has these loaded, but in a fresh process they exist only after an import of their own.
 _SUBMODULES = ("tvm.testing", "tvm.topi", "tvm.dlight", "tvm.relax.frontend", "onnx.reference")
+_SUBMODULE_NAMES = {module.rpartition(".")[2] for module in _SUBMODULES}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MODULE_ATTRIBUTES = {"__file__", "__name__"}
 
@@ -27,6 +28,8 @@ class _Scope:
 
 
 class Names:
+    """The variables of one tree: where each is defined and read, by Python's rules of scope, and what is unbound."""
+
     def __init__(self, tree: ast.Module) -> None:
         self.definitions: dict[Variable, list[ast.AST]] = collections.defaultdict(list)
         self.uses: dict[Variable, list[ast.Name]] = collections.defaultdict(list)
@@ -96,17 +99,18 @@ class Names:
     def _other(self, node: ast.AST, scope: _Scope, by: ast.AST) -> None:
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
             self.attributes[node.attr] += 1
-            if any(module.endswith(node.attr) for module in _SUBMODULES) and dotted(node) in _SUBMODULES:
+            if node.attr in _SUBMODULE_NAMES and dotted(node) in _SUBMODULES:
                 self._needed.add(dotted(node))
         if isinstance(node, ast.ExceptHandler) and node.name:
             self._bind(node.name, node, scope, node)
-        fields = [value for _, value in ast.iter_fields(node)]
+        fields = children(node)
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr):
             fields.reverse()  # the value is computed before the name is bound
-        self._loops += (loop := isinstance(node, ast.For | ast.While))
-        for value in fields:
-            self._visit_all(value, scope, by)
-        self._loops -= loop
+        outer_loops = self._loops
+        if isinstance(node, ast.For | ast.While):
+            self._loops += 1
+        self._visit_all(fields, scope, by)
+        self._loops = outer_loops
 
     def _import(self, node: ast.Import | ast.ImportFrom, scope: _Scope) -> None:
         for alias in node.names:

@@ -6,6 +6,7 @@ import ast
 import re
 from dataclasses import dataclass
 
+from strategies.core import spellings
 from strategies.core.embedded import OnnxText
 from strategies.core.script import Script
 from strategies.core.syntax import (
@@ -13,10 +14,12 @@ from strategies.core.syntax import (
     callee,
     dotted,
     elements,
+    ending,
     is_build,
     is_forward,
     is_graph_function,
     is_ir_function,
+    is_jit,
     is_pass,
     is_prim_func,
     keyword,
@@ -26,16 +29,19 @@ from strategies.core.syntax import (
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _COMMENT_LINE = re.compile(r"(?m)^\s*#.*$")
 _DATA = re.compile(r"(?:(?<=\.tensor\()|(?<=\.array\())\[(?:[^a-df-z()]|True|False)*\]|(?<= = )\{[^{}:\n]*\}")
-_RANDOM = re.compile(r"\brandn?\(")
+_RANDOM = re.compile(r"\b(?:randn?|randint|uniform|normal|standard_normal)\(")
+_SEEDED_GENERATOR = re.compile(r"(default_rng|RandomState)\(\w")
 _NUMBER = re.compile(r"(?<![\w.])\d{1,30}")
 STORED = "repro_tensors/"  # in the path of each real tensor that a candidate loads
 _NOT_OPERATORS = re.compile(
-    r"T\.|verbatim|tensor$|slice$|float$|torch\.(tensor|no_grad)$|np\."
+    r"Ts?\.|verbatim|tensor$|slice$|float$|torch\.(tensor|no_grad)$|np\."
     r"|R\.(Tensor|Tuple|Shape|Prim|Object|Callable|const|shape|str|dtype|prim_value|dataflow|output|func_attr|function)$"
 )
 _BUILD_TOKENS = 25  # a whole pipeline weighs a little more than two passes written out
 _ATEN_TOKENS = 10  # the public spelling wins even where it names its arguments
-_RANDOM_TOKENS, _UNSEEDED_TOKENS = 1, 10  # prefer constants, and never drop the seed of what stays random
+_RANDOM_TOKENS = 16  # `arange` wins even where it needs a dtype and a shape
+_UNSEEDED_TOKENS = 10  # never drop the seed of what stays random
+_DEVICE_TOKENS = 60  # a script that only lowers needs no GPU, which is worth the lines that set its target
 
 Rank = tuple[int, int, int, int, int, int, str]
 
@@ -62,6 +68,12 @@ def _stand_in(data: re.Match[str]) -> str:
     return "0, " * (1 + len(data[0]) - len(data[0].lstrip("[")))
 
 
+def _needs_device(node: ast.AST) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        return is_jit(node)
+    return isinstance(node, ast.Call) and ending(node) in spellings.JIT_COMPILES
+
+
 def rank(script: Script) -> Rank:
     """The total order on candidates, lowest first. Only finitely many lie below any one, so a search ends.
 
@@ -72,13 +84,18 @@ def rank(script: Script) -> Rank:
     weight = count_tokens(_DATA.sub(_stand_in, text)) + _BUILD_TOKENS * sum(map(is_build, script.nodes))
     weight += _ATEN_TOKENS * text.count("torch.ops.aten.")
     if random := len(_RANDOM.findall(text)):
-        weight += random * _RANDOM_TOKENS + ("seed(" not in text) * _UNSEEDED_TOKENS
+        weight += random * _RANDOM_TOKENS
+        if "seed(" not in text and not _SEEDED_GENERATOR.search(text):
+            weight += _UNSEEDED_TOKENS
+    weight += _DEVICE_TOKENS * sum(map(_needs_device, script.nodes))
     magnitude = sum(map(int, _NUMBER.findall(text)))
     return count_operators(script), text.count(STORED), weight, count_tokens(text), magnitude, len(text), text
 
 
 @dataclass(frozen=True)
 class Sizes:
+    """The counts that a report shows for a script."""
+
     lines: int
     tokens: int
     model_operators: int

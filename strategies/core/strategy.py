@@ -8,6 +8,7 @@ an edit is valid or smaller: `candidate` and the judge decide that.
 from __future__ import annotations
 
 import ast
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from typing import Any, Literal
 
 from strategies.core.leftovers import without_leftovers
 from strategies.core.script import Patch, Script, patched, source
-from strategies.core.syntax import callee, describe
+from strategies.core.syntax import callee, changed, describe, is_import, statement
 
 Axis = Literal["model", "ir", "config", "passes", "python"]
 _IMPLICIT = {"T", "R", "op", "tensor"}  # text in strings uses these without importing them
@@ -23,12 +24,17 @@ _IMPLICIT = {"T", "R", "op", "tensor"}  # text in strings uses these without imp
 
 @dataclass(frozen=True)
 class Edit:
+    """One change that a strategy proposes."""
+
     label: str  # the engine recognises an edit that failed before by this
     patch: Patch
+    only_inlines: bool = False  # it puts a variable's value for its name, which even a check allows
 
 
 @dataclass(frozen=True)
 class Edits:
+    """All that a strategy proposes for one script. `combine` makes one patch of those at the given indices."""
+
     labels: Sequence[str]
     combine: Callable[[Sequence[int]], Patch]
 
@@ -38,6 +44,8 @@ Propose = Callable[[Script], Edits]
 
 @dataclass(frozen=True)
 class Strategy:
+    """One kind of edit, and how the engine should search it."""
+
     name: str
     axis: Axis
     propose: Propose
@@ -58,7 +66,7 @@ def independent(find: Callable[[Script], Iterable[Edit]]) -> Propose:
     """For edits that are ready-made patches. Of two that touch the same node, the earlier wins."""
 
     def propose(script: Script) -> Edits:
-        edits = list(find(script))
+        edits = [edit for edit in find(script) if _is_allowed(script, edit)]
 
         def combine(chosen: Sequence[int]) -> Patch:
             patch: dict[Any, Any] = {}
@@ -70,6 +78,24 @@ def independent(find: Callable[[Script], Iterable[Edit]]) -> Propose:
         return Edits([edit.label for edit in edits], combine)
 
     return propose
+
+
+def _is_allowed(script: Script, edit: Edit) -> bool:
+    return script.frozen.isdisjoint(edit.patch) if edit.only_inlines else script.allows(edit.patch)
+
+
+def with_imports(script: Script, lines: Sequence[str]) -> dict[Any, Any]:
+    """A patch that adds these statements after the script's leading imports, unless it has them."""
+    present = {ast.unparse(each) for each in script.tree.body if is_import(each)}
+    needed = [statement(line) for line in lines if line not in present]
+    imports = list(
+        itertools.takewhile(is_import, script.tree.body[1:] if ast.get_docstring(script.tree) else script.tree.body)
+    )
+    if not needed:
+        return {}
+    if imports:
+        return {imports[-1]: [imports[-1], *needed]}
+    return {script.tree: changed(script.tree, body=[*needed, *script.tree.body])}
 
 
 def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
@@ -85,8 +111,10 @@ def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
         result = Script(text)
     except (SyntaxError, ValueError, RecursionError):
         return None
-    known = script.names.unbound and script.names.unbound | _IMPLICIT
-    return result if result.names.unbound <= known and _stray_jumps(result) <= _stray_jumps(script) else None
+    unbound = script.names.unbound | _IMPLICIT if script.names.unbound else set()
+    if result.names.unbound - unbound or _stray_jumps(result) > _stray_jumps(script):
+        return None
+    return result
 
 
 def _stray_jumps(script: Script) -> int:

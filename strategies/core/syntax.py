@@ -7,6 +7,8 @@ import copy
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
+from strategies.core import spellings
+
 Node = TypeVar("Node", bound=ast.AST)
 
 
@@ -29,18 +31,25 @@ def assignment(target: ast.expr, value: ast.expr) -> ast.stmt:
     return ast.Assign([target], value, lineno=0)
 
 
+def children(node: ast.AST) -> list[ast.AST]:
+    """Without operators and contexts, of which all trees share one instance each."""
+    found: list[ast.AST] = []
+    for name in node._fields:
+        value = getattr(node, name, None)
+        if type(value) is list:
+            found += [item for item in value if isinstance(item, ast.AST) and not isinstance(item, ast.cmpop)]
+        elif isinstance(value, ast.AST) and name not in ("ctx", "op"):
+            found.append(value)
+    return found
+
+
 def walk(node: ast.AST) -> Iterator[ast.AST]:
     """In source order, parents first."""
     pending = [node]
     while pending:
         yield (current := pending.pop())
-        pending.extend(
-            child for child in reversed(list(ast.iter_child_nodes(current))) if child._fields or _acts(child)
-        )
-
-
-def _acts(node: ast.AST) -> bool:
-    return isinstance(node, ast.stmt)  # `pass` and `break` have no fields, like the shared operator nodes
+        if type(current) not in (ast.Name, ast.Constant):
+            pending += reversed(children(current))
 
 
 def find(node: ast.AST, kind: type[Node]) -> list[Node]:
@@ -111,12 +120,42 @@ def has_decorator(node: ast.AST, name: str) -> bool:
     return any(dotted(each).rpartition(".")[2] == name for each in getattr(node, "decorator_list", []))
 
 
+def ending(node: ast.AST) -> str:
+    """`b.c` for `a.b.c` or a call of it: what stays the same however much of the path is imported."""
+    return ".".join(dotted(node).split(".")[-2:])
+
+
 def is_relax_function(node: ast.AST) -> bool:
-    return isinstance(node, ast.FunctionDef) and has_decorator(node, "function")
+    if not isinstance(node, ast.FunctionDef) or is_prim_func(node):
+        return False
+    return any(has_decorator(node, name) for name in spellings.RELAX_FUNCTION_NAMES)
 
 
 def is_prim_func(node: ast.AST) -> bool:
-    return isinstance(node, ast.FunctionDef) and has_decorator(node, "prim_func")
+    """Whether this is a function whose body is TIR, in any spelling."""
+    if not isinstance(node, ast.FunctionDef) or not node.decorator_list:
+        return False
+    if any(has_decorator(node, name) for name in spellings.TIR_FUNCTION_NAMES):
+        return True
+    is_spelt = any(ending(each) in spellings.TIR_FUNCTIONS for each in node.decorator_list)
+    return is_spelt or is_macro(node) or (is_jit(node) and any(map(is_launch, node.body)))
+
+
+def is_macro(node: ast.FunctionDef) -> bool:
+    return any(ending(each) in spellings.MACROS for each in node.decorator_list)
+
+
+def is_jit(node: ast.FunctionDef) -> bool:
+    """Whether calling this compiles it, or the PrimFunc that it returns, for a device."""
+    return any(ending(each) in spellings.JIT_DECORATORS for each in node.decorator_list)
+
+
+def is_launch(node: ast.AST) -> bool:
+    return isinstance(node, ast.With) and callee(node.items[0].context_expr) in spellings.LAUNCHES
+
+
+def is_import(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
 
 
 def is_ir_function(node: ast.AST) -> bool:
@@ -136,19 +175,15 @@ def is_graph_function(node: ast.AST) -> bool:
 
 
 def is_build(node: ast.AST) -> bool:
-    return (
-        isinstance(node, ast.Call)
-        and callee(node) in ("compile", "build")
-        and dotted(node).count(".") > 0
-        and (dotted(node).split(".")[-2] in ("tvm", "relax", "tir", "tirx"))
-    )
+    return isinstance(node, ast.Call) and ending(node) in spellings.BUILDS
 
 
 def is_pass(node: ast.AST) -> bool:
     """Whether this makes a pass, like `relax.transform.FuseOps()`."""
     name = callee(node)
-    homes = {"transform", "backend", "dlight", "dl"} & set(dotted(node).split(".")[:-1])
-    return name[:1].isupper() and bool(homes) and name not in ("Sequential", "PassContext")
+    if not name[:1].isupper() or name in ("Sequential", "PassContext"):
+        return False
+    return any(part in ("transform", "backend", "dlight", "dl") for part in dotted(node).split(".")[:-1])
 
 
 def applies_pass(node: ast.AST | None) -> bool:

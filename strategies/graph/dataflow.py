@@ -30,6 +30,8 @@ from strategies.shared.values import Size, Value
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """One step of a graph, with the variables that it defines and those of the graph that it reads."""
+
     syntax: ast.AST  # a statement, or an expression that the function returns
     outputs: tuple[str, ...]
     inputs: tuple[str, ...]
@@ -64,6 +66,12 @@ class Plan:
 
 
 class Graph(ABC):
+    """A function of one script whose body assigns each name once, seen as nodes between inputs and outputs.
+
+    Each *form* (Relax, a torch `forward`, ONNX text) is a subclass, which knows how inputs are declared and fed.
+    A graph never changes: an edit makes a `Plan`, and `write` turns that into a patch of the whole script.
+    """
+
     library: Library = "np"
 
     def __init__(self, script: Script, function: ast.FunctionDef, parameters: list[ast.arg], key: str) -> None:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from strategies.core import spellings
 from strategies.core.script import Script
 from strategies.core.syntax import (
     callee,
@@ -57,7 +58,9 @@ def callers(script: Script, function: ast.FunctionDef) -> list[ast.Call]:
 
 
 def _calls_own(script: Script, call: ast.Call) -> bool:
-    return dotted(call).partition(".")[0] not in ("R", "T") and any(map(is_relax_function, script.ancestors(call)))
+    return dotted(call).partition(".")[0] not in spellings.DIALECTS and any(
+        map(is_relax_function, script.ancestors(call))
+    )
 
 
 def annotation(value: Value) -> str:

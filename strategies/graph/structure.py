@@ -36,7 +36,7 @@ def planned(
             for graph, subset in by_graph.items():
                 if made := plan(graph, subset):
                     patch.update(graph.write(made))
-            return patch
+            return patch if script.allows(patch) else {}
 
         return Edits([f"{graph.function.name}: {label}" for graph, label, _ in edits], combine)
 
@@ -50,7 +50,7 @@ def _needed(graph: Graph, roots: Iterable[Node], edges: Iterable[tuple[Node, Nod
     return set(nx.descendants(flow, graph)) if graph in flow else set()
 
 
-def _settled(graph: Graph, nodes: Collection[Node], outputs: Sequence[str], aliases: Mapping[str, str]) -> Plan:
+def settled(graph: Graph, nodes: Collection[Node], outputs: Sequence[str], aliases: Mapping[str, str]) -> Plan:
     """Drop what has just become unused, and make an input of each value that has lost its producer."""
     producers = {name: node for node in nodes for name in node.outputs}
     uses = {node: [aliases.get(name, name) for name in node.inputs] for node in nodes}
@@ -86,7 +86,7 @@ def without(graph: Graph, removed: list[Node], fill: Fill = "real") -> Plan | No
     outputs = _outputs(graph, kept)
     if len(kept) == len(graph.nodes) or not outputs:
         return None
-    return replace(_settled(graph, kept, outputs, {}), fill=fill)
+    return replace(settled(graph, kept, outputs, {}), fill=fill)
 
 
 def _is_bound(graph: Graph, name: str) -> bool:
@@ -126,7 +126,7 @@ def bypassing(graph: Graph, chosen: list[tuple[Node, str]]) -> Plan:
         if node in operands:
             aliases[node.outputs[0]] = aliases.get(operands[node], operands[node])
     outputs = [aliases.get(name, name) for name in graph.outputs]
-    return _settled(graph, [node for node in graph.nodes if node not in operands], outputs, aliases)
+    return settled(graph, [node for node in graph.nodes if node not in operands], outputs, aliases)
 
 
 def drop_outputs(read: Reader) -> Propose:
@@ -135,7 +135,7 @@ def drop_outputs(read: Reader) -> Propose:
 
     def plan(graph: Graph, dropped: list[int]) -> Plan | None:
         outputs = [name for index, name in enumerate(graph.outputs) if index not in dropped]
-        return _settled(graph, graph.nodes, outputs, {}) if outputs else None
+        return settled(graph, graph.nodes, outputs, {}) if outputs else None
 
     return planned(read, items, plan)
 

@@ -15,33 +15,57 @@ from strategies.core.syntax import callee, changed, expression, statement, strin
 from strategies.shared.values import Value
 
 # "real" is the content that the value had, where that is known and can matter; else the first of the others.
-Fill = Literal["real", "ones", "zeros", "random"]
+Fill = Literal["real", "ones", "zeros", "arange", "random"]
 Library = Literal["torch", "np"]
 
 
 def tensor_source(value: Value, sizes: Sequence[int], library: Library, fill: Fill, executes: bool) -> str:
     if not value.is_tensor or (value.text and fill == "real"):
         return value.text
-    floating = "float" in value.dtype
-    dtype = (
-        f", {value.dtype!r}" if library == "np" else "" if value.dtype == "float32" else f", dtype=torch.{value.dtype}"
-    )
+    is_float = "float" in value.dtype
+    dtype = _dtype_argument(value.dtype, library)
     if fill == "real":
-        if value.data is not None and len(value.data) == math.prod(sizes) > 0 and (executes or not floating):
-            dtype = "" if library == "torch" and value.dtype in ("int64", "bool") else dtype
-            return f"{'np.array' if library == 'np' else 'torch.tensor'}({nested(value.data, sizes)}{dtype})"
+        if value.data is not None and len(value.data) == math.prod(sizes) > 0 and (executes or not is_float):
+            if library == "np":
+                return f"np.array({nested(value.data, sizes)}{dtype})"
+            return f"torch.tensor({nested(value.data, sizes)}{'' if value.dtype in ('int64', 'bool') else dtype})"
         if value.stored and executes:
             return f"{library}.load({value.stored!r})"
-        fill = "zeros" if not floating else "random" if executes else "ones"  # zero is a valid index
+        fill = "random" if executes else "ones"
+        if not is_float:
+            fill = "zeros"  # a valid index
+    if fill == "random" and is_float:
+        return _random(sizes, value.dtype, library)
+    if fill == "arange" and math.prod(sizes) > 1 and value.dtype != "bool":
+        return _counting(sizes, value.dtype, library)
     shape = ", ".join(map(str, sizes))
-    if fill == "random" and floating:
-        return (
-            f"np.random.randn({shape}).astype({value.dtype!r})"
-            if library == "np" and sizes
-            else (f"torch.randn({shape or '()'}{dtype})" if library == "torch" else f"np.array(0.5{dtype})")
-        )
-    shape = "()" if not sizes else f"({shape})" if library == "np" and len(sizes) > 1 else shape
+    if not sizes or (library == "np" and len(sizes) > 1):
+        shape = f"({shape})"
     return f"{library}.{'zeros' if fill == 'zeros' else 'ones'}({shape}{dtype})"
+
+
+def _dtype_argument(dtype: str, library: Library) -> str:
+    if library == "np":
+        return f", {dtype!r}"
+    return "" if dtype == "float32" else f", dtype=torch.{dtype}"
+
+
+def _random(sizes: Sequence[int], dtype: str, library: Library) -> str:
+    shape = ", ".join(map(str, sizes))
+    if library == "torch":
+        return f"torch.randn({shape or '()'}{_dtype_argument(dtype, library)})"
+    return f"np.random.randn({shape}).astype({dtype!r})" if sizes else f"np.array(0.5, {dtype!r})"
+
+
+def _counting(sizes: Sequence[int], dtype: str, library: Library) -> str:
+    count = math.prod(sizes)
+    if library == "np":
+        flat = f"np.arange({count}, dtype={dtype!r})"
+    elif dtype == "float32":
+        flat = f"torch.arange({count}.0)"
+    else:
+        flat = f"torch.arange({count}{'' if dtype == 'int64' else _dtype_argument(dtype, library)})"
+    return flat if len(sizes) == 1 else f"{flat}.reshape({', '.join(map(str, sizes))})"
 
 
 def nested(data: Sequence[float], sizes: Sequence[int]) -> str:
@@ -81,8 +105,8 @@ def _sliced(current: ast.expr, ranges: Sequence[range | int]) -> str:
 
 def runs_of(script: Script, function: str) -> Iterator[tuple[ast.Call, ast.expr]]:
     """Each `vm["function"](...)`, with its `vm`."""
-    for call in script.all(ast.Call):
-        if isinstance(call.func, ast.Subscript) and string(call.func.slice) == function:
+    for call in script.nodes:  # a run inside a check may still take its arguments from outside
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Subscript) and string(call.func.slice) == function:
             yield call, call.func.value
 
 
@@ -90,22 +114,24 @@ class Arguments:
     """A literal tuple, list or dictionary, or a call's own arguments, with one item for each input of a graph."""
 
     def __init__(self, holder: ast.Tuple | ast.List | ast.Dict | ast.Call, names: Sequence[str]) -> None:
-        self._holder = holder
+        self.holder = holder
         self.items = dict(zip(names, _items(holder)))
 
     @classmethod
     def find(cls, script: Script, node: ast.expr | None, names: Sequence[str]) -> Arguments | None:
-        """Looks through a variable, `map(f, items)`, `items.values()` and `[f(x) for x in items]`."""
-        while node is not None:
-            node = script.resolved(node)
+        """Looks through a variable, `map(f, items)`, `list(items)`, `items.values()` and `[f(x) for x in items]`."""
+        visited = set()
+        while node is not None and node not in visited:
+            visited.add(node)
+            node = script.latest(node)
             if isinstance(node, ast.Tuple | ast.List | ast.Dict):
                 return cls(node, names) if len(_items(node)) == len(names) else None
             if isinstance(node, ast.ListComp | ast.GeneratorExp):
                 node = node.generators[0].iter
             elif isinstance(node, ast.Call) and callee(node) == "values" and isinstance(node.func, ast.Attribute):
                 node = node.func.value
-            else:
-                node = node.args[-1] if isinstance(node, ast.Call) and callee(node) == "map" and node.args else None
+            elif isinstance(node, ast.Call) and callee(node) in ("map", "list", "tuple") and node.args:
+                node = node.args[-1]
         return None
 
     @classmethod
@@ -122,7 +148,7 @@ class Arguments:
     def patch(
         self, script: Script, inputs: Mapping[str, Value | None], write: Callable[[Value], str]
     ) -> dict[Any, Any]:
-        holder = self._holder
+        holder = self.holder
         given = holder.args if isinstance(holder, ast.Call) else []
         wrapper = next((ast.unparse(each.func) for each in given if isinstance(each, ast.Call)), "")
         written = {name: f"{wrapper}({write(value)})" for name, value in inputs.items() if value is not None}
@@ -135,9 +161,9 @@ class Arguments:
 
 
 def _items(holder: ast.Tuple | ast.List | ast.Dict | ast.Call) -> list[ast.expr]:
-    return (
-        holder.args if isinstance(holder, ast.Call) else holder.values if isinstance(holder, ast.Dict) else holder.elts
-    )
+    if isinstance(holder, ast.Call):
+        return holder.args
+    return holder.values if isinstance(holder, ast.Dict) else holder.elts
 
 
 def _prerequisites(script: Script, written: str) -> dict[Any, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import networkx as nx
 
+from strategies.core import spellings
 from strategies.core.embedded import Embedded
 from strategies.core.script import Script, patched
 from strategies.core.strategy import Edit, independent, remove
@@ -16,6 +17,8 @@ from strategies.core.syntax import (
     assignment,
     callee,
     changed,
+    dotted,
+    elements,
     expression,
     find,
     has_decorator,
@@ -41,20 +44,17 @@ def modules(script: Script) -> Iterator[tuple[ast.ClassDef, nx.DiGraph[ast.Funct
         calls: nx.DiGraph[ast.FunctionDef] = nx.DiGraph()
         calls.add_nodes_from(functions.values())
         for function in functions.values():
-            named = (
-                node.attr for node in find(function, ast.Attribute) if getattr(node.value, "id", "R") not in ("R", "T")
-            )
+            attributes = (node for node in find(function, ast.Attribute) if isinstance(node.value, ast.Name))
+            named = (node.attr for node in attributes if dotted(node.value) not in spellings.DIALECTS)
             calls.add_edges_from((function, functions[name]) for name in named if name in functions)
         yield module, calls
 
 
 def made_public(function: ast.FunctionDef) -> dict[Any, Any]:
-    calls = [each for each in function.decorator_list if isinstance(each, ast.Call)]
-    flags = [(call, flag) for call in calls if (flag := keyword(call, "private"))]
-    return {
-        (flag if len(call.keywords) > 1 else call): None if len(call.keywords) > 1 else call.func
-        for call, flag in flags
-    }
+    for call in function.decorator_list:
+        if isinstance(call, ast.Call) and (flag := keyword(call, "private")):
+            return {flag: None} if len(call.keywords) > 1 else {call: call.func}
+    return {}
 
 
 @independent
@@ -102,7 +102,7 @@ def unwrap_module(script: Script) -> Iterator[Edit]:
         if len(module.body) > 1 or not is_prim_func(function) or isinstance(script.parent(module), Embedded):
             continue
         assert isinstance(function, ast.FunctionDef) and function in calls
-        for text in (function.name, f"tvm.IRModule.from_expr({function.name})"):
+        for text in (function.name, f"{script.member.core}.IRModule.from_expr({function.name})"):
             uses = dict.fromkeys(script.names.uses_of(module), expression(text))
             yield Edit(text, {module: function, **uses, **made_public(function)})
 
@@ -121,10 +121,23 @@ def fix_symbols(script: Script) -> Iterator[Edit]:
     for name in dict.fromkeys(map(assigned_name, declared)):
         patch: dict[Any, Any] = {each: None for each in declared if assigned_name(each) == name}
         for function in filter(is_ir_function, script.all(ast.FunctionDef)):
-            for node in walk(function):
-                if string(node) == name or (isinstance(node, ast.Name) and node.id == name):
-                    patch[node] = ast.Constant(2)
+            size = ast.Constant(_size_at_run(script, function, name))
+            patch |= {node: size for node in walk(function) if _names_symbol(node, name)}
         yield Edit(f"dynamic dimension {name}", patch)
+
+
+def _names_symbol(node: ast.AST, symbol: str) -> bool:
+    return string(node) == symbol or (isinstance(node, ast.Name) and node.id == symbol)
+
+
+def _size_at_run(script: Script, function: ast.FunctionDef, symbol: str) -> int:
+    """What the symbol stood for when the function was called; a small size if it never was."""
+    for parameter, value in zip(function.args.args, script.facts.arguments):
+        shape = getattr(parameter.annotation, "args", [])
+        for declared, size in zip(elements(shape[0]) if shape else (), value.shape or ()):
+            if _names_symbol(declared, symbol) and isinstance(size, int):
+                return size
+    return 2
 
 
 @independent
@@ -136,7 +149,7 @@ def pass_symbols(script: Script) -> Iterator[Edit]:
     taken = {name.id for name in find(function, ast.Name)}
     new = next((name for name in "nmk" if name not in taken), None)
     for declared in script.all(ast.Assign):
-        if new and callee(declared.value) == "TypeVar":
+        if new and callee(declared.value) in spellings.SYMBOLS:
             old = assigned_name(declared)
             parameters = changed(function.args, args=[*function.args.args, ast.arg(new, expression("T.int64"))])
             patch = substitution([function.args], {old: ast.Constant(1)})
@@ -146,6 +159,8 @@ def pass_symbols(script: Script) -> Iterator[Edit]:
 
 def _declares_symbol(statement: ast.Assign) -> bool:
     call = statement.value
-    return isinstance(call, ast.Call) and (
-        callee(call) == "TypeVar" or (callee(call) in ("int32", "int64") and not call.args)
+    return (
+        isinstance(call, ast.Call)
+        and assigned_name(statement) != ""
+        and (callee(call) in spellings.SYMBOLS or (callee(call) in ("int32", "int64") and not call.args))
     )

@@ -1,12 +1,14 @@
-"""A PrimFunc that fails while it runs needs no Relax function around it."""
+"""PrimFuncs that the script calls itself. One that fails while it runs needs no Relax function around it."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from strategies.core.script import Script
-from strategies.core.strategy import Edit, independent
+from strategies.core.script import Patch, Script
+from strategies.core.strategy import Edit, Edits, Propose, independent
 from strategies.core.syntax import (
     argument,
     callee,
@@ -14,22 +16,64 @@ from strategies.core.syntax import (
     elements,
     expression,
     is_build,
+    is_prim_func,
     is_relax_function,
     reads,
     value_of,
 )
-from strategies.graph.tensors import Arguments, runs_of
+from strategies.graph.tensors import Arguments, Fill, runs_of, tensor_source
 from strategies.ir.functions import made_public, modules
+from strategies.shared.values import Value
 
 
-def direct_arguments(script: Script, function: ast.FunctionDef) -> Iterator[list[ast.expr]]:
-    """The arguments of each call of a build's result that fits this PrimFunc."""
+@dataclass(frozen=True)
+class DirectCall:
+    """A call of a compiled PrimFunc, which writes its results into its arguments."""
+
+    arguments: Arguments
+    positions: list[ast.expr]  # the indices by which the script takes an argument out of its list again
+
+
+def direct_calls(script: Script, function: ast.FunctionDef) -> Iterator[DirectCall]:
+    """The calls of a build's result that fit this PrimFunc; of those that share their arguments, one."""
     names = [each.arg for each in function.args.args]
     by_name = dict(runs_of(script, function.name))
-    for call in script.all(ast.Call):
-        called = script.resolved(by_name.get(call, call.func))
-        if is_build(called) and (found := Arguments.of_call(script, call, names)):
-            yield list(found.items.values())
+    calls = (call for call in script.all(ast.Call) if is_build(script.latest(by_name.get(call, call.func))))
+    found = {each.holder: each for call in calls if (each := Arguments.of_call(script, call, names))}
+    for holder, arguments in found.items():
+        items = (each for each in script.nodes if isinstance(each, ast.Subscript) and not script.in_tir(each))
+        lists = ((each, Arguments.find(script, each.value, names)) for each in items)
+        yield DirectCall(arguments, [each.slice for each, its in lists if its and its.holder is holder])
+
+
+def feed(fill: Fill) -> Propose:
+    """Give a directly called PrimFunc simple arguments."""
+
+    def propose(script: Script) -> Edits:
+        values, functions = script.facts.arguments, filter(is_prim_func, script.all(ast.FunctionDef))
+        calls = [
+            call for each in functions if len(each.args.args) == len(values) for call in direct_calls(script, each)
+        ]
+        items = [
+            (call.arguments, name, value)
+            for call in calls
+            for name, value in zip(call.arguments.items, values)
+            if value.is_tensor and (fill != "real" or value.data is not None)
+        ]
+
+        def write(value: Value) -> str:
+            return tensor_source(value, [int(size) for size in value.shape or ()], "np", fill, executes=True)
+
+        def combine(chosen: Sequence[int]) -> Patch:
+            patch: dict[Any, Any] = {}
+            for arguments in dict.fromkeys(items[index][0] for index in chosen):
+                new = {items[index][1]: items[index][2] for index in chosen if items[index][0] is arguments}
+                patch |= arguments.patch(script, {name: new.get(name) for name in arguments.items}, write)
+            return patch if script.allows(patch) else {}
+
+        return Edits([name for _, name, _ in items], combine)
+
+    return propose
 
 
 @independent

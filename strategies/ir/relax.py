@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import Any
 
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, replace
 from strategies.core.syntax import (
     argument,
+    assigned_name,
     assignment,
     callee,
     describe,
@@ -18,7 +20,8 @@ from strategies.core.syntax import (
     is_relax_function,
     value_of,
 )
-from strategies.graph.relax_form import is_dataflow
+from strategies.graph.relax_form import callers, is_dataflow
+from strategies.graph.tensors import runs_of
 
 
 def _functions(script: Script) -> list[ast.FunctionDef]:
@@ -55,6 +58,30 @@ def unpack_tuples(script: Script) -> Iterator[Edit]:
                 yield replace(user, fields.elts[index])
             elif isinstance(user, ast.Return):
                 yield replace(name, fields)
+
+
+@independent
+def return_one(script: Script) -> Iterator[Edit]:
+    """A function whose users all take the same field of the tuple that it returns, returns that field."""
+    for function in _functions(script):
+        result = value_of(function.body[-1])
+        fields = script.resolved(result) if result else None
+        calls = [*callers(script, function), *(run for run, _ in runs_of(script, function.name))]
+        users = [user for call in calls for user in _users(script, call)]
+        indices = {integer(user.slice) if isinstance(user, ast.Subscript) else None for user in users} or {0}
+        index = indices.pop()
+        if result and isinstance(fields, ast.Tuple) and not indices and index is not None and index < len(fields.elts):
+            patch: dict[Any, Any] = {user: user.value for user in users if isinstance(user, ast.Subscript)}
+            if function.returns:
+                patch[function.returns] = None
+            yield Edit(function.name, {**patch, result: fields.elts[index]})
+
+
+def _users(script: Script, call: ast.Call) -> list[ast.AST]:
+    site = script.parent(call)
+    if isinstance(site, ast.Assign) and assigned_name(site):
+        return [script.parent(use) for use in script.names.uses_of(site.targets[0])]
+    return [] if isinstance(site, ast.Expr) else [site]
 
 
 @independent

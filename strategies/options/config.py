@@ -6,9 +6,12 @@ import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from strategies.core import spellings
 from strategies.core.script import Patch, Script
 from strategies.core.strategy import Edit, Edits, Propose, independent, replace
 from strategies.core.syntax import argument, callee, changed, describe, expression, is_build, keyword, string
+
+_CONTAINERS = (ast.Dict, ast.List, ast.Tuple, ast.keyword, ast.withitem, ast.With)
 
 
 def contexts(script: Script) -> list[ast.Call]:
@@ -25,7 +28,7 @@ def dropping(find: Callable[[Script], Iterable[tuple[str, ast.AST]]]) -> Propose
             patch: dict[Any, Any] = {}
             for index in chosen:
                 _drop(script, options[index][1], patch)
-            return patch
+            return patch if script.allows(patch) else {}
 
         return Edits([label for label, _ in options], combine)
 
@@ -36,9 +39,7 @@ def _drop(script: Script, node: ast.AST, patch: dict[Any, Any]) -> None:
     holder = script.parent(node)
     if isinstance(node, ast.With):
         patch[node] = node.body
-    elif isinstance(holder, ast.Dict | ast.List | ast.Tuple | ast.keyword | ast.withitem | ast.With) or isinstance(
-        node, ast.keyword
-    ):
+    elif isinstance(holder, _CONTAINERS) or isinstance(node, ast.keyword):
         patch[node] = None
         if all(child in patch for child in _contents(holder)):
             _drop(script, holder, patch)
@@ -57,14 +58,18 @@ def drop_options(script: Script) -> Iterator[tuple[str, ast.AST]]:
     for context in contexts(script):
         if level := keyword(context, "opt_level"):
             yield describe(level), level
-        if config := keyword(context, "config"):
+    for call in script.all(ast.Call):
+        if config := keyword(call, spellings.OPTION_KEYWORDS.get(callee(call), "")):
             yield from _keys(script.resolved(config.value), "")
 
 
 def _keys(config: ast.expr, prefix: str) -> Iterator[tuple[str, ast.AST]]:
     for key, value in zip(config.keys, config.values) if isinstance(config, ast.Dict) else ():
         name = f"{prefix}{string(key) or describe(key or value)}"
-        yield from _keys(value, f"{name}.") if isinstance(value, ast.Dict) and value.keys else [(name, value)]
+        if isinstance(value, ast.Dict) and value.keys:
+            yield from _keys(value, f"{name}.")
+        else:
+            yield name, value
 
 
 @independent

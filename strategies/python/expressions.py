@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+import math
 import operator
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from strategies.core import spellings
+from strategies.core.checks import is_comparison
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, remove, replace
 from strategies.core.syntax import (
@@ -16,6 +19,7 @@ from strategies.core.syntax import (
     changed,
     describe,
     dotted,
+    integer,
     is_build,
     is_graph_function,
     is_ir_function,
@@ -25,44 +29,86 @@ from strategies.core.syntax import (
 # These calls need their positional arguments, and other strategies know how to shrink those.
 _FIXED = re.compile(
     r"export|from_(exported_program|fx|onnx|source|expr)|parse_model|VirtualMachine|Schedule|map|Tensor|Buffer|Prim|"
-    r"tensor|array|ones|zeros|randn|load|(manual_)?seed|range|grid|remap|s?block|verbatim|onnx_graph|get_loops|run|"
+    r"tensor|array|arange|ones|zeros|randn|load|default_rng|(manual_)?seed|range|grid|remap|s?block|verbatim|onnx_graph|get_loops|run|"
     r"ReferenceEvaluator|InferenceSession|func_attr|output|Target|Dim|const"
 )
-_COMPARISON = re.compile(r"assert_\w+|allclose")
+_SHAPED = {"ones", "zeros", "export", *spellings.BUFFERS, *spellings.ALLOCATIONS}
 _ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.FloorDiv: operator.floordiv}
 
 
 def _is_fixed(call: ast.AST) -> bool:
-    name = callee(call)
-    return bool(_FIXED.fullmatch(name) or _COMPARISON.fullmatch(name)) or is_build(call) or applies_pass(call)
+    return bool(_FIXED.fullmatch(callee(call))) or is_comparison(call) or is_build(call) or applies_pass(call)
 
 
 def is_data(script: Script, node: ast.AST) -> bool:
-    """Part of a tensor's contents or type, of a comparison's tolerances, or of the seed."""
+    """Part of a tensor's contents or type, or of the seed."""
     for outer in (node, *script.ancestors(node)):
-        if isinstance(outer, ast.keyword) and _COMPARISON.fullmatch(callee(script.parent(outer))):
-            return True
         if isinstance(outer, ast.Call):
-            return callee(outer) in ("tensor", "array", "load", "verbatim", "seed", "manual_seed", "onnx_graph")
+            return callee(outer) in (
+                "tensor",
+                "array",
+                "load",
+                "verbatim",
+                "seed",
+                "manual_seed",
+                "default_rng",
+                "onnx_graph",
+            )
     return False
+
+
+def _optional(script: Script, call: ast.Call) -> list[ast.keyword]:
+    """A build keeps its target, so that the result does not depend on the machine, unless a `with` sets one too."""
+    if callee(call) == "PassContext":
+        return []
+    if not is_build(call):
+        return call.keywords
+    managers = (item.context_expr for each in script.ancestors(call) for item in getattr(each, "items", []))
+    has_target = any(callee(script.resolved(each)) == "Target" for each in managers)
+    return [each for each in call.keywords if each.arg != "target" or has_target]
+
+
+def _is_size(script: Script, given: ast.keyword) -> bool:
+    """Its default may be as large, and would then stop the numbers that are related to it from shrinking."""
+    return (integer(script.resolved(given.value)) or 0) > 2 and not script.in_graph(given)
 
 
 @independent
 def drop_arguments(script: Script) -> Iterator[Edit]:
     for call in script.all(ast.Call):
-        if _COMPARISON.fullmatch(callee(call)) or callee(call) == "PassContext":
-            continue
-        optional = [each for each in call.keywords if not (is_build(call) and each.arg == "target")]
-        if call in getattr(script.parent(call), "decorator_list", []) and len(optional) <= 1 and not call.args:
+        optional = [each for each in _optional(script, call) if not _is_size(script, each)]
+        is_decorator = call in getattr(script.parent(call), "decorator_list", [])
+        if is_decorator and optional == call.keywords and len(optional) <= 1 and not call.args:
             yield replace(call, call.func)
             continue
-        operands = [] if _is_fixed(call) else call.args[1 if script.in_graph(call) or script.in_tir(call) else 0 :]
         if len(optional) > 1:
             yield Edit(f"keywords of {describe(call)}", dict.fromkeys(optional))
-        for given in (*reversed(optional), *reversed(operands[-1:] if script.in_graph(call) else operands)):
+        for given in (*reversed(optional), *reversed(_droppable_operands(script, call))):
             yield Edit(f"{callee(call)}({describe(given)})", {given: None})
-        if callee(call) in ("Buffer", "alloc_buffer", "sblock_alloc_buffer") and len(call.args) == 2:
+        is_buffer = callee(call) in spellings.BUFFERS | spellings.ALLOCATIONS and script.in_tir(call)
+        if is_buffer and len(call.args) == 2:
             yield Edit(f"dtype of {describe(call)}", {call.args[1]: None})
+
+
+def _droppable_operands(script: Script, call: ast.Call) -> list[ast.expr]:
+    if callee(call) in {"range", *spellings.LOOPS} and script.in_tir(call):
+        return call.args[:1] if len(call.args) == 2 else []  # the start; without its end a loop would be empty
+    if _is_fixed(call) or callee(call) == "PassContext":
+        return []
+    if script.in_graph(call):
+        return call.args[1:][-1:]
+    if script.in_tir(call):
+        return [] if callee(call) in spellings.GRIDS | spellings.ALLOCATIONS | spellings.LAUNCHES else call.args[1:]
+    return call.args
+
+
+@independent
+def drop_sizes(script: Script) -> Iterator[Edit]:
+    """The keyword arguments that `drop_arguments` left, once small values have been tried for them."""
+    for call in script.all(ast.Call):
+        for given in _optional(script, call):
+            if _is_size(script, given):
+                yield Edit(f"{callee(call)}({describe(given)})", {given: None})
 
 
 @independent
@@ -70,7 +116,7 @@ def drop_elements(script: Script) -> Iterator[Edit]:
     for holder in script.all(ast.expr):
         items = holder.values if isinstance(holder, ast.Dict) else getattr(holder, "elts", [])
         owner = script.parent(holder)
-        typed = callee(owner) in ("Tensor", "Buffer", "ones", "zeros", "export") or isinstance(owner, ast.Subscript)
+        typed = callee(owner) in _SHAPED or isinstance(owner, ast.Subscript)
         if not items or typed or is_data(script, holder) or isinstance(getattr(holder, "ctx", None), ast.Store):
             continue
         if len(items) > 1 and len(set(map(describe, items))) == 1 and script.in_graph(holder):
@@ -101,10 +147,10 @@ def drop_declarations(script: Script) -> Iterator[Edit]:
 
 def _unused_parameters(script: Script, function: ast.FunctionDef) -> Iterator[Edit]:
     owner = script.parent(function)
-    is_method = isinstance(owner, ast.ClassDef)
+    parameters = function.args.args[1:] if isinstance(owner, ast.ClassDef) else function.args.args
     name = owner.name if isinstance(owner, ast.ClassDef) and function.name == "__init__" else function.name
     calls = [call for call in script.all(ast.Call) if callee(call) == name]
-    for index, parameter in enumerate(function.args.args[is_method:]):
+    for index, parameter in enumerate(parameters):
         if not script.names.uses_of(parameter):
             given = [each for call in calls for each in (*call.args[index : index + 1], *call.keywords)]
             given = [each for each in given if getattr(each, "arg", parameter.arg) == parameter.arg]
@@ -118,10 +164,9 @@ def hoist(script: Script) -> Iterator[Edit]:
             continue
         parts: list[ast.expr] = []
         if isinstance(node, ast.Call) and not _is_fixed(node) and not isinstance(node.func, ast.Subscript):
-            receiver = node.func.value if isinstance(node.func, ast.Attribute) else None
-            is_module = not receiver or any(isinstance(each, ast.alias) for each in _definitions(script, receiver))
-            given = [each.elts[0] if isinstance(each, ast.List) and each.elts else each for each in node.args[:2]]
-            parts = [*given, *([receiver] if receiver and not is_module else [])]
+            parts = [each.elts[0] if isinstance(each, ast.List) and each.elts else each for each in node.args[:2]]
+            if isinstance(node.func, ast.Attribute) and not _is_module(script, node.func.value):
+                parts.append(node.func.value)
             parts = [each for each in parts if not isinstance(each, ast.Starred) and (_may_replace(node, each))]
         elif isinstance(node, ast.BinOp | ast.BoolOp | ast.UnaryOp | ast.IfExp | ast.FormattedValue):
             parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
@@ -137,10 +182,13 @@ def _may_replace(call: ast.Call, part: ast.expr) -> bool:
     )
 
 
-def _definitions(script: Script, node: ast.expr) -> list[ast.AST]:
+def _is_module(script: Script, node: ast.expr) -> bool:
     while isinstance(node, ast.Attribute):
         node = node.value
-    return script.names.definitions_of(node) or ([ast.alias("")] if dotted(node) in ("R", "T") else [])
+    definitions = script.names.definitions_of(node)
+    return (
+        any(isinstance(each, ast.alias) for each in definitions) if definitions else dotted(node) in spellings.DIALECTS
+    )
 
 
 @independent
@@ -149,17 +197,19 @@ def fold(script: Script) -> Iterator[Edit]:
     for node in script.all(ast.expr):
         if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
             left, right = (getattr(each, "value", None) for each in (node.left, node.right))
-            if ((type(left), type(right)) == (int, int) and right) or (type(left), type(right), type(node.op)) == (
-                str,
-                str,
-                ast.Add,
-            ):
+            of_integers = type(left) is int and type(right) is int and (right or not isinstance(node.op, ast.FloorDiv))
+            joins_strings = isinstance(left, str) and isinstance(right, str) and isinstance(node.op, ast.Add)
+            if of_integers or joins_strings:
                 yield replace(node, ast.Constant(_ARITHMETIC[type(node.op)](left, right)))
         elif (
             isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load) and isinstance(node.slice, ast.Constant)
         ):
             if (item := _entries(script.resolved(node.value)).get(node.slice.value)) is not None:
                 yield replace(node, item)
+        elif isinstance(node, ast.Call) and callee(node) == "ceildiv" and len(node.args) == 2:
+            total, part = map(integer, node.args)
+            if total and part:
+                yield replace(node, ast.Constant(math.ceil(total / part)))
         elif isinstance(node, ast.Call):
             yield from _spread(script, node)
 

@@ -16,13 +16,16 @@ from strategies.core.syntax import (
     callee,
     changed,
     describe,
+    dotted,
     expression,
     find,
     is_build,
+    is_macro,
     keyword,
     reads,
     substitution,
     value_of,
+    walk,
     writes,
 )
 
@@ -52,6 +55,8 @@ def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[
         return None
     read = [name.id for name in reads(function)]
     direct = {n: v for n, v in values.items() if n not in writes(function) and (read.count(n) < 2 or _is_atom(v))}
+    if not script.frozen.isdisjoint(walk(function)) or not script.checked.isdisjoint(walk(function)):
+        direct = {}  # a check keeps its words
     body = [
         assignment(expression(name), value)
         for name, value in values.items()
@@ -63,7 +68,7 @@ def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[
         return {call: result} if result else None
     if value_of(site) is call:
         return {site: [*body, changed(site, value=result)] if result else body}
-    statement = next(each for each in script.ancestors(call) if isinstance(each, ast.stmt))
+    statement = script.statement_of(call)
     return {statement: [*body, statement], call: result} if result else None
 
 
@@ -75,7 +80,8 @@ def functions(script: Script) -> Iterator[Edit]:
         early_return = any(
             each is not function.body[-1] for each in find(function, ast.Return) if _own(script, each, function)
         )
-        if not uses or len(calls) < len(uses) or function.decorator_list or early_return or find(function, ast.Yield):
+        is_plain = is_macro(function) or not function.decorator_list
+        if not uses or len(calls) < len(uses) or not is_plain or early_return or find(function, ast.Yield):
             continue
         patches = [_inlined(script, function, call) for call in calls]
         if all(patches) and not any(function in script.ancestors(call) for call in calls):
@@ -86,7 +92,7 @@ def functions(script: Script) -> Iterator[Edit]:
 def threads(script: Script) -> Iterator[Edit]:
     """Make in place the call that a thread or a pool would make."""
     for call in script.all(ast.Call):
-        site = next(each for each in script.ancestors(call) if isinstance(each, ast.stmt))
+        site = script.statement_of(call)
         if callee(call) in ("Thread", "Process") and (target := keyword(call, "target")):
             given = keyword(call, "args")
             direct = ast.Call(target.value, [ast.Starred(given.value, ast.Load())] if given else [], [])
@@ -99,7 +105,7 @@ def threads(script: Script) -> Iterator[Edit]:
 
 def _users(script: Script, definition: ast.stmt) -> list[ast.stmt]:
     uses = (use for target in getattr(definition, "targets", []) for use in script.names.uses_of(target))
-    return [next(each for each in script.ancestors(use) if isinstance(each, ast.stmt)) for use in uses]
+    return [script.statement_of(use) for use in uses]
 
 
 def _own(script: Script, node: ast.AST, function: ast.FunctionDef) -> bool:
@@ -108,6 +114,13 @@ def _own(script: Script, node: ast.AST, function: ast.FunctionDef) -> bool:
 
 def _is_atom(value: ast.expr) -> bool:
     return isinstance(value, ast.Name | ast.Constant)
+
+
+def _is_short(value: ast.expr) -> bool:
+    """Such as `n`, `T.float32` or `(1, 2)`."""
+    if isinstance(value, ast.Tuple):
+        return all(map(_is_atom, value.elts))
+    return _is_atom(value) or (isinstance(value, ast.Attribute) and dotted(value) != "")
 
 
 def _uses(script: Script, definition: ast.Assign) -> list[ast.Name]:
@@ -127,19 +140,19 @@ def variables(script: Script) -> Iterator[Edit]:
         if not assigned_name(definition) or script.in_onnx(definition) or find(definition, Embedded):
             continue
         uses, value = _uses(script, definition), definition.value
-        if uses and (_is_atom(value) or (len(uses) == 1 and _stays_readable(script, value, uses[0]))):
-            yield Edit(describe(definition), {definition: None, **dict.fromkeys(uses, value)})
+        if uses and (_is_short(value) or (len(uses) == 1 and _stays_readable(script, value, uses[0]))):
+            yield Edit(describe(definition), {definition: None, **dict.fromkeys(uses, value)}, only_inlines=True)
 
 
 def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
     user = script.parent(use)
+    if use in script.checked and any(call.args or call.keywords for call in find(value, ast.Call)):
+        return False  # no edit could reach it there
     if script.in_graph(use) and find(value, ast.Call):
         return isinstance(user, ast.Return)  # one operator a line
     if script.in_tir(use) and isinstance(user, ast.Subscript) and user.value is use:
         return False  # a buffer keeps its name
     if applies_pass(value) and (applies_pass(user) or is_build(user)):
         return False  # one pass a line
-    statement = next(each for each in script.ancestors(use) if isinstance(each, ast.stmt))
-    return len(describe(statement)) - len(use.id) + len(ast.unparse(value)) <= _READABLE_WIDTH or not find(
-        value, ast.Call
-    )
+    width = len(describe(script.statement_of(use))) - len(use.id) + len(ast.unparse(value))
+    return width <= _READABLE_WIDTH or not find(value, ast.Call)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import collections
+import itertools
+import math
 from collections.abc import Iterator
 
 from strategies.core.script import Script
@@ -12,6 +14,7 @@ from strategies.core.syntax import callee, describe, integer, string
 from strategies.python.expressions import is_data
 
 _LONG = 80
+_PAIRED = 3  # of the largest numbers, this many are tried in pairs
 
 
 def _smaller(number: int) -> list[int]:
@@ -27,12 +30,39 @@ def _numbers(script: Script) -> list[ast.Constant]:
     return [node for node in script.all(ast.Constant) if type(node.value) in (int, float) and shrinks(node)]
 
 
-@independent
-def shrink_everywhere(script: Script) -> Iterator[Edit]:
-    """Equal numbers are often one size, in a buffer, a loop and a call, and can only shrink together."""
+def _by_value(script: Script) -> dict[int, list[ast.Constant]]:
     groups: dict[int, list[ast.Constant]] = collections.defaultdict(list)
     for node in _numbers(script):
         groups[integer(node) or 0].append(node)
+    return groups
+
+
+def _related(numbers: list[int]) -> Iterator[dict[int, int]]:
+    """New values for some of these ascending numbers, which keep their order, their ratios, or their remainders."""
+    yield {number: place for place, number in enumerate(numbers, 2)}
+    yield {number: min(number, 2**place) for place, number in enumerate(numbers, 1)}
+    for low, high in itertools.combinations(numbers[-_PAIRED:], 2):
+        divisor = math.gcd(low, high)
+        yield {low: 2, high: 3 if high % low else 4}
+        yield {low: low // divisor, high: high // divisor}
+    yield {number: number // 2 for number in numbers if number % 2 == 0 and number > 2}
+
+
+@independent
+def shrink_related(script: Script) -> Iterator[Edit]:
+    """A width may have to stay above a thread count, or a size a multiple of a scale."""
+    groups = _by_value(script)
+    for mapping in _related(sorted(number for number in groups if number > 1)):
+        smaller = {old: new for old, new in mapping.items() if new < old}
+        if len(smaller) > 1:
+            patch = {node: ast.Constant(new) for old, new in smaller.items() for node in groups[old]}
+            yield Edit(", ".join(f"{old} -> {new}" for old, new in smaller.items()), patch)
+
+
+@independent
+def shrink_everywhere(script: Script) -> Iterator[Edit]:
+    """Equal numbers are often one size, in a buffer, a loop and a call, and can only shrink together."""
+    groups = _by_value(script)
     for limit in (1, 2):
         above = [node for number, nodes in groups.items() if number > limit for node in nodes]
         if len(above) > 1:

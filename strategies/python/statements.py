@@ -8,7 +8,19 @@ from collections.abc import Iterator
 
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, remove, replace
-from strategies.core.syntax import assignment, changed, describe, dotted, expression, find, is_graph_function, writes
+from strategies.core.syntax import (
+    assignment,
+    changed,
+    describe,
+    dotted,
+    elements,
+    expression,
+    find,
+    is_graph_function,
+    is_launch,
+    reads,
+    writes,
+)
 
 _REPORTING = re.compile(r"print$|pprint|(log|logger|logging|LOG)\.|warnings\.|.*\.(show|flush)$")
 
@@ -25,10 +37,12 @@ def delete(script: Script) -> Iterator[Edit]:
     """The last first, so that a use goes before its definition."""
     for statement in reversed(script.all(ast.stmt)):
         holder = script.parent(statement)
-        essential = isinstance(statement, ast.Pass) or (is_graph_function(holder) and isinstance(statement, ast.Return))
-        if (not essential and not _is_needed(script, statement)) or (
-            isinstance(statement, ast.Pass) and len(getattr(holder, "body", [])) > 1
-        ):
+        if isinstance(statement, ast.Pass):
+            is_needed = len(getattr(holder, "body", [])) == 1
+        else:
+            is_result = is_graph_function(holder) and isinstance(statement, ast.Return)
+            is_needed = is_result or _is_needed(script, statement)
+        if not is_needed:
             yield remove(statement)
 
 
@@ -64,7 +78,7 @@ def unwrap(script: Script) -> Iterator[Edit]:
             bodies = [block.body, block.orelse]
         elif isinstance(block, ast.Try):
             bodies = [[*block.body, *block.orelse]]
-        elif isinstance(block, ast.With | ast.While):
+        elif isinstance(block, ast.With | ast.While) and not is_launch(block):
             bodies = [block.body]
         elif isinstance(block, ast.For) and not script.in_tir(block):
             bodies = [block.body, *([assignment(block.target, item), *block.body] for item in _items(script, block))]
@@ -73,10 +87,25 @@ def unwrap(script: Script) -> Iterator[Edit]:
 
 
 def _items(script: Script, loop: ast.For) -> list[ast.expr]:
+    """The one that the run ended in, where that was seen; then the first and the last."""
     items = script.resolved(loop.iter)
+    seen = [script.facts.seen.get(describe(name)) for name in elements(loop.target)]
+    found = [expression(", ".join(filter(None, seen)))] if seen and all(seen) else []
     if isinstance(items, ast.List | ast.Tuple):
-        return [*items.elts[:1], *items.elts[1:][-1:]]
-    return [expression("0" if dotted(items) == "range" else f"next(iter({ast.unparse(loop.iter)}))")]
+        return [*found, *items.elts[:1], *items.elts[1:][-1:]]
+    return [*found, expression("0" if dotted(items) == "range" else f"next(iter({ast.unparse(loop.iter)}))")]
+
+
+@independent
+def unpack_assignments(script: Script) -> Iterator[Edit]:
+    """`a, b = x, y` becomes two assignments, which can then go one at a time."""
+    for statement in script.all(ast.Assign):
+        targets, values = statement.targets[0], script.resolved(statement.value)
+        if not isinstance(targets, ast.Tuple) or not isinstance(values, ast.Tuple | ast.List):
+            continue
+        is_swap = any(name.id in writes(targets) for name in reads(values))
+        if len(targets.elts) == len(values.elts) and not is_swap and not find(statement, ast.Starred):
+            yield replace(statement, list(map(assignment, targets.elts, values.elts)))
 
 
 @independent

@@ -21,6 +21,7 @@ class Spelling:
     grids: tuple[str, ...]  # loops that take an extent for each of their variables
     launches: tuple[str, ...] = ()  # `with` blocks that take an extent for each of their variables
     relax_functions: tuple[str, ...] = ()  # decorators
+    macros: tuple[str, ...] = ("T.macro", "T.inline")  # decorators of TIR that is pasted where it is called
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Jit:
     compile: str  # dotted path of the function that takes a PrimFunc
     lower: str  # the same, for the one that needs neither a device nor its compiler
     get_function: str  # the method of a decorated function that returns its PrimFunc
-    target: str  # the kind of target that is found on a machine with the usual device
+    targets: tuple[str, ...]  # as source: what to try in place of a target that was detected from the device
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Member:
     spelling: Spelling
     issue: IssueTemplate
     jit: Jit | None = None
+    aliases: tuple[str, ...] = ()  # other names that scripts import the root as
     prints_own_source: bool = True  # otherwise its printed IR is not what its users write, and a result stays source
 
 
@@ -113,7 +115,7 @@ TVM = Member(
     ),
     option_holders=(_PASS_CONTEXT,),
     spelling=Spelling(
-        tir_functions=("T.prim_func", "Ts.prim_func", "T.function", "Ts.function"),
+        tir_functions=("T.prim_func", "Ts.prim_func", "T.function", "Ts.function", "s_tir.function"),
         buffers=("Buffer", "Tensor"),
         allocations=("alloc_buffer", "sblock_alloc_buffer", "decl_buffer", "alloc_tensor", "sblock_alloc_tensor"),
         symbols=("TypeVar", "dynamic"),
@@ -135,7 +137,7 @@ TIRX = Member(
     verifiers=("tvm_tirx.tirx.analysis.check_well_formed",),
     option_holders=(_PASS_CONTEXT,),
     spelling=Spelling(
-        tir_functions=("T.function",),
+        tir_functions=("T.function", "Tx.function", "tirx.function"),
         buffers=("Tensor",),
         allocations=("alloc_tensor", "decl_tensor", "alloc_local", "alloc_shared"),
         symbols=("TypeVar", "dynamic"),
@@ -167,7 +169,7 @@ TILELANG = Member(
         OptionHolder("jit", "pass_configs"),
     ),
     spelling=Spelling(
-        tir_functions=("T.prim_func", "T.macro"),
+        tir_functions=("T.prim_func",),
         buffers=("Tensor", "Buffer", "StridedTensor"),
         allocations=("alloc_fragment", "alloc_shared", "alloc_local", "alloc_buffer", "alloc_reducer", "empty"),
         symbols=("dynamic", "symbolic"),
@@ -191,8 +193,9 @@ TILELANG = Member(
         compile="tilelang.compile",
         lower="tilelang.lower",
         get_function="get_tir",
-        target="cuda",
+        targets=("'cuda'", *(f"{{'kind': 'cuda', 'arch': 'sm_{arch}'}}" for arch in ("80", "90a", "100a"))),
     ),
+    aliases=("tl",),
     prints_own_source=False,
 )
 

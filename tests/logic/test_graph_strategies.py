@@ -10,6 +10,7 @@ from strategies.shared.values import Value
 
 def written(form, inputs, nodes, outputs):
     """One graph in one form. `inputs` maps a name to a shape, a dtype and a content; a node is (name, op, operand)."""
+    nodes = [(name, op.replace("simplest", "Abs" if form == "onnx" else "abs"), x) for name, op, x in nodes]
     library = "torch" if form == "torch" else "np"
     given = {
         name: tensor_source(Value(shape, dtype, data=data), shape, library, fill, True)
@@ -53,6 +54,9 @@ GRAPH_EXAMPLES = [
     ("drop inputs", ({**X, "w": given()}, ONE, "a"), (X, ONE, "a")),
     ("feed ones", (X, ONE, "a"), ({"x": given("ones")}, ONE, "a")),
     ("feed zeros", (X, ONE, "a"), ({"x": given("zeros")}, ONE, "a")),
+    ("feed a range", (X, ONE, "a"), ({"x": given("arange")}, ONE, "a")),
+    ("use inputs", (X, CHAIN, "c"), (X, [("c", "sin", "x")], "c")),
+    ("simplify operators", (X, CHAIN, "c"), (X, [("a", "simplest", "x"), *CHAIN[1:]], "c")),
     ("feed random values", ({"x": given("ones")}, ONE, "a"), (X, ONE, "a")),
     ("shrink shapes", (X, ONE, "a"), ({"x": given(shape=(2, 2))}, ONE, "a")),
     ("shrink shapes", (X, ONE, "a"), ({"x": given(shape=(8,))}, ONE, "a")),

@@ -1,11 +1,18 @@
 """Relax and TIR: an input, and one result that each strategy must offer."""
 
 import textwrap
+from dataclasses import replace
 
 import pytest
 from support.proposals import assert_offers, normal, offered, tensors
 
 from strategies.core.facts import Facts
+from strategies.shared.values import Value
+
+FACTS = Facts(
+    values={function: {"b": Value((2,), "int8")} for function in ("main", "helper")},
+    arguments=(Value((2,), "float32", data=(0.5, 3.0)),),
+)
 
 
 def function(decorator, name, parameters, body):
@@ -32,7 +39,77 @@ THROUGH_RELAX = module(KERNEL, relax("return R.call_tir(M.f, (x,), out_ty=R.Tens
     "build(M)", "vm = VirtualMachine(tvm.compile(M), cpu)\nvm['main'](tensor(np.ones(2)))"
 )
 DIRECTLY = module(KERNEL).replace("build(M)", "tvm.compile(M)(tensor(np.ones(2)), tensor(np.zeros((3,), 'int8')))")
+
+
+def staged(*stages):
+    nests = (BLOCK.replace("'b'", repr(name)).replace("A[v] = 1", f"{name}[v] = {value}") for name, value in stages)
+    return tir("B = T.alloc_buffer((4,)); " + "; ".join(nests))
+
+
+def launched(header, body):
+    return tir(f"with T.Kernel({header}:\n    {body}")
+
+
+def called(argument):
+    return (
+        "import numpy as np\nnp.random.seed(0)\n" + tir("A[0] = 1") + f"tvm.compile(main)(*map(tensor, [{argument}]))"
+    )
+
+
+def te_stages(*lines):
+    return "\n".join(["a = te.placeholder((4,))", *lines, "build(c)"])
+
+
 EXAMPLES = [
+    ("tir: feed ones", called("x"), called("np.ones(2, 'float32')")),
+    ("tir: feed zeros", called("x"), called("np.zeros(2, 'float32')")),
+    ("tir: feed a range", called("x"), called("np.arange(2, dtype='float32')")),
+    ("tir: feed random values", called("x"), called("np.random.randn(2).astype('float32')")),
+    ("tir: write out values", called("x"), called("np.array([0.5, 3.0], 'float32')")),
+    (
+        "tir: skip stages",
+        staged(("B", "1"), ("A", "B[v] * 2")),
+        tir(BLOCK.replace("'b'", "'B'")),
+    ),
+    ("tir: shrink launches", launched("4, 2, threads=8) as (x, y)", "A[x] = y"), launched("threads=8)", "A[0] = 0")),
+    ("tir: shrink launches", launched("4, 2) as (x, y)", "A[x] = y"), launched("4) as x", "A[x] = 0")),
+    ("tir: use whole buffers", tir("T.copy(A[0:2], A)"), tir("T.copy(A, A)")),
+    ("tir: use operands", tir("T.copy(A[A[0] + 1 : 2], A)"), tir("T.copy(A[A[0] : 2], A)")),
+    (
+        "tir: remove loops",
+        tir("for i, j in T.Parallel(4, 2):\n    A[i] = j"),
+        tir("for i in T.Parallel(4):\n    A[i] = 0"),
+    ),
+    ("tir: remove loops", tir("for i in range(1, 4):\n    A[i] = 0"), tir("A[1] = 0")),
+    (
+        "respell as TE",
+        staged(("B", "1"), ("A", "B[v] * 2")),
+        "from tvm import te\nB = te.compute((4,), lambda i: 1.0, 'B')\n"
+        "A = te.compute((4,), lambda i: B[i] * 2, 'A')\nmain = te.create_prim_func([A])",
+    ),
+    (
+        "te: skip stages",
+        te_stages("b = te.compute((4,), lambda i: a[i] + 1)", "c = te.compute((4,), lambda i: b[i] * 2)"),
+        te_stages("c = te.compute((4,), lambda i: a[i] * 2)"),
+    ),
+    (
+        "return one result",
+        relax("return (R.exp(x), x)") + "out = vm['main'](a)\nuse(out[1])",
+        relax("return x") + "out = vm['main'](a)\nuse(out)",
+    ),
+    (
+        "relax: add inputs",
+        module(relax("b = R.exp(v); return R.sin(b)", "v", "helper"), CALLER),
+        module(
+            relax("return R.sin(b)", "b: R.Tensor((2,), 'int8')", "helper"),
+            relax("a = M.helper(helper_b); return a", "x, helper_b: R.Tensor((2,), 'int8')"),
+        ),
+    ),
+    (
+        "relax: add inputs",
+        relax("if x:\n    b = R.exp(x)\n    c = R.sin(b)\nelse:\n    c = x; return c"),
+        relax("if x:\n    c = R.sin(b)\nelse:\n    c = x; return c", "x, b: R.Tensor((2,), 'int8')"),
+    ),
     ("call the PrimFunc directly", THROUGH_RELAX, DIRECTLY),
     ("drop annotations", relax("a: R.Tensor((2,)) = R.exp(x); return a"), relax("a = R.exp(x); return a")),
     (
@@ -81,7 +158,38 @@ EXAMPLES = [
 
 @pytest.mark.parametrize(("name", "text", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
 def test_offers(name, text, expected):
-    assert_offers(name, text, expected, Facts(executes=text == THROUGH_RELAX))
+    assert_offers(name, text, expected, replace(FACTS, executes=text == THROUGH_RELAX))
+
+
+@pytest.mark.parametrize(
+    ("function", "buffer"), [("T.function", "Tensor"), ("Ts.function", "Tensor"), ("Ts.prim_func", "Buffer")]
+)
+@pytest.mark.parametrize(("name", "text", "expected"), [each for each in EXAMPLES if each[0].startswith("tir: ")])
+def test_newer_spellings_are_edited_alike(function, buffer, name, text, expected):
+    def respelt(source):
+        return source.replace("T.prim_func", function).replace("T.Buffer", f"T.{buffer}")
+
+    if "match_buffer" not in text:  # the newer spellings have none
+        assert_offers(name, respelt(text), respelt(expected), FACTS)
+
+
+def test_an_output_keeps_its_place_when_an_earlier_argument_goes():
+    run = "buffers = list(map(tensor, [{}]))\ntvm.compile(main)(*buffers)\nactual = buffers[{}].numpy()"
+    before = tir("A[0] = 1", "B: T.Buffer((2,)), A: T.Buffer((4,))") + run.format("b, a", 1)
+    assert offered("tir: drop parameters", before) == [normal(tir("A[0] = 1") + run.format("a", 0))]
+
+
+def test_a_symbol_is_fixed_at_the_size_that_it_had():
+    before = "n = T.dynamic('n')\n" + tir("A[0] = n", "A: T.Buffer((n,))")
+    facts = Facts(arguments=(Value((7,), "float32"),))
+    assert_offers("fix symbolic dimensions", before, tir("A[0] = 7", "A: T.Buffer((7,))"), facts)
+
+
+def test_no_edit_makes_an_extent_or_a_divisor_zero():
+    text = tir("for i in T.parallel(0, A[0] + 1):\n    A[i] = 4 // A[1]")
+    found = offered("tir: use constants", text) + offered("drop arguments", text)
+    assert found
+    assert not [each for each in found if "// 0" in each or "parallel(0)" in each or "parallel(0, 0)" in each]
 
 
 def test_a_compared_result_keeps_its_relax_function():

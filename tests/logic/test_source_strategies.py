@@ -1,11 +1,53 @@
 """Plain Python, PassContext options and pass lists: an input, and one result that each strategy must offer."""
 
 import pytest
-from support.proposals import assert_offers, offered
+from support.proposals import BY_NAME, assert_offers, offered
 
 from strategies.core.facts import Facts
 
+FACTS = Facts(context="config={'a': 1}", seen={"config.width": "48", "size": "2", "x.shape": "(4, 8)"})
+PARAMETRIZED = "@pytest.mark.parametrize('a, b', [{}])\ndef test_it(a, b):\n    run(a, b)\npytest.main()"
+KERNEL = """\
+    @T.prim_func
+    def kernel(A: T.Tensor((n, 8))):
+        with T.Kernel():
+            A[0, 0] = 1
+    return kernel
+"""
+LOWERED = "import tilelang\nfrom tvm.target import Target\n{}with {}Target('cuda'):\n    tilelang.lower({})"
+PASSES = [f"relax.transform.{name}()" for name in ("LegalizeOps", "FuseOps", "FuseTIR")]
 EXAMPLES = [
+    (
+        "only lower",
+        f"import tilelang\n@tilelang.jit(pass_configs=c)\ndef make(n):\n{KERNEL}k = make(4)\nk(torch.ones(4).cuda())",
+        LOWERED.format(f"def make(n):\n{KERNEL}", "tilelang.transform.PassContext(opt_level=3, config=c), ", "make(4)"),
+    ),
+    ("only lower", "import tilelang\ntilelang.compile(f, [1], target='cuda')(x)", LOWERED.format("", "", "f")),
+    (
+        "only lower",
+        "import tilelang\n@tilelang.jit\ndef make(A):\n    n = T.const('n')\n    A: T.Tensor((n, 8))\n"
+        "    with T.Kernel():\n        A[0, 0] = 1\nx = torch.ones(4, 8, device='cuda')\nmake(x)",
+        LOWERED.format(f"def make():\n    n = 4\n{KERNEL}", "", "make()"),
+    ),
+    ("drop options", "tl.compile(f, pass_configs={'a': 1, 'b': 2})", "tl.compile(f, pass_configs={'b': 2})"),
+    ("drop parameter sets", PARAMETRIZED.format("(1, 2), (3, 4), (5, 6)"), PARAMETRIZED.format("(3, 4), (5, 6)")),
+    ("call the test directly", PARAMETRIZED.format("(1, 2)"), "def test_it(a, b):\n    run(a, b)\ntest_it(1, 2)"),
+    ("use seen values", "def f(config):\n    run(config.width)", "def f(config):\n    run(48)"),
+    ("unwrap blocks", "for size in [1, 2, 3]:\n    run(size)", "size = 2\nrun(size)"),
+    ("unpack assignments", "a, b = 1, 2\nrun(a, b)", "a = 1\nb = 2\nrun(a, b)"),
+    ("shrink related numbers", "run(200, threads=128)", "run(3, threads=2)"),
+    ("shrink related numbers", "run(96, 32)", "run(3, 1)"),
+    ("drop sizes", "run(200, threads=128)", "run(200)"),
+    ("replace random tensors", "run(torch.randn(2, 3))", "run(torch.arange(6.0).reshape(2, 3))"),
+    (
+        "replace random tensors",
+        "import numpy as np\nrun(rng.uniform(1, 2, n), np)",
+        "import numpy as np\nrun(np.ones(n), np)",
+    ),
+    ("round data", "np.array([0.31, -1.7], 'float32')", "np.array([0, -2], 'float32')"),
+    ("round data", "torch.tensor([0.31, -0.2])", "torch.tensor([2.0, -1.0])"),
+    ("use a named pipeline", f"Sequential([{', '.join(PASSES)}])(m)", "relax.get_pipeline('zero')(m)"),
+    ("use a named pipeline", "".join(f"m = {each}(m)\n" for each in PASSES), "m = relax.get_pipeline('zero')(m)"),
     ("delete prints", "run()\nprint('done')", "run()"),
     ("delete statements", "import os\nkeep()\nos.sync()", "keep()"),
     ("delete statements alone", "import os\nkeep()\nos.sync()", "import os\nkeep()"),
@@ -58,7 +100,29 @@ EXAMPLES = [
 
 @pytest.mark.parametrize(("name", "text", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
 def test_offers(name, text, expected):
-    assert_offers(name, text, expected, Facts(context="config={'a': 1}"))
+    assert_offers(name, text, expected, FACTS)
+
+
+def test_a_size_shrinks_before_it_is_dropped():
+    assert offered("drop arguments", "run(threads=128)") == []
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_a_check_is_only_ever_deleted_whole(name):
+    checks = [
+        "np.testing.assert_allclose(wrap(actual)[4], ..., rtol=0.5 * 8, atol=limit)",
+        "assert abs(actual - 16).max() < limit",
+    ]
+    for text in offered(name, "\n".join(["limit = 8", "actual = run(4)", *checks]), FACTS):
+        kept = [line.replace("limit", "8") for line in text.splitlines() if "assert" in line]
+        assert set(kept) <= {line.replace("limit", "8") for line in checks}
+        assert "limit" not in text or "limit = 8" in text
+
+
+def test_what_tvm_computed_is_not_replaced_with_its_value():
+    text = "import tvm\nerrors = []\nerrors.append(tvm.run(c.n))\nworst = max(errors)\nassert worst < 1"
+    facts = Facts(seen={"c.n": "4", "max(errors)": "2.5", "tvm.run(c.n)": "2.5"})
+    assert offered("use seen values", text, facts) == [text.replace("c.n", "4") + "\n"]
 
 
 def test_a_definition_in_use_is_not_deleted():

@@ -1,0 +1,96 @@
+"""Tensor expressions: a PrimFunc of plain elementwise stages is a few lines in that form."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from strategies.core.script import Script, patched
+from strategies.core.strategy import Edit, independent, with_imports
+from strategies.core.syntax import (
+    argument,
+    assigned_name,
+    callee,
+    describe,
+    dotted,
+    elements,
+    expression,
+    find,
+    has_decorator,
+    reads,
+    statement,
+    string,
+    substitution,
+    writes,
+)
+from strategies.ir.buffers import declarations, shape_of
+from strategies.ir.tir import axes_of, prim_funcs
+
+
+@independent
+def respell(script: Script) -> Iterator[Edit]:
+    """Blocks keep their names, so a schedule still finds them."""
+    for function in prim_funcs(script):
+        if function not in script.tree.body or not has_decorator(function, "prim_func") or not function.args.args:
+            continue
+        buffers = declarations(function)
+        stages = [_stage(each, buffers) for each in function.body if assigned_name(each) not in buffers]
+        parameters = [each.arg for each in function.args.args]
+        computed = [assigned_name(each) for each in stages if each]
+        if not all(stages) or len(set(computed)) < len(stages) or not set(parameters) <= buffers.keys():
+            continue
+        inputs = [_placeholder(name, buffers[name]) for name in parameters if name not in computed]
+        made = statement(f"{function.name} = te.create_prim_func([{', '.join(parameters)}])")
+        yield Edit(
+            function.name,
+            {**with_imports(script, [f"from {script.member.core} import te"]), function: [*inputs, *stages, made]},
+        )
+
+
+def _placeholder(name: str, declaration: ast.Call) -> ast.stmt:
+    given = filter(None, [shape_of(declaration), argument(declaration, 1, "dtype")])
+    return statement(f"{name} = te.placeholder({', '.join(map(ast.unparse, given))})")
+
+
+def _stage(nest: ast.stmt, buffers: dict[str, ast.Call]) -> Any:
+    """`te.compute` for loops around one block that writes each element of a buffer; None for anything else."""
+    if not isinstance(nest, ast.For) or callee(nest.iter) not in ("range", "grid") or len(nest.body) != 1:
+        return None
+    block = nest.body[0]
+    if not isinstance(block, ast.With) or not isinstance(scope := block.items[0].context_expr, ast.Call):
+        return None
+    axes = {name: describe(value) for bound in axes_of(block).values() for name, value in bound.items()}
+    store = block.body[-1]
+    if len(block.body) != len(axes_of(block)) + 1 or not isinstance(store, ast.Assign) or not scope.args:
+        return None
+    target, loops = store.targets[0], writes(nest.target)
+    if not isinstance(target, ast.Subscript) or (name := dotted(target.value)) not in buffers:
+        return None
+    shape = shape_of(buffers[name])
+    if shape is None or [axes.get(dotted(each)) for each in elements(target.slice)] != loops:
+        return None
+    value = patched(store.value, substitution([store.value], {axis: expression(loop) for axis, loop in axes.items()}))
+    if name in (each.id for each in reads(value)):
+        return None
+    if isinstance(value, ast.Constant) and "float" in (string(argument(buffers[name], 1, "dtype")) or "float32"):
+        value = expression(f"{ast.unparse(value)}.0") if type(value.value) is int else value
+    rule = f"lambda {', '.join(loops)}: {ast.unparse(value)}"
+    return statement(f"{name} = te.compute({ast.unparse(shape)}, {rule}, {ast.unparse(scope.args[0])})")
+
+
+@independent
+def skip_stages(script: Script) -> Iterator[Edit]:
+    """A stage gives way to a tensor that it reads; or it reads nothing."""
+    for stage in reversed(script.all(ast.Assign)):
+        rule = argument(stage.value, 1, "fcompute") if isinstance(stage.value, ast.Call) else None
+        if callee(stage.value) != "compute" or not isinstance(rule, ast.Lambda) or not assigned_name(stage):
+            continue
+        loads = [each for each in find(rule, ast.Subscript) if isinstance(each.value, ast.Name)]
+        uses = script.names.uses_of(stage.targets[0])
+        for operand in list(dict.fromkeys(dotted(each.value) for each in loads))[:2]:
+            yield Edit(
+                f"{assigned_name(stage)} -> {operand}", {stage: None, **dict.fromkeys(uses, expression(operand))}
+            )
+        if loads:
+            yield Edit(f"{assigned_name(stage)} is constant", {rule.body: ast.Constant(1.0)})
