@@ -1,190 +1,111 @@
-"""Scripts that import, compile, run and check an input which is only a model or a module."""
+"""The parts that all drivers share. A driver is the script that compiles and runs an input which is only a model.
+
+It computes no reference: the probe checks every run. It compares only with outputs that the user saved.
+"""
 
 from __future__ import annotations
 
-import ast
 import json
+import platform
 import re
-import zipfile
+import textwrap
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from strategies.core.syntax import (
-    argument,
-    callee,
-    elements,
-    find,
-    has_decorator,
-    integer,
-    is_ir_function,
-    is_relax_function,
-    string,
-)
 
+PICKLE_SUFFIXES = (".pth", ".pt", ".pkl", ".pickle")
 MODEL_SUFFIXES = (".onnx", ".pt2")
 UNREADABLE = "unreadable model: "  # begins the line that a driver prints about a corrupt file
+OUR_LIMIT = "limit of the driver: "  # begins the line that a driver prints about what it cannot do
 
-_LOAD = """
-try:
-    {load}
-except Exception as error:
-    sys.exit({mark!r} + " ".join(f"{{type(error).__name__}}: {{error}}".split())[:300])
+TO_TVM = 'to_tvm = tvm.runtime.tensor if hasattr(tvm.runtime, "tensor") else tvm.nd.array'
+RUN = 'results = tvm.relax.VirtualMachine(executable, device)["main"](*[to_tvm(array, device) for array in args])'
+COMPARE = """\
+def compare(result, saved):
+    actual = result.numpy() if hasattr(result, "numpy") else np.array(result)
+    assert actual.shape == saved.shape, f"the shape is {actual.shape}, and should be {saved.shape}"
+    tolerance = 1e-2 if saved.dtype.name in ("float16", "bfloat16") else 1e-3
+    if saved.dtype.kind == "V":  # NumPy cannot compare bfloat16 and smaller types
+        actual, saved = actual.astype("float32"), saved.astype("float32")
+    np.testing.assert_allclose(actual, saved, rtol=tolerance, atol=tolerance, equal_nan=True)
 """
 
-_ONNX = """
-import os
-import sys
 
-import numpy as np
-import onnx
-import tvm
-from onnx.reference import ReferenceEvaluator
-from tvm.relax.frontend.onnx import from_onnx
-{load}
-generator = np.random.default_rng(0)
-constants = {{tensor.name for tensor in model.graph.initializer}}
-feeds = {{}}
-for info in model.graph.input:
-    if info.name not in constants:
-        shape = [dim.dim_value if dim.HasField("dim_value") else 2 for dim in info.type.tensor_type.shape.dim]
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
-        feeds[info.name] = np.asarray(generator.uniform(0.1, 1, shape) if dtype.kind == "f" else np.ones(shape), dtype)
-args = list(feeds.values())
-mod = from_onnx(model)
+def script(libraries: list[str], *parts: str) -> str:
+    """The parts as paragraphs, under the imports of those libraries that they use."""
+    body = "\n\n".join(part.strip("\n") for part in parts if part)
+    standard = [f"import {name}" for name in ("inspect", "os", "pickle", "sys") if re.search(rf"\b{name}\.\w", body)]
+    numpy = ["import numpy as np"] if re.search(r"\bnp\.", body) else []
+    return "\n".join([*standard, "", *numpy, *libraries, "", body, ""]).lstrip("\n")
 
 
-def reference():
-    return ReferenceEvaluator(model).run(None, feeds)
-"""
-
-_TORCH = """
-import os
-import sys
-
-import numpy as np
-import torch
-import tvm
-from tvm.relax.frontend.torch import from_exported_program
-
-os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
-{load}
-positional, named = program.example_inputs
-leaves = torch.utils._pytree.tree_leaves((positional, named))
-args = [leaf.detach().numpy().copy() for leaf in leaves if torch.is_tensor(leaf)]
-mod = from_exported_program(program)
+def location(file: Path, model: Path) -> str:
+    """An expression for a file's path, which holds wherever the model's folder is copied to."""
+    file, folder = file.absolute(), model.absolute().parent
+    if file.is_relative_to(folder) and ".." not in file.relative_to(folder).parts:
+        return f"os.path.join(os.path.dirname(__file__), {str(file.relative_to(folder))!r})"
+    return repr(str(file))
 
 
-def reference():
-    return [leaf.detach().numpy() for leaf in torch.utils._pytree.tree_leaves(program.module()(*positional, **named))]
-"""
-
-_COMPILE = """
-target = tvm.target.Target({target})
-executable = tvm.compile(mod, target)
-device = tvm.cpu() if "cpu" in target.keys else tvm.device(target.kind.name)
-to_tvm = tvm.runtime.tensor if hasattr(tvm.runtime, "tensor") else tvm.nd.array
-"""
-
-_RUN = """
-if device.exist and target.kind.name != "c" and "mtriple" not in {target!r}:
-    results = {function}(*[to_tvm(array, device) for array in args])
-"""
-
-_COMPARE = """
-    try:
-        expected = reference()
-    except Exception:
-        expected = []
-    for actual, wanted in zip([results] if hasattr(results, "numpy") else results, expected):
-        if hasattr(actual, "numpy") and np.isfinite(wanted).all():
-            slack = 10 if wanted.dtype == "float16" else 1
-            np.testing.assert_allclose(actual.numpy(), wanted, rtol=1e-3 * slack, atol=1e-3 * slack)
-"""
-_DIALECTS = {
-    "I": "from tvm.script import ir as I",
-    "R": "from tvm.script import relax as R",
-    "T": "try:\n    from tvm.script import tirx as T\nexcept ImportError:\n    from tvm.script import tir as T",
-    "TypeVar": "from typing import TypeVar",
-}
+def loading(statements: str) -> str:
+    """Whatever goes wrong in these statements is the file's fault, not TVM's."""
+    return (
+        f"try:\n{indented(statements)}\nexcept Exception as error:\n"
+        f'    sys.exit({UNREADABLE!r} + " ".join(f"{{type(error).__name__}}: {{error}}".split())[:300])'
+    )
 
 
-def _compile_and_run(target: str, function: str | None) -> str:
-    try:
-        written = repr(json.loads(target) if target.lstrip().startswith("{") else target)
-    except ValueError as error:
-        raise BadInputError(f"--target {target}: not valid JSON: {error}.") from error
-    return _COMPILE.format(target=written) + (_RUN.format(target=target, function=function) if function else "")
+def give_up(reason: str, when: str = "") -> str:
+    statement = f"sys.exit({OUR_LIMIT + reason!r})"
+    return f"if {when}:\n    {statement}" if when else statement
 
 
-def for_model(path: Path, target: str) -> str:
-    if not path.stat().st_size:
-        raise BadInputError(f"{path}: the file is empty.")
-    where = f"os.path.realpath(os.path.join(os.path.dirname(__file__), {path.name!r}))"
-    if path.suffix.lower() == ".onnx":
-        template, load = _ONNX, f"model = onnx.load({where})\n    onnx.checker.check_model(model)"
-    else:
-        _refuse_pickled_objects(path)
-        template, load = _TORCH, f"program = torch.export.load({where})"
-    head = template.format(load=_LOAD.format(load=load, mark=UNREADABLE))
-    return head + _compile_and_run(target, 'tvm.relax.VirtualMachine(executable, device)["main"]') + _COMPARE
+def indented(statements: str) -> str:
+    return textwrap.indent(statements.strip("\n"), "    ")
 
 
-def _refuse_pickled_objects(path: Path) -> None:
-    """The driver makes torch load tensors safely, but torch unpickles these entries whatever it is told."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-    except zipfile.BadZipFile as error:
-        raise BadInputError(f"{path}: not a valid model: it is no zip archive, or is cut short.") from error
-    if pickled := next((name for name in names if re.search(r"(^|/)(opaque|custom)_obj_", name)), None):
+def require_trust(file: Path, trusted: bool) -> None:
+    if not trusted:
         raise BadInputError(
-            f"{path} holds a pickled object ({pickled}), and loading one runs code. "
-            "If you trust the file, load it in a script and reduce that."
+            f"{file}: this is a pickle, and loading one runs code. If you trust the file, pass --trust-pickle."
         )
 
 
-def for_module(text: str, target: str) -> str | None:
-    """None unless the text defines a TVMScript module or function and does nothing else."""
-    tree = ast.parse(text)
-    defined = [each for each in tree.body if has_decorator(each, "ir_module") or is_ir_function(each)]
-    if not defined or not all(each in defined or _is_preamble(each) for each in tree.body):
-        return None
-    last = defined[-1]
-    assert isinstance(last, ast.ClassDef | ast.FunctionDef)
-    imported = {alias.asname or alias.name for alias in find(tree, ast.alias)}
-    missing = [line for name, line in _DIALECTS.items() if name not in imported and re.search(rf"\b{name}\b", text)]
-    body = re.sub(r"(?m)^from __future__.*$", "", text)
-    lines = ["from __future__ import annotations", "import numpy as np", "import tvm", *missing, body]
-    lines.append(
-        f"mod = {last.name}" if isinstance(last, ast.ClassDef) else f"mod = tvm.IRModule.from_expr({last.name})"
+def compiling(target: str) -> str:
+    """Statements that make `executable` from `mod`."""
+    return f"target = tvm.target.Target({_parsed(target)!r})\nexecutable = tvm.compile(mod, target)"
+
+
+def finding_device(target: str) -> str:
+    """Statements that make `device` and `to_tvm`, or stop where the compiled code cannot run."""
+    parsed = _parsed(target)
+    kind = parsed.get("kind") if isinstance(parsed, dict) else parsed.strip().partition(" ")[0]
+    triple = re.search(r"mtriple\W+(\w+)", target)
+    cannot_run = f"it compiles for {kind}, but was not run: "
+    if kind == "c":
+        return give_up(cannot_run + "that target gives only source code")
+    if triple and triple[1] != platform.machine():
+        return give_up(cannot_run + f"the code is for {triple[1]}")
+    if kind == "llvm":
+        return f"device = tvm.cpu()\n{TO_TVM}"
+    # The name of a target is not always that of its device: nvptx runs on cuda. A tag may name another CPU.
+    foreign = f'not str(target.attrs.get("mtriple", "")).startswith(("nvptx", "amdgcn", {platform.machine()!r}))'
+    return "\n".join(
+        [
+            "device = tvm.device(target.get_target_device_type(), 0)",
+            give_up(
+                cannot_run + "there is no such device here",
+                when=f'not device.exist or ("mtriple" in target.attrs and {foreign})',
+            ),
+            TO_TVM,
+        ]
     )
-    functions = find(last, ast.FunctionDef)
-    entry = next((each for each in functions if each.name == "main"), functions[-1]) if functions else None
-    arguments = [_ones(each.annotation) for each in entry.args.args] if entry else [None]
-    function = None
-    if entry and all(arguments):
-        lines.append(f"args = [{', '.join(filter(None, arguments))}]")
-        holder = "tvm.relax.VirtualMachine(executable, device)" if is_relax_function(entry) else "executable"
-        function = f"{holder}[{entry.name!r}]"
-    return "\n".join(lines) + _compile_and_run(target, function)
 
 
-def _is_preamble(statement: ast.stmt) -> bool:
-    value = getattr(statement, "value", None)
-    return isinstance(statement, ast.Import | ast.ImportFrom) or callee(value) == "TypeVar" or string(value) is not None
-
-
-def _ones(kind: ast.expr | None) -> str | None:
-    if not isinstance(kind, ast.Call) or callee(kind) not in ("Tensor", "Buffer"):
-        return None
-    shape, dtype = argument(kind, 0, "shape"), string(argument(kind, 1, "dtype")) or "float32"
-    sizes = (
-        [each.args[0] if isinstance(each, ast.Call) and each.args else each for each in elements(shape)]
-        if shape
-        else []
-    )
-    if shape is None or not all(
-        integer(each) is not None or (string(each) or getattr(each, "id", "")).isidentifier() for each in sizes
-    ):
-        return None
-    return f"np.ones({[2 if integer(each) is None else integer(each) for each in sizes]}, {dtype!r})"
+def _parsed(target: str) -> str | dict[str, object]:
+    if not target.lstrip().startswith("{"):
+        return target
+    try:
+        return dict(json.loads(target))
+    except ValueError as error:
+        raise BadInputError(f"--target {target}: not valid JSON: {error}.") from error

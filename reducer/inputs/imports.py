@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs.reading import Input, decode
+from reducer.inputs.reading import Input
+from reducer.inputs.text import decode
 from strategies.core.syntax import dotted, find, walk
 
 _SETTINGS = ("os.environ", "sys.path", "os.putenv")

@@ -1,15 +1,87 @@
 """Scripts as people save them."""
 
 import ast
+import json
 import textwrap
 import zipfile
+from email.message import EmailMessage
 
 import pytest
 
 from reducer import BadInputError
-from reducer.inputs import reading
+from reducer.inputs import reading, registry
 
 CLEAN = "import tvm\n\n\ndef größe():\n    return 'é'\n\n\ntvm.compile(größe())\n"
+IMPORT, FUNCTION, CALL = (part.strip() + "\n" for part in CLEAN.split("\n\n\n"))
+SESSION = f">>> {IMPORT}>>> def größe():\n...     return 'é'\n...\n>>> {CALL}Segmentation fault\n... and so on\n"
+SPLIT = f"""### Steps to reproduce
+```
+pip install apache-tvm && python -c "import tvm"
+```
+```python
+{IMPORT}{FUNCTION}```
+After the pass it is
+```python
+def größe():
+    return 'printed'
+```
+Then:
+```python
+{CALL}```
+Another script that fails:
+```python
+import tvm
+tvm.build(None)
+```
+As a workaround:
+```python
+tvm.compile(None)
+```
+### Actual behavior
+```python
+Traceback (most recent call last):
+    tvm.compile(größe())
+```
+```python
+print(tvm.printed)
+```
+"""
+PLAIN = f"""Hello,
+
+import fails for me, as follows.
+
+{IMPORT}
+{FUNCTION}
+Then I compile it (for the CPU):
+
+{CALL}
+tvm.compile(mod) is what crashes.
+OS: Linux
+Ubuntu (x86)
+Thanks
+
+Actual behavior
+
+result = 3
+"""
+
+
+def notebook(*sources):
+    cells = [{"cell_type": "markdown", "metadata": {}, "source": "Words"}]
+    for source in sources:
+        cells.append({"cell_type": "code", "execution_count": 1, "metadata": {}, "outputs": [], "source": source})
+    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}).encode()
+
+
+def mail(body, attachment=None):
+    message = EmailMessage()
+    message["Subject"] = "A crash"
+    message.set_content(body, cte="quoted-printable")
+    if attachment:
+        message.add_attachment(attachment.encode(), "application", "octet-stream", filename="crash.py")
+    return bytes(message)
+
+
 SAVED = {
     "bom.py": CLEAN.encode("utf-8-sig"),
     "crlf.py": CLEAN.replace("\n", "\r\n").encode(),
@@ -24,6 +96,23 @@ SAVED = {
     "no suffix": CLEAN.encode(),
     "report.md": f"Run:\n```sh\npip list\n```\n1. Then\n   ```python\n{textwrap.indent(CLEAN, '   ')}   ```\n".encode(),
     "report.txt": f"It fails, see:\n\n```\n{CLEAN}```\n".encode(),
+    "with-its-fence.py": f"```python\n{CLEAN}```\n".encode(),
+    "cell.py": f"%%time\n!pip install apache-tvm \\\n  torch\n%matplotlib inline\n{CLEAN}tvm.compile?\n".encode(),
+    "timed.py": CLEAN.replace("tvm.compile", "%timeit -n 3 tvm.compile").encode(),
+    "session.py": f"Python 3.11.2 (main)\n{SESSION}".encode(),
+    "session.md": f"See:\n```\n{SESSION}```\n".encode(),
+    "session.txt": f"It fails:\n\n{SESSION}\nThanks\n".encode(),
+    "ipython.py": f"In [1]: {IMPORT}\nIn [2]: def größe():\n   ...:     return 'é'\n\nIn [3]: {CALL}Out[3]: 1".encode(),
+    "split.md": SPLIT.encode(),
+    "defined-first.md": f"```python\nimport tvm\n```\n```py\n{FUNCTION}```\n```\n{CALL}```\n".encode(),
+    "unfenced.txt": PLAIN.encode(),
+    "unfenced-windows.txt": PLAIN.replace("\n", "\r\n").encode("cp1252"),
+    "quoted.txt": ("Ann wrote:\n" + "".join(f"> {line}\n" for line in PLAIN.splitlines())).encode(),
+    "indented.md": f"Steps:\n\n{textwrap.indent(CLEAN, '    ')}\nThat is all.\n".encode(),
+    "here-document.md": f"```sh\npython - <<EOF\n{CLEAN}EOF\n```\n".encode(),
+    "body.eml": mail(PLAIN),
+    "attached.eml": mail("import this, please", attachment=CLEAN),
+    "cells.ipynb": notebook("!pip list", IMPORT, "%%bash\nls -l", f"%%time\n{FUNCTION}", "", CALL),
 }
 
 
@@ -44,7 +133,16 @@ def test_gives_the_same_program(tmp_path, name):
         ("a.py", b" \n", "empty"),
         ("a.onnx", b"", "empty"),
         ("a.py", b"\x7fELF\x02\x01\x00\x00\x00\xff", "binary file"),
-        ("model.pth", b"anything", "pickle"),
+        ("model.pth", b"anything", "pickle.*--trust-pickle"),
+        ("a.py", b'"""\n```python\nimport os\n```\n>>> print(1)\n"""\nprint(0\n', "line 7: syntax error"),
+        ("a.txt", b"Words\n\nimport tvm\nx = f(1,, 2)\nprint(x)\n", "line 4: syntax error"),
+        ("a.md", b"```python\nimport tvm\n```\n```python\ntvm.f(1,, 2)\n```\n", "line 5: syntax error"),
+        ("a.ipynb", b'{"cells": [', "not a valid notebook"),
+        ("a.ipynb", b"[1]", "not a valid notebook"),
+        ("a.ipynb", notebook("!ls"), "no Python code"),
+        ("a.ipynb", notebook("x = 1", "y = 1\nz = ("), "cell 3, line 2: syntax error"),
+        ("a.eml", b"Content-Type: text/html\n\n<p>", "no plain text"),
+        ("a.onnx", b"version https://git-lfs", "not a valid model"),
         ("a.pt2", b"PK\x03\x04 cut short", "not a valid model"),
         ("a.py", b"x = " + b"-" * 1000 + b"1", "nested more than 400"),
         ("a.py", b"#" * (5 << 20), "above the limit of 4 MB"),
@@ -63,3 +161,40 @@ def test_an_exported_program_that_would_be_unpickled_is_refused(tmp_path, entry)
         archive.writestr(f"model/data/constants/{entry}", b"")
     with pytest.raises(BadInputError, match="pickled object"):
         reading.read(tmp_path / "model.pt2")
+
+
+def text_of(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    return reading.read(tmp_path / name).text
+
+
+@pytest.mark.parametrize(("encoding", "words"), [("gbk", "结果不一致"), ("shift_jis", "結果が違います")])
+def test_a_coding_line_is_honoured(tmp_path, encoding, words):
+    content = f"# coding: {encoding}\nprint('{words}')\n".encode(encoding)
+    assert text_of(tmp_path, "a.py", content).strip() == f"print('{words}')"
+
+
+@pytest.mark.parametrize("words", ["é", "→ ≈ ✓", "结果不一致", "неверный результат", "\x1b[31m±", "🙂"])
+@pytest.mark.parametrize("padding", [0, 300])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, words, padding):
+    script = "x = [[1, 2], [3, 4]]\n" * padding + f"print('{words}')\n"
+    assert text_of(tmp_path, "a.py", script.encode()) == script
+
+
+@pytest.mark.parametrize("magic", ["%env THREADS=a b", "%env THREADS a b", "%set_env THREADS = a b"])
+def test_a_notebook_sets_its_environment(tmp_path, magic):
+    assert "os.environ['THREADS'] = 'a b'" in text_of(tmp_path, "a.ipynb", notebook(magic, "import tvm"))
+
+
+def test_what_only_looks_like_a_magic_is_kept(tmp_path):
+    code = 'a = (5\n% 2\n!= 0)\nb = """\n%env A=1\n!ls\n"""\n'
+    assert text_of(tmp_path, "a.ipynb", notebook(f"!ls\n{code}")) == code
+
+
+def test_a_later_cell_may_import_from_the_future(tmp_path):
+    script = text_of(tmp_path, "a.ipynb", notebook("x = 1", "from __future__ import annotations\ny: Unknown = x"))
+    exec(compile(script, "a", "exec", dont_inherit=True), {})
+
+
+def test_a_batch_takes_no_notes_and_no_pickles():
+    assert set(registry.BATCH_SUFFIXES) == {".py", ".ipynb", ".onnx", ".pt2"}
