@@ -6,6 +6,7 @@ Run it with a Python that has the reducer, TVM, torch, onnx and transformers.
 from __future__ import annotations
 
 import argparse
+import ast
 import collections
 import functools
 import math
@@ -20,7 +21,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import onnx
 import tvm
+import tvm_ffi
 from onnx.backend.test.case.node import collect_testcases
 from tvm.relax.frontend.onnx import from_onnx
 from tvm.relax.frontend.torch import from_exported_program
@@ -60,13 +63,17 @@ def _imported(run: Callable[[], Any]) -> Any:
         return Failure(type(error).__name__, f"{os.path.basename(frame.filename)}:{frame.lineno}", tuple(words))
 
 
-def _run(origin: Origin) -> Any:
+def _run(origin: Origin, must_be_valid: bool) -> Any:
     """The script takes the way that a candidate takes: it is parsed, and printed again."""
     script = Script("\n".join(["import numpy as np", *origin.imports, *origin.lines]))
     if "import onnx" in origin.imports and not script.all(OnnxText):
         raise CannotFlattenError("the reducer cannot read its own ONNX text")
     variables: dict[str, Any] = {"__name__": "flattened"}
-    exec(compile(source(script.tree), "flattened.py", "exec"), variables)
+    *making, importing = ast.parse(source(script.tree)).body
+    exec(compile(ast.Module(making, []), "flattened.py", "exec"), variables)
+    if must_be_valid:  # or the reducer would reject it, whatever TVM does
+        onnx.checker.check_model(variables["model"], full_check=True)
+    exec(compile(ast.Module([importing], []), "flattened.py", "exec"), variables)
     return variables[origin.module]
 
 
@@ -86,14 +93,14 @@ def _without_weights(module: Any, is_weight: Callable[[Any], bool]) -> Any:
     )
 
 
-def _verdict(original: Any, origin: Callable[[Usage], Origin], is_weight: Callable[[Any], bool]) -> str:
+def _verdict(original: Any, origin: Callable[[Usage], Origin], is_weight: Callable[[Any], bool], must_be_valid: bool = False) -> str:
     """The reducer tries the short form and then the faithful one, so either may match."""
     for faithful in (False, True):
-        again = _imported(functools.partial(_run, origin(Usage(faithful))))
+        again = _imported(functools.partial(_run, origin(Usage(faithful)), must_be_valid))
         if isinstance(original, Failure) or isinstance(again, Failure):
             if type(original) is type(again) and original == again:
                 return _SAME_FAILURE
-        elif tvm.ir.structural_equal(*(_without_weights(each, is_weight) for each in (original, again)), True):
+        elif tvm_ffi.structural_equal(*(_without_weights(each, is_weight) for each in (original, again)), True):
             return _SAME_MODULE
     sides = (each if isinstance(each, Failure) else "a module" for each in (original, again))
     return "differs: {}, then {}".format(*sides)
@@ -107,7 +114,9 @@ def _sent(graph: Any) -> Any:
 def onnx_verdict(proto: Any) -> str:
     graph = _sent(OnnxModel(proto, {}).written())
     origin = functools.partial(models.onnx_origin, Step(0, "import", function="from_onnx"), graph)
-    return _verdict(_imported(lambda: from_onnx(proto)), origin, lambda data: math.prod(data.shape) > MOST_ELEMENTS)
+    is_valid = _imported(lambda: onnx.checker.check_model(proto, full_check=True)) is None
+    original = _imported(lambda: from_onnx(proto))
+    return _verdict(original, origin, lambda data: math.prod(data.shape) > MOST_ELEMENTS, is_valid)
 
 
 def torch_verdict(program: Any) -> str:
