@@ -93,7 +93,9 @@ def _without_weights(module: Any, is_weight: Callable[[Any], bool]) -> Any:
     )
 
 
-def _verdict(original: Any, origin: Callable[[Usage], Origin], is_weight: Callable[[Any], bool], must_be_valid: bool = False) -> str:
+def _verdict(
+    original: Any, origin: Callable[[Usage], Origin], is_weight: Callable[[Any], bool], must_be_valid: bool = False
+) -> str:
     """The reducer tries the short form and then the faithful one, so either may match."""
     for faithful in (False, True):
         again = _imported(functools.partial(_run, origin(Usage(faithful)), must_be_valid))

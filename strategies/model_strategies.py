@@ -2,7 +2,7 @@
 
 from strategies.core.strategy import Strategy
 from strategies.onnx import hoisting, subgraphs
-from strategies.torch import dims, submodules
+from strategies.torch import axes, dims, submodules
 
 EARLY: tuple[Strategy, ...] = (
     Strategy("onnx: hoist subgraphs", "model", hoisting.hoist),
@@ -14,4 +14,8 @@ EARLY: tuple[Strategy, ...] = (
     Strategy("skip submodules", "model", submodules.skip_calls, bulk=True),
     Strategy("use the outputs of submodules", "model", submodules.use_outputs, bulk=True),
 )
-LATE: tuple[Strategy, ...] = (Strategy("inline module classes", "model", submodules.inline_classes),)
+LATE: tuple[Strategy, ...] = (
+    Strategy("torch: bypass an added axis", "model", axes.bypass_added_axis),
+    Strategy("torch: drop the first axis", "model", axes.drop_first_axis),
+    Strategy("inline module classes", "model", submodules.inline_classes),
+)

@@ -73,7 +73,8 @@ def _function(function: OnnxGraph) -> str:
 
 
 def _node(node: OnnxNode) -> str:
-    head, operands = f"{', '.join(node.outputs)} = {node.operator}", f"({', '.join(node.inputs)})"
+    head = f"{', '.join(node.outputs)} = {node.operator}"
+    operands = '("")' if node.inputs == ("",) else f"({', '.join(node.inputs)})"
     if not node.attributes:
         return head + operands
     attributes = _listed([_attribute(each) for each in node.attributes], "<>")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from strategies.core.script import Script, patched
-from strategies.core.strategy import Edit, independent
+from strategies.core.strategy import Edit, independent, with_imports
 from strategies.core.syntax import assignment, changed, describe, dotted, expression, find, is_forward, reads, writes
 from strategies.graph.tensors import tensor_source
 from strategies.shared.values import Value
@@ -67,11 +67,10 @@ def use_outputs(script: Script) -> Iterator[Edit]:
     """A tensor of the shape that a submodule returned takes the place of its call."""
     for owner, call in _calls(script):
         if found := _recorded(script, owner, call):
-            patch: dict[Any, Any] = {found[0]: expression(found[1]), **_unmade(script, owner, call)}
-            if ("", "torch") not in script.names.definitions:
-                first = next(each for each in script.tree.body if getattr(each, "module", "") != "__future__")
-                patch[first] = [ast.Import([ast.alias("torch")]), first]
-            yield Edit(f"{owner.name}: {describe(call)}", patch)
+            patch = {found[0]: expression(found[1]), **_unmade(script, owner, call)}
+            needed = ["import torch", *(["torch.manual_seed(0)"] if "torch.randn(" in found[1] else [])]
+            missing = [line for line in needed if line not in script.text.splitlines()]
+            yield Edit(f"{owner.name}: {describe(call)}", {**patch, **with_imports(script, missing)})
 
 
 def _bindings(method: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr] | None:

@@ -1,7 +1,10 @@
 """Edits that only a torch or an ONNX model has."""
 
 import pytest
-from support.proposals import assert_offers, tensors
+from support.proposals import assert_offers
+
+from strategies.core.facts import Facts
+from strategies.shared.values import Value
 
 
 def model(*lines, parameters="x", rest=""):
@@ -49,7 +52,20 @@ BLOCK = """class Block(torch.nn.Module):
 """
 TWICE = '<domain: "my"> Twice <alpha> (u) => (v) {x = Elu <alpha: float = @alpha> (u) v = Add(x, x)}'
 
+VECTORS = dict.fromkeys(["x", "w", "a", "b", "c", "d", "self.encoder().hidden"], Value((2,), "float32"))
+FACTS = Facts(values={"M": VECTORS | dict.fromkeys(["rows", "wide"], Value((2, 3), "float32"))})
+
 EXAMPLES = [
+    (
+        "torch: bypass an added axis",
+        model("wide = table(x)", "return wide + rows", parameters="x, rows").replace("given,", "ids, given"),
+        model("return x + rows", parameters="x, rows").replace("given,", "ids, torch.ones(2)"),
+    ),
+    (
+        "torch: drop the first axis",
+        model("return rows[:, 1:].sum(dim=1) * rows.size(1)", parameters="rows"),
+        model("return rows[1:].sum(dim=0) * rows.size(0)", parameters="rows").replace("given", "torch.ones(3)"),
+    ),
     ("onnx: hoist subgraphs", branching("p = Neg(x)"), graph("bool k, float[2] x", "{q = Abs(x)}", "float[?] q")),
     (
         "onnx: hoist subgraphs",
@@ -144,4 +160,13 @@ EXAMPLES = [
 
 @pytest.mark.parametrize(("name", "text", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
 def test_offers(name, text, expected):
-    assert_offers(name, text, expected, tensors("M", (2,), names="x w a b c d self.encoder().hidden"))
+    assert_offers(name, text, expected, FACTS)
+
+
+def test_a_cut_keeps_the_range_of_a_dimension():
+    def script(parameter, given, *lines):
+        shapes = ", dynamic_shapes=({0: Dim('n', min=2, max=9)},)"
+        return model(*lines, "return torch.relu(a)", parameters=parameter, rest=shapes).replace("given", given)
+
+    facts = Facts(values={"M": dict.fromkeys("xa", Value((5,), "float32", dynamic=(0,)))})
+    assert_offers("torch: cut", script("x", "given", "a = torch.exp(x)"), script("a", "torch.ones(5)"), facts)

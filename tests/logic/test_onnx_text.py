@@ -23,6 +23,7 @@ BRANCHES = """g (bool c, float[2] x) => (float[?] y) {
 }"""
 MODELS = [
     BRANCHES,
+    'g () => (y) {\n    y = OptionalHasElement("")\n}',
     'g (float[] x, seq(float[2]) s, optional(seq(int4)) o, map(int64, float) m, bfloat16[n, ?, "a + b"] z) => (y) {\n}',
     "g () => (y)\n<int4[3] a = {33, 1}, float16 b = {15360}> {\n}",
     'g () => (y)\n<string[2] c = {"a\\"b", "}>"}, float[2] d = {-inf, nan}> {\n}',
