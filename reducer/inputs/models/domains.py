@@ -36,11 +36,14 @@ _ONE = Domain(1, 1, steers=True)
 # By operator and position of the input.
 _RESTRICTED: dict[str, dict[int, Domain]] = {
     **{name: {0: _POSITIVE} for name in ("Log", "Sqrt", "ReduceLogSum")},
-    **{name: {0: _BELOW_ONE} for name in ("Asin", "Acos", "Atanh")},
+    **{name: {0: _BELOW_ONE} for name in ("Asin", "Acos", "Atanh", "Log1p")},
     **{name: {1: _NONZERO} for name in ("Div", "Mod")},
-    **{name: {1: _ONE} for name in ("Expand", "Tile", "TopK", "Upsample", "Reshape", "ReverseSequence")},
-    **{name: {1: _ZERO} for name in ("CumSum", "Trilu", "SequenceAt", "Squeeze", "Unsqueeze")},
-    **{name: {1: _ZERO} for name in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", "Split")},
+    **{
+        name: {1: _ONE}
+        for name in ("Expand", "Tile", "TopK", "Upsample", "Reshape", "ReverseSequence", "CenterCropPad")
+    },
+    **{name: {1: _ZERO} for name in ("CumSum", "CumProd", "Trilu", "SequenceAt", "Squeeze", "Unsqueeze", "Split")},
+    **{name: {1: _ZERO, 2: _POSITIVE} for name in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")},
     **{name: {1: _POSITIVE} for name in ("QuantizeLinear", "DequantizeLinear")},
     **{name: {4: _ONE} for name in ("RNN", "GRU", "LSTM")},
     "Acosh": {0: _ABOVE_ONE},
@@ -50,7 +53,9 @@ _RESTRICTED: dict[str, dict[int, Domain]] = {
     "Clip": {1: Domain(high=-0.1), 2: _POSITIVE},
     "ConstantOfShape": {0: _ONE},
     "Dropout": {1: _FRACTION, 2: _ZERO},
+    "GroupedMatMul": {2: _ZERO},
     "Loop": {0: _ONE},
+    "MaxUnpool": {1: _ZERO},
     "NonMaxSuppression": {2: _ONE, 3: _FRACTION},
     "OneHot": {0: _ZERO, 1: _ONE},
     "Pad": {1: _ONE, 3: _ZERO},
@@ -59,6 +64,8 @@ _RESTRICTED: dict[str, dict[int, Domain]] = {
     "Resize": {1: _ONE, 2: _ONE, 3: _ONE},
     "RoiAlign": {1: _POSITIVE, 2: _ZERO},
     "Slice": {1: _ZERO, 2: _ONE, 3: _ZERO, 4: _ONE},
+    "STFT": {1: _ONE, 3: _ONE},
+    "TensorScatter": {2: _ZERO},
 }
 _INDEXING = ("Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND")
 # Their result holds only values of their first input.
