@@ -107,6 +107,7 @@ SAVED = {
     "defined-first.md": f"```python\nimport tvm\n```\n```py\n{FUNCTION}```\n```\n{CALL}```\n".encode(),
     "unfenced.txt": PLAIN.encode(),
     "unfenced-windows.txt": PLAIN.replace("\n", "\r\n").encode("cp1252"),
+    "coloured.txt": PLAIN.replace(CALL, f"\x1b[1;31m{CALL}\x1b[0m").encode(),
     "quoted.txt": ("Ann wrote:\n" + "".join(f"> {line}\n" for line in PLAIN.splitlines())).encode(),
     "indented.md": f"Steps:\n\n{textwrap.indent(CLEAN, '    ')}\nThat is all.\n".encode(),
     "here-document.md": f"```sh\npython - <<EOF\n{CLEAN}EOF\n```\n".encode(),

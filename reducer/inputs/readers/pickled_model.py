@@ -34,6 +34,7 @@ def read(request: Request) -> Script:
         missing = drivers.give_up("only NNSmith can rebuild its model.pth. Install nnsmith beside TVM")
         load = f"try:\n    from nnsmith.materialize.torch import TorchModelCPU\nexcept ImportError:\n    {missing}\n"
         load += drivers.loading(f"model = TorchModelCPU.load({where}).native_model")
+        load += "\nmodel.debug_numeric = lambda tensors: None  # a check for NaN, which torch cannot export"
     elif saved.is_pickle(path) and not zipfile.is_zipfile(path):
         load = drivers.loading(f'with open({where}, "rb") as file:\n    model = pickle.load(file)')
     else:

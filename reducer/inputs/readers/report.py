@@ -10,6 +10,7 @@ from reducer.inputs import blocks, prose, text
 from reducer.inputs.request import Request, Script
 
 _FENCE = re.compile(r"(?m)^[> \t]*(```|~~~)")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # left by a copy from a terminal
 
 
 def read_markdown(request: Request) -> Script:
@@ -30,6 +31,7 @@ def read_text(request: Request) -> Script:
 
 
 def script_in(path: Path, report: str) -> str:
+    report = _COLOUR.sub("", report)
     if fenced := blocks.script_in(path, report):
         return fenced
     if unfenced := prose.script_in(report):
