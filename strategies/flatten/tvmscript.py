@@ -7,6 +7,7 @@ import math
 import re
 from typing import Any
 
+from strategies.core import spellings
 from strategies.core.script import patched
 from strategies.core.syntax import (
     assignment,
@@ -21,10 +22,12 @@ from strategies.core.syntax import (
     reads,
     statement,
     string,
+    walk,
     writes,
 )
 from strategies.flatten.names import with_python_names
 from strategies.flatten.origin import CannotFlattenError, Origin, Usage
+from strategies.flatten.symbols import matched_buffers, without_type_parameters
 from strategies.graph.relax_form import annotation
 from strategies.graph.tensors import nested, tensor_source
 from strategies.shared.graphs import PrintedModule
@@ -35,34 +38,47 @@ _PRIMITIVE = re.compile(r"T\.(u?int\d+|b?float\d+|bool)")
 
 
 def origin(module: PrintedModule, usage: Usage) -> Origin:
+    text = without_type_parameters(module.text)
     try:
-        tree = ast.parse(with_python_names(module.text))
+        tree = ast.parse(with_python_names(text))
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise CannotFlattenError("the printed module is not Python") from error
     arguments = list(usage.arguments)
+    tree = patched(tree, {each: None for each in tree.body if isinstance(each, ast.ImportFrom)})  # `_imports` has it
     tree = _without_metadata(tree, module.constants, usage, arguments)
     functions = list(filter(is_relax_function, find(tree, ast.FunctionDef)))
     returns_tuple = any(f.name == usage.function and callee(f.returns) == "Tuple" for f in functions)
     tree = patched(tree, {old: new for function in functions for old, new in _repairs(tree, function, usage).items()})
+    kernels = filter(is_prim_func, find(tree, ast.FunctionDef))
+    tree = patched(tree, {old: new for kernel in kernels for old, new in matched_buffers(kernel).items()})
+    tree = patched(tree, _choices_of_pointers(tree))
     for function in find(tree, ast.FunctionDef):
         if function.name == usage.function and usage.output is not None and returns_tuple:
             tree = patched(tree, _one_output(function, usage.output))
     if not module.well_formed:
-        unchecked = expression("I.ir_module(check_well_formed=False)")
-        tree = patched(tree, {each: unchecked for node in find(tree, ast.ClassDef) for each in node.decorator_list})
-    used = {name.id for name in reads(tree)}
+        decorators = (each for node in find(tree, ast.ClassDef) for each in node.decorator_list)
+        tree = patched(tree, {each: expression(f"{dotted(each)}(check_well_formed=False)") for each in decorators})
     symbols = [each for each in tree.body if isinstance(each, ast.Assign) and not _used_by_tir(tree, writes(each))]
-    lines = [ast.unparse(patched(tree, dict.fromkeys(symbols)))]
+    tree = patched(tree, dict.fromkeys(symbols))
+    used = {name.id for name in reads(tree)}
+    lines = [ast.unparse(tree)]
     if usage.function:
         given = (
             tensor_source(value, [int(size) for size in value.shape or ()], "np", "real", True) for value in arguments
         )
         lines.append(f"args = [{', '.join(given)}]")
-    imports = _imports(module.text, used if "TypeVar" in lines[0] else used - {"TypeVar"})
+    imports = _imports(text, used, _has_symbolic_signature(tree))
     return Origin(imports, lines, find(tree, ast.ClassDef)[0].name)
 
 
-def _imports(printed: str, used: set[str]) -> list[str]:
+def _has_symbolic_signature(tree: ast.Module) -> bool:
+    buffers = (call for each in find(tree, ast.FunctionDef) if is_prim_func(each) for call in find(each.args, ast.Call))
+    shapes = (call.args[0] for call in buffers if callee(call) in spellings.BUFFERS and call.args)
+    sizes = (size for shape in shapes for size in elements(shape))
+    return any(string(size) or {name.id for name in reads(size)} - spellings.DIALECTS for size in sizes)
+
+
+def _imports(printed: str, used: set[str], is_symbolic: bool) -> list[str]:
     """The printer lists them in comments."""
     listed = re.findall(r"(?m)^# ((?:from|import) .*)$", printed)
     if not any(line.endswith(" as T") for line in listed):
@@ -73,8 +89,9 @@ def _imports(printed: str, used: set[str]) -> list[str]:
     ]
     others = [line for line in lines if not line.startswith("from tvm.script import ")]
     # A class body would evaluate annotations that only TVM's parser can.
-    future = ["from __future__ import annotations"] if "TypeVar" in used else []
-    return [*future, *others, f"from tvm.script import {', '.join(dialects)}"]
+    future = ["from __future__ import annotations"] if is_symbolic or "TypeVar" in used else []
+    merged = [f"from tvm.script import {', '.join(dialects)}"] if dialects else []
+    return [*future, *others, *merged]
 
 
 def _used_by_tir(tree: ast.Module, names: list[str]) -> bool:
@@ -91,6 +108,9 @@ def _without_metadata(
     """Constants become parameters or small literals; an attribute that holds anything else goes."""
     tables = find(tree, ast.Dict)
     tree = patched(tree, {v: None for table in tables for v in table.values if any(map(_is_metadata, ast.walk(v)))})
+    # A string with a line break is printed as metadata too. In a message, any other will do.
+    messages = (each.msg for each in find(tree, ast.Assert) if each.msg)
+    tree = patched(tree, {part: ast.Constant(" ") for each in messages for part in walk(each) if _is_metadata(part)})
     called = {node.attr for node in find(tree, ast.Attribute) if dotted(node.value) in ("cls", "Module")}
     patch: dict[Any, Any] = {}
     for function in (
@@ -154,6 +174,17 @@ def _repairs(tree: ast.Module, function: ast.FunctionDef, usage: Usage) -> dict[
     patch |= dict.fromkeys(unused)
     if declarations:
         patch[function] = changed(function, body=[*declarations, *function.body])
+    return patch
+
+
+def _choices_of_pointers(tree: ast.Module) -> dict[Any, Any]:
+    """`MakePackedAPI` chooses between two pointers, which only the intrinsic itself accepts."""
+    patch = {}
+    for call in find(tree, ast.Call):
+        given = getattr(call.args[-1], "args", []) if callee(call) == "if_then_else" and call.args else []
+        if given and isinstance(kind := given[-1], ast.Attribute) and kind.attr == "ty":
+            name = expression(f"T.if_then_else({ast.unparse(call.args[0])}, 0, 1).op.name")  # it differs by release
+            patch[call] = ast.Call(expression("T.call_intrin"), [kind, name, *call.args], [])
     return patch
 
 

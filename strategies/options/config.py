@@ -82,7 +82,9 @@ def evaluate_options(script: Script) -> Iterator[Edit]:
 
 @independent
 def simplify_targets(script: Script) -> Iterator[Edit]:
-    """Try the CPU, then the target's kind alone, then each of its settings."""
+    """Try the CPU, then the target's kind alone, then each of its settings. A compiler for GPUs keeps its own."""
+    jit = script.member.jit
+    plainest = ast.literal_eval(jit.targets[0]) if jit else "llvm"
     for call in script.all(ast.Call):
         given = argument(call, 1, "target") if is_build(call) else None
         target = given or (call.args[0] if callee(call) == "Target" and call.args else None)
@@ -92,7 +94,7 @@ def simplify_targets(script: Script) -> Iterator[Edit]:
             yield replace(target, target.args[0])
         settings = dict(zip(map(string, target.keys), target.values)) if isinstance(target, ast.Dict) else {}
         kind = string(settings.pop("kind", target)) or ""
-        for simpler in dict.fromkeys(["llvm", *kind.split()[:1]]):
+        for simpler in dict.fromkeys([plainest, *kind.split()[:1]]):
             if simpler != string(target):
                 yield Edit(f"target {simpler}", {target: ast.Constant(simpler)})
         yield from (Edit(f"target's {name}", {value: None}) for name, value in settings.items())

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from strategies.core import spellings
 from strategies.core.embedded import Embedded
 from strategies.core.script import Script, patched
 from strategies.core.strategy import Edit, independent
@@ -20,6 +21,7 @@ from strategies.core.syntax import (
     expression,
     find,
     is_build,
+    is_ir_function,
     is_macro,
     keyword,
     reads,
@@ -66,9 +68,13 @@ def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[
     result = value_of(body.pop()) if isinstance(last, ast.Return) else None
     if not body:
         return {call: result} if result else None
+    statement = script.statement_of(call)
+    if result and any(map(is_ir_function, body)):  # a kernel reads better outside the scopes that it is compiled in
+        while isinstance(outer := script.parent(statement), ast.With) and outer.body[0] is statement:
+            statement = outer
+        return {statement: [*body, statement], call: result}
     if value_of(site) is call:
         return {site: [*body, changed(site, value=result)] if result else body}
-    statement = script.statement_of(call)
     return {statement: [*body, statement], call: result} if result else None
 
 
@@ -150,7 +156,8 @@ def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
         return False  # no edit could reach it there
     if script.in_graph(use) and find(value, ast.Call):
         return isinstance(user, ast.Return)  # one operator a line
-    if script.in_tir(use) and isinstance(user, ast.Subscript) and user.value is use:
+    is_indexed = isinstance(user, ast.Subscript) and user.value is use
+    if script.in_tir(use) and (is_indexed or callee(value) in spellings.ALLOCATIONS):
         return False  # a buffer keeps its name
     if applies_pass(value) and (applies_pass(user) or is_build(user)):
         return False  # one pass a line

@@ -80,6 +80,8 @@ def unwrap(script: Script) -> Iterator[Edit]:
             bodies = [[*block.body, *block.orelse]]
         elif isinstance(block, ast.With | ast.While) and not is_launch(block):
             bodies = [block.body]
+            items = block.items if isinstance(block, ast.With) else []
+            yield from (remove(item) for item in items if len(items) > 1)
         elif isinstance(block, ast.For) and not script.in_tir(block):
             bodies = [block.body, *([assignment(block.target, item), *block.body] for item in _items(script, block))]
         for index, body in enumerate(filter(None, bodies)):

@@ -16,7 +16,7 @@ class Spelling:
     tir_functions: tuple[str, ...]  # decorators
     buffers: tuple[str, ...]  # types of a parameter; the first is the one to write
     allocations: tuple[str, ...]  # calls that declare a buffer, and take its shape first
-    symbols: tuple[str, ...]  # calls that declare a symbolic size, and take its name first
+    symbols: tuple[str, ...]  # calls that declare a symbolic size, and take its name first; write the first
     loops: tuple[str, ...]  # over one variable, with the arguments of `range`
     grids: tuple[str, ...]  # loops that take an extent for each of their variables
     launches: tuple[str, ...] = ()  # `with` blocks that take an extent for each of their variables
@@ -140,7 +140,7 @@ TIRX = Member(
         tir_functions=("T.function", "Tx.function", "tirx.function"),
         buffers=("Tensor",),
         allocations=("alloc_tensor", "decl_tensor", "alloc_local", "alloc_shared"),
-        symbols=("TypeVar", "dynamic"),
+        symbols=("dynamic", "TypeVar"),
         loops=_LOOPS,
         grids=("grid",),
     ),

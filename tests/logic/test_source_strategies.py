@@ -1,5 +1,7 @@
 """Plain Python, PassContext options and pass lists: an input, and one result that each strategy must offer."""
 
+import textwrap
+
 import pytest
 from support.proposals import BY_NAME, assert_offers, offered
 
@@ -66,6 +68,12 @@ EXAMPLES = [
     ("fold constants", "run(2 * 8)", "run(16)"),
     ("fold constants", "options = {'level': 3}\nrun(**options)", "run(level=3)"),
     ("inline functions", "def f(a, b=2):\n    return g(a, b)\nrun(f(1))", "run(g(1, 2))"),
+    ("unwrap blocks", "with a(), b():\n    run()", "with b():\n    run()"),
+    (
+        "inline functions",
+        f"def make(n):\n{KERNEL}with target:\n    lower(make(4))",
+        textwrap.dedent(KERNEL).replace("(n,", "(4,").replace("return kernel", "with target:\n    lower(kernel)"),
+    ),
     ("inline threads", "t = Thread(target=f, args=a)\nt.start()\nt.join()", "f(*a)"),
     ("inline variables", "size = 4\nrun(size, size)", "run(4, 4)"),
     ("shrink literals", "run(100, 7)", "run(50, 7)"),

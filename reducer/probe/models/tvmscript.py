@@ -26,7 +26,7 @@ def as_module(thing: Any) -> Any:
 
 
 def _relax_functions(module: Any) -> dict[str, Any]:
-    kind = versions.tvm().relax.Function
+    kind = getattr(getattr(versions.tvm(), "relax", None), "Function", ())  # not every member of the family has Relax
     return {str(name.name_hint): body for name, body in module.functions.items() if isinstance(body, kind)}
 
 
@@ -57,8 +57,15 @@ def variable_types(thing: Any) -> dict[str, dict[str, values.Value]]:
 
 def _variables(function: Any) -> Iterator[Any]:
     yield from function.params
-    for block in getattr(function.body, "blocks", []):
-        yield from (binding.var for binding in block.bindings)
+    yield from _bound(function.body)
+
+
+def _bound(body: Any) -> Iterator[Any]:
+    for binding in (binding for block in getattr(body, "blocks", []) for binding in block.bindings):
+        if type(binding.value).__name__ == "If":
+            yield from _bound(binding.value.true_branch)
+            yield from _bound(binding.value.false_branch)
+        yield binding.var
 
 
 def _value(kind: Any) -> values.Value:
