@@ -68,7 +68,7 @@ def _run(origin: Origin, must_be_valid: bool) -> Any:
     script = Script("\n".join(["import numpy as np", *origin.imports, *origin.lines]))
     if "import onnx" in origin.imports and not script.all(OnnxText):
         raise CannotFlattenError("the reducer cannot read its own ONNX text")
-    variables: dict[str, Any] = {"__name__": "flattened"}
+    variables: dict[str, Any] = {"__name__": "__main__"}
     *making, importing = ast.parse(source(script.tree)).body
     exec(compile(ast.Module(making, []), "flattened.py", "exec"), variables)
     if must_be_valid:  # or the reducer would reject it, whatever TVM does
@@ -80,13 +80,12 @@ def _run(origin: Origin, must_be_valid: bool) -> Any:
 def _without_weights(module: Any, is_weight: Callable[[Any], bool]) -> Any:
     """Flattening gives weights new contents, so both sides are compared with zeros there."""
 
-    def visit_constant_(_self: Any, constant: Any) -> Any:
-        if not is_weight(constant.data):
-            return constant
-        return tvm.relax.const(np.zeros(constant.data.shape, str(constant.data.dtype)))
+    def visit(_self: Any, constant: Any) -> Any:
+        data = constant.value if hasattr(constant, "value") else constant.data
+        return tvm.relax.const(np.zeros(data.shape, str(data.dtype))) if is_weight(data) else constant
 
-    eraser = type("Eraser", (tvm.relax.PyExprMutator,), {"visit_constant_": visit_constant_})
-    mutator = tvm.relax.expr_functor.mutator(eraser)()
+    method = "visit_generic_const_" if hasattr(tvm.relax.PyExprMutator, "visit_generic_const_") else "visit_constant_"
+    mutator = tvm.relax.expr_functor.mutator(type("Eraser", (tvm.relax.PyExprMutator,), {method: visit}))()
     functions = module.functions.items()
     return tvm.IRModule(
         {name: mutator.visit_expr(each) if isinstance(each, tvm.relax.Function) else each for name, each in functions}
