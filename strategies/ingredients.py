@@ -20,6 +20,8 @@ from strategies.torch import layers
 
 @dataclass(frozen=True)
 class Removal:
+    """One ingredient, and the text of the script without it."""
+
     kind: str
     name: str
     text: str

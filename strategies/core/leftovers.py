@@ -46,7 +46,10 @@ def _newly_unused(tree: ast.Module, before: Names, now: Names) -> Iterator[ast.A
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             gone = [alias for alias in node.names if lost(alias)]
-            yield from [node] if len(gone) == len(node.names) else gone
+            if len(gone) == len(node.names):
+                yield node
+            else:
+                yield from gone
         elif isinstance(node, ast.FunctionDef | ast.ClassDef) and lost(node):
             yield node
         elif isinstance(node, ast.ClassDef):

@@ -12,7 +12,17 @@ from strategies.core import embedded
 from strategies.core.checks import is_check, tolerances
 from strategies.core.facts import Facts
 from strategies.core.names import Names
-from strategies.core.syntax import Node, assigned_name, changed, children, is_graph_function, is_prim_func, string, walk
+from strategies.core.syntax import (
+    Node,
+    assigned_name,
+    callee,
+    changed,
+    children,
+    is_graph_function,
+    is_prim_func,
+    string,
+    walk,
+)
 from strategies.shared import family
 
 # Each node gives way to another, to several (in a list), or to nothing. What replaces it is patched in turn.
@@ -106,6 +116,18 @@ class Script:
             nodes = (node for node in self.nodes if isinstance(node, kind))
             self._by_kind[kind] = [node for node in nodes if node not in self.frozen and node not in self.checked]
         return list(self._by_kind[kind])
+
+    @cached_property
+    def _calls(self) -> dict[str, list[ast.Call]]:
+        calls: dict[str, list[ast.Call]] = {}
+        for node in self.nodes:
+            if isinstance(node, ast.Call):
+                calls.setdefault(callee(node), []).append(node)
+        return calls
+
+    def calls(self, name: str) -> list[ast.Call]:
+        """Every call whose callee ends in this name, protected or not. "" gives those of an item or a result."""
+        return self._calls.get(name, [])
 
     def in_graph(self, node: ast.AST) -> bool:
         return any(map(is_graph_function, self.ancestors(node)))

@@ -54,7 +54,7 @@ def is_declaration(statement: ast.stmt) -> bool:
 
 
 def callers(script: Script, function: ast.FunctionDef) -> list[ast.Call]:
-    return [call for call in script.all(ast.Call) if callee(call) == function.name and _calls_own(script, call)]
+    return [call for call in script.calls(function.name) if _calls_own(script, call)]
 
 
 def _calls_own(script: Script, call: ast.Call) -> bool:

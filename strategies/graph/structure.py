@@ -72,8 +72,9 @@ def cut(read: Reader, fill: Fill = "real") -> Propose:
     """
 
     def items(graph: Graph) -> Iterable[tuple[str, Node]]:
-        wanted = not graph.callers and (fill == "real" or graph.script.facts.executes)
-        return [(node.label, node) for node in reversed(graph.nodes)] if wanted else []
+        if graph.callers or (fill != "real" and not graph.script.facts.executes):
+            return []
+        return [(node.label, node) for node in reversed(graph.nodes)]
 
     return planned(read, items, lambda graph, removed: without(graph, removed, fill))
 
@@ -97,7 +98,8 @@ def _outputs(graph: Graph, kept: list[Node]) -> list[str]:
     used = {name for node in kept for name in node.inputs}
     was_used = {name for node in graph.nodes for name in node.inputs}
     made = [name for node in kept for name in node.outputs]
-    outputs = [name for name in made if name in graph.outputs or (name in was_used and name not in used)]
+    was_output = set(graph.outputs)
+    outputs = [name for name in made if name in was_output or (name in was_used and name not in used)]
     outputs += [name for node in kept if not node.outputs for name in node.inputs[:1] if name not in outputs]
     if graph.script.facts.compares:  # the script compares one tensor
         return [name for name in outputs or made if graph.value(name).is_tensor][-1:]
@@ -134,7 +136,8 @@ def drop_outputs(read: Reader) -> Propose:
         return [(name, index) for index, name in enumerate(graph.outputs) if len(graph.outputs) > 1]
 
     def plan(graph: Graph, dropped: list[int]) -> Plan | None:
-        outputs = [name for index, name in enumerate(graph.outputs) if index not in dropped]
+        gone = set(dropped)
+        outputs = [name for index, name in enumerate(graph.outputs) if index not in gone]
         return settled(graph, graph.nodes, outputs, {}) if outputs else None
 
     return planned(read, items, plan)
@@ -155,7 +158,8 @@ def drop_inputs(read: Reader) -> Propose:
 
     def plan(graph: Graph, dropped: list[tuple[str, str]]) -> Plan:
         aliases = {name: twin for name, twin in dropped if twin}
-        inputs = {name: None for name in graph.parameters if name not in dict(dropped)}
+        gone = dict(dropped)
+        inputs = {name: None for name in graph.parameters if name not in gone}
         return Plan(graph.nodes, inputs, [aliases.get(name, name) for name in graph.outputs], aliases)
 
     return planned(read, items, plan)

@@ -105,8 +105,8 @@ def _sliced(current: ast.expr, ranges: Sequence[range | int]) -> str:
 
 def runs_of(script: Script, function: str) -> Iterator[tuple[ast.Call, ast.expr]]:
     """Each `vm["function"](...)`, with its `vm`."""
-    for call in script.nodes:  # a run inside a check may still take its arguments from outside
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Subscript) and string(call.func.slice) == function:
+    for call in script.calls(""):  # a run inside a check may still take its arguments from outside
+        if isinstance(call.func, ast.Subscript) and string(call.func.slice) == function:
             yield call, call.func.value
 
 

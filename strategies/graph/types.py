@@ -48,7 +48,9 @@ def _reshaped(graph: Graph, name: str, rule: Resize) -> Value | None:
         if isinstance(part, range):
             symbol = value.shape[axis]
             if axis in value.dynamic:  # torch.export makes sizes 0 and 1 static
-                parts[axis] = part = part if len(part) > 1 else range(min(2, sizes[axis]))
+                if len(part) < 2:
+                    part = range(min(2, sizes[axis]))
+                parts[axis] = part
                 dynamic.append(len(shape))
             elif isinstance(symbol, str):
                 parts[axis] = range(sizes[axis])

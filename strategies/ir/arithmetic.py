@@ -12,7 +12,7 @@ from strategies.core.syntax import callee, children, dotted, elements, find, val
 from strategies.ir.tir import within
 
 _DECLARATIONS = {"match_buffer", *spellings.ALLOCATIONS, *spellings.SYMBOLS}
-_ANNOTATIONS = ("reads", "writes")
+_REGIONS = ("reads", "writes")
 
 
 def _extents(script: Script) -> list[ast.expr]:
@@ -30,7 +30,7 @@ def _roots(statement: ast.stmt) -> list[ast.expr]:
         return [statement.value, *_indices(statement.target)]
     if isinstance(value, ast.Call) and (".axis." in dotted(value) or callee(value) in ("where", "evaluate")):
         return [each for each in value.args[-1:] if not isinstance(each, ast.List)]
-    if isinstance(statement, ast.Expr) and isinstance(value, ast.Call) and callee(value) not in _ANNOTATIONS:
+    if isinstance(statement, ast.Expr) and isinstance(value, ast.Call) and callee(value) not in _REGIONS:
         return [index for region in value.args for index in _indices(region)]
     if isinstance(statement, ast.Assign | ast.AnnAssign) and value and callee(value) not in _DECLARATIONS:
         return [value, *_indices(statement.targets[0] if isinstance(statement, ast.Assign) else statement.target)]

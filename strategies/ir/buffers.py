@@ -21,11 +21,12 @@ from strategies.core.syntax import (
     find,
     integer,
     is_launch,
+    is_macro,
     reads,
     string,
     substitution,
 )
-from strategies.ir.kernels import direct_calls
+from strategies.ir.kernels import compiled_calls, direct_calls
 from strategies.ir.tir import declares, prim_funcs, within, without
 
 
@@ -133,13 +134,16 @@ def use_scalars(script: Script) -> Iterator[Edit]:
 @independent
 def drop_parameters(script: Script) -> Iterator[Edit]:
     """Drop an unused parameter, with its argument in each call; or declare a matched buffer in its place."""
-    calls = script.all(ast.Call)
-    through_relax = [call for call in calls if callee(call) == "call_tir" and len(call.args) > 1]
+    through_relax: dict[str, list[list[ast.expr]]] = {}
+    for call in (each for each in script.calls("call_tir") if len(each.args) > 1):
+        through_relax.setdefault(dotted(call.args[0]).rpartition(".")[2], []).append(elements(call.args[1]))
+    runs = compiled_calls(script)
     for function in prim_funcs(script):
-        direct = list(direct_calls(script, function))
-        given = [elements(call.args[1]) for call in through_relax if dotted(call.args[0]).endswith(f".{function.name}")]
-        given += [list(call.arguments.items.values()) for call in direct]
-        given += [call.args for call in calls if dotted(call) == function.name]
+        direct = list(direct_calls(script, function, runs))
+        given = list(through_relax.get(function.name, []))
+        given += [list(each.arguments.items.values()) for each in direct]
+        if is_macro(function):
+            given += [call.args for call in script.calls(function.name)]
         positions = [position for call in direct for position in call.positions]
         for index, parameter in enumerate(function.args.args):
             uses = script.names.uses_of(parameter)

@@ -19,6 +19,7 @@ from strategies.core.syntax import (
     is_prim_func,
     is_relax_function,
     reads,
+    string,
     value_of,
 )
 from strategies.graph.tensors import Arguments, Fill, runs_of, tensor_source
@@ -34,11 +35,24 @@ class DirectCall:
     positions: list[ast.expr]  # the indices by which the script takes an argument out of its list again
 
 
-def direct_calls(script: Script, function: ast.FunctionDef) -> Iterator[DirectCall]:
-    """The calls of a build's result that fit this PrimFunc; of those that share their arguments, one."""
+def compiled_calls(script: Script) -> list[tuple[str | None, ast.Call]]:
+    """Each call of a build's result, with the name of the function that it picks, if it picks one."""
+    found: list[tuple[str | None, ast.Call]] = []
+    for call in script.all(ast.Call):
+        called, name = call.func, None
+        if isinstance(call.func, ast.Subscript):
+            called, name = call.func.value, string(call.func.slice)
+        if is_build(script.latest(called)):
+            found.append((name, call))
+    return found
+
+
+def direct_calls(
+    script: Script, function: ast.FunctionDef, runs: list[tuple[str | None, ast.Call]]
+) -> Iterator[DirectCall]:
+    """Those of the `compiled_calls` that fit this PrimFunc; of those that share their arguments, one."""
     names = [each.arg for each in function.args.args]
-    by_name = dict(runs_of(script, function.name))
-    calls = (call for call in script.all(ast.Call) if is_build(script.latest(by_name.get(call, call.func))))
+    calls = (call for name, call in runs if name in (None, "main", function.name))
     found = {each.holder: each for call in calls if (each := Arguments.of_call(script, call, names))}
     for holder, arguments in found.items():
         items = (each for each in script.nodes if isinstance(each, ast.Subscript) and not script.in_tir(each))
@@ -50,9 +64,13 @@ def feed(fill: Fill) -> Propose:
     """Give a directly called PrimFunc simple arguments."""
 
     def propose(script: Script) -> Edits:
+        runs = compiled_calls(script) if script.facts.arguments else []
         values, functions = script.facts.arguments, filter(is_prim_func, script.all(ast.FunctionDef))
         calls = [
-            call for each in functions if len(each.args.args) == len(values) for call in direct_calls(script, each)
+            call
+            for each in functions
+            if len(each.args.args) == len(values)
+            for call in direct_calls(script, each, runs)
         ]
         items = [
             (call.arguments, name, value)

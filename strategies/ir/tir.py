@@ -107,8 +107,10 @@ def remove_loops(script: Script) -> Iterator[Edit]:
 
 def _start(loop: ast.For) -> ast.expr:
     call = loop.iter
-    has_start = isinstance(call, ast.Call) and callee(call) in {"range", *spellings.LOOPS} and len(call.args) > 1
-    return call.args[0] if has_start and isinstance(call, ast.Call) and not string(call.args[1]) else _ZERO
+    if not isinstance(call, ast.Call) or callee(call) not in {"range", *spellings.LOOPS}:
+        return _ZERO
+    bounds = [each for each in call.args if not string(each)]  # without the name of a thread
+    return bounds[0] if len(bounds) > 1 else _ZERO
 
 
 @independent

@@ -149,7 +149,7 @@ def _unused_parameters(script: Script, function: ast.FunctionDef) -> Iterator[Ed
     owner = script.parent(function)
     parameters = function.args.args[1:] if isinstance(owner, ast.ClassDef) else function.args.args
     name = owner.name if isinstance(owner, ast.ClassDef) and function.name == "__init__" else function.name
-    calls = [call for call in script.all(ast.Call) if callee(call) == name]
+    calls = script.calls(name)
     for index, parameter in enumerate(parameters):
         if not script.names.uses_of(parameter):
             given = [each for call in calls for each in (*call.args[index : index + 1], *call.keywords)]
