@@ -38,8 +38,8 @@ from strategies.core.embedded import OnnxText
 from strategies.core.script import Script, source
 from strategies.flatten import models
 from strategies.flatten.origin import CannotFlattenError, Origin, Usage
-from strategies.flatten.record import Step
 from strategies.shared import graphs, values
+from strategies.shared.record import Import
 
 _SAME_MODULE, _SAME_FAILURE = "same module", "same failure"
 _LIMIT = 600  # seconds for one model
@@ -114,7 +114,7 @@ def _sent(graph: Any) -> Any:
 
 def onnx_verdict(proto: Any) -> str:
     graph = _sent(OnnxModel(proto, {}).written())
-    origin = functools.partial(models.onnx_origin, Step(0, "import", function="from_onnx"), graph)
+    origin = functools.partial(models.onnx_origin, Import(function="from_onnx"), graph)
     is_valid = _imported(lambda: onnx.checker.check_model(proto, full_check=True)) is None
     original = _imported(lambda: from_onnx(proto))
     return _verdict(original, origin, lambda data: math.prod(data.shape) > MOST_ELEMENTS, is_valid)
@@ -125,7 +125,7 @@ def torch_verdict(program: Any) -> str:
         return math.prod(data.shape) > (1 if "float" in str(data.dtype) else 64)
 
     graph = _sent(ExportedModel(program, None).written())
-    origin = functools.partial(models.torch_origin, Step(0, "import", function="from_exported_program"), graph)
+    origin = functools.partial(models.torch_origin, Import(function="from_exported_program"), graph)
     return _verdict(_imported(lambda: from_exported_program(program)), origin, is_weight)
 
 

@@ -41,12 +41,15 @@ def reduce_file(
     # Imported here so that `reduce --help` stays quick.
     from loguru import logger
 
-    from reducer.options import Options, find_python, usable_cores
-    from reducer.pipeline import single
+    from reducer import machine
+    from reducer.options import Options, find_python
     from reducer.progress import Progress
 
+    machine.require_supported()
+    from reducer.pipeline import single
+
     logger.disable("reducer")
-    cores = usable_cores() if jobs is None else jobs
+    cores = machine.usable_cores() if jobs is None else jobs
     options = Options(find_python(python), cores, signature, timeout, budget, arguments=tuple(arguments))
     folder = single.default_output(Path(path)) if output is None else Path(output)
     result = single.reduce(Path(path), folder, options, Progress())

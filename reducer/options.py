@@ -11,14 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reducer.errors import BadInputError
+from reducer.machine import usable_cores
 
 AXES = ("model", "ir", "config", "passes", "python")
 _UNITS = {"": 1 << 20, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
-_LEAST_MEMORY = 4 << 30  # torch and TVM reserve over 1 GB before a script begins
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,8 @@ class Options:
     test: str | None = None
     also_on: tuple[str, ...] = ()
     writable: tuple[Path, ...] = ()
+    inputs: Path | None = None
+    trust_pickle: bool = False
 
     def __post_init__(self) -> None:
         for name in ("jobs", "timeout", "budget"):
@@ -46,12 +44,6 @@ class Options:
             raise BadInputError("--signature is empty. Leave it out to reduce whatever failure the input has.")
         if self.test is not None and (self.signature or not self.test.strip()):
             raise BadInputError("--test needs a command, and decides alone what is interesting: drop --signature.")
-
-    @property
-    def memory_limit(self) -> int:
-        """By default each job has an equal share of the machine, with one share left over."""
-        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        return self.memory or max(total // (self.jobs + 1), _LEAST_MEMORY)
 
 
 def find_python(given: str | os.PathLike[str] | None, option: str = "--python") -> str:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import shlex
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from reducer.degradation import Degradation
 from reducer.judging.signature import Signature
 from strategies.core.size import Sizes
+from strategies.shared import family
 
 Status = Literal["running", "reduced", "budget", "interrupted"]
 MEASURES = (
@@ -51,8 +54,65 @@ class PassRepro:
     reason: str = ""  # why there is none
 
 
-@dataclass
+@dataclass(frozen=True)
+class Cause:
+    """Whose bug it is, and which step is guilty. What is not known is None."""
+
+    owner: str | None = None
+    kind: Literal["bug", "unsupported"] = "bug"
+    stage: Literal["import", "pass", "schedule", "codegen", "run", "print"] | None = None
+    name: str | None = None
+    evidence: tuple[str, ...] = ()  # each a sentence about a run
+    before: str = ""  # the lines of IR that the guilty step changes
+    after: str = ""
+    upstream: str = ""  # a script that shows the failure without TVM
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("owner", "kind", "stage", "name", "evidence")}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an operator of the result is in the user's own model."""
+
+    operator: str
+    place: str
+    variable: str  # of the flattened script
+
+
+@dataclass(frozen=True)
+class Variation:
+    what: str  # dtype, size, target...
+    value: str
+    verdict: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Trigger:
+    variations: tuple[Variation, ...] = ()
+    rules: tuple[str, ...] = ()  # sentences that the variations support
+
+
+@dataclass(frozen=True)
+class Workaround:
+    change: str  # in words
+    text: str
+    diff: str
+
+
+@dataclass(frozen=True)
+class Build:
+    """How the result reaches TVM."""
+
+    importer: str = ""
+    target: str = ""
+
+
+@dataclass(frozen=True)
 class Result:
+    """The reduced script and its measurements. Each finding then fills in one field, from `environment` on."""
+
     status: Status
     input: str
     signature: Signature
@@ -70,10 +130,11 @@ class Result:
     test: list[str] = field(default_factory=list)  # the command line of --test
     failures: int = 0
     trials: int = 0
-    environment: dict[str, str] = field(default_factory=dict)
-    target: str = ""
     needs: list[str] = field(default_factory=list)  # files that repro.py cannot do without, copied beside it
     arguments: list[str] = field(default_factory=list)
+    degraded: list[Degradation] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+    build: Build = field(default_factory=Build)
     pass_repro: PassRepro = field(default_factory=PassRepro)
     ill_formed_after: str = ""
     controls: list[Control] = field(default_factory=list)
@@ -81,6 +142,15 @@ class Result:
     ingredients: list[str] = field(default_factory=list)  # the operators and options that repro.py uses
     other_builds: list[OtherBuild] = field(default_factory=list)
     other_failures: list[OtherFailure] = field(default_factory=list)
+    cause: Cause | None = None
+    origin: list[Place] = field(default_factory=list)
+    trigger: Trigger = field(default_factory=Trigger)
+    workaround: Workaround | None = None
+
+    @property
+    def member(self) -> family.Member:
+        """The compiler that the script uses."""
+        return family.in_use(re.findall(r"(?m)^\s*(?:import|from) (\w+)", self.repro)) or family.TVM
 
     @property
     def command(self) -> str:
@@ -113,4 +183,12 @@ class Result:
             "irrelevant_options": self.irrelevant,
             "also_on": list(map(dataclasses.asdict, self.other_builds)),
             "other_failures": list(map(dataclasses.asdict, self.other_failures)),
+            "degraded": list(map(dataclasses.asdict, self.degraded)),
+            "cause": self.cause and self.cause.to_json(),
+            "origin": [{"operator": each.operator, "place": each.place} for each in self.origin],
+            "trigger": [
+                {**dataclasses.asdict(each), "fails": each.verdict == "same failure"}
+                for each in self.trigger.variations
+            ],
+            "workaround": self.workaround and self.workaround.change,
         }

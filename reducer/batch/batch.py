@@ -19,7 +19,6 @@ from reducer.errors import BadInputError
 from reducer.inputs import reading
 from reducer.options import Options
 from reducer.progress import Progress
-from reducer.report.templating import render
 from reducer.storage import checkpoint
 from reducer.storage.folder import STATE, OutputFolder
 
@@ -112,7 +111,9 @@ class _Batch:
     def triage(self) -> None:
         names = sorted(self._waiting)
         self._begin("running each input", len(names))
-        for name, verdict in zip(names, self._site.triage(self._paths[name] for name in names)):
+        for name, verdict in zip(names, self._site.triage((self._paths[name] for name in names), self._deadline)):
+            if verdict.is_cut_short:
+                break
             self._ledger.add_verdict(name, *self._states[name], verdict)
             self._waiting.remove(name)
             self._progress.done += 1
@@ -156,8 +157,7 @@ class _Batch:
 
     def save(self) -> Summary:
         summary = summarise(self._ledger, self._paths, self._waiting, self._site.warnings())
-        self._folder.write("index.html", render("index.html", summary=summary))
-        self._folder.write_json("summary.json", summary.to_json())
+        summary.save(self._folder)
         return summary
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import json
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -17,7 +18,7 @@ from loguru import logger
 
 import reducer
 from reducer.batch import companions, worker
-from reducer.batch.sites import Order, Site, ahead
+from reducer.batch.sites import Order, Site, ahead, time_left
 from reducer.batch.tasks import Attempt, Verdict
 from reducer.batch.worker import Parcel, Reply
 from reducer.errors import ReduceError
@@ -27,6 +28,8 @@ from reducer.storage.folder import OutputFolder
 
 _CONNECT_WITHIN = 5
 _WITHOUT_WORKERS = 60.0  # seconds to wait for one to join or restart
+# A worker sets these for itself, and TVM obeys them. Candidates get the values that they have where `reduce` runs.
+_SET_BY_DASK = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_")
 _LOST = "several workers died while running it"
 
 
@@ -50,7 +53,12 @@ class Cluster(Site):
             )
 
     def _submit(self, task: Any, path: Path, options: Options, *arguments: object) -> Any:
-        parcel = Parcel(path.name, companions.gather(path), options, self._preload)
+        try:
+            files = companions.gather(path, options)
+        except companions.TooLargeError as error:
+            return self._client.submit(worker.decline, str(error), pure=False)
+        threads = {name: os.environ.get(name) for name in _SET_BY_DASK}
+        parcel = Parcel(path.name, files, options, self._preload, threads)
         return self._client.submit(task, parcel, *arguments, pure=False)
 
     def _reply(self, future: Any) -> Reply | None:
@@ -59,7 +67,8 @@ class Cluster(Site):
         while True:
             try:
                 reply: Reply = future.result(timeout=2)
-                self._builds[reply.build].add(reply.worker)
+                if reply.worker:
+                    self._builds[reply.build].add(reply.worker)
                 return reply
             except distributed.KilledWorker:
                 return None
@@ -78,10 +87,13 @@ class Cluster(Site):
         except Exception as error:  # Dask raises several kinds for a lost connection
             raise ReduceError("The scheduler is gone. Start it again, and go on with --resume.") from error
 
-    def triage(self, paths: Iterable[Path]) -> Iterator[Verdict]:
+    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Verdict]:
         if not (threads := self._threads()):
             logger.info("Waiting for a worker to join.")
-        futures = (self._submit(worker.triage, path, self._options) for path in paths)
+        futures = (
+            self._submit(worker.triage, path, replace(self._options, budget=time_left(deadline, self._progress)))
+            for path in paths
+        )
         for reply in map(self._reply, ahead(futures, 16 * max(threads, 2))):
             yield reply.verdict if reply else Verdict(reason=_LOST)
 
@@ -106,9 +118,9 @@ class Cluster(Site):
         builds = "; ".join(
             f"{build} on {', '.join(sorted(workers))}" for build, workers in sorted(self._builds.items())
         )
-        return [f"The workers have different builds of TVM, which can split or hide a bug: {builds}."] * (
-            len(self._builds) > 1
-        )
+        if len(self._builds) < 2:
+            return []
+        return [f"The workers have different builds of TVM, which can split or hide a bug: {builds}."]
 
     def close(self) -> None:
         with contextlib.suppress(Exception):

@@ -1,4 +1,4 @@
-"""An input together with the files beside it that it names."""
+"""An input together with the files beside it that it needs, as they travel to a worker."""
 
 from __future__ import annotations
 
@@ -6,29 +6,35 @@ import contextlib
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs import drivers, imports, reading
-from reducer.running.surroundings import Surroundings
+from reducer.inputs import imports, reading
+from reducer.options import Options
+from reducer.running.surroundings import Surroundings, weights_of
 
-_MOST_BYTES = 256 << 20  # of one file besides the input
+MOST_BYTES = 2 << 30  # of one input with its files; the client, the scheduler and a worker each hold them in memory
 
 
-def gather(path: Path) -> dict[str, bytes]:
+class TooLargeError(Exception):
+    pass
+
+
+def gather(path: Path, options: Options) -> dict[str, bytes]:
     """By name, relative to the input's folder. What cannot be read is left out, for the input's run to report."""
-    entries = [path]
+    path = path.absolute()
+    entries = {path}
     with contextlib.suppress(BadInputError):
-        given = reading.read(path)
-        around = Surroundings(given.path, [given.text, *imports.siblings(given).values()], given.path.parent)
-        beside = [entry for entry in around.entries if entry.parent == given.path.parent]
-        entries += [entry for entry in beside if around.is_named(entry) or _holds_weights(path, entry)]
-    files = {}
-    for entry in entries:
-        for file in entry.rglob("*") if entry.is_dir() else [entry]:
-            with contextlib.suppress(OSError):
-                if file.is_file() and (file is path or file.stat().st_size <= _MOST_BYTES):
-                    files[str(file.relative_to(entry.parent))] = file.read_bytes()
-    return files
-
-
-def _holds_weights(model: Path, entry: Path) -> bool:
-    """A large ONNX model keeps its tensors in a file such as `model.onnx.data`."""
-    return model.suffix in drivers.MODEL_SUFFIXES and entry.name.startswith(model.stem) and "data" in entry.suffix
+        given = reading.read(path, options.target, None, options.trust_pickle)
+        around = Surroundings(given.path, [given.text, *imports.siblings(given).values()], path.parent)
+        entries |= {*given.files, *filter(around.is_named, around.entries)}
+    entries |= {weights for entry in entries for weights in weights_of(entry)}
+    within = (file for entry in entries for file in (entry.rglob("*") if entry.is_dir() else [entry]))
+    files = [file for file in within if file.is_file() and file.is_relative_to(path.parent)]
+    if (size := sum(file.stat().st_size for file in files)) > MOST_BYTES:
+        raise TooLargeError(
+            f"with the files that it loads it has {size / 2**30:.1f} GB, and at most {MOST_BYTES >> 30} GB are sent "
+            "to a worker; reduce it without --scheduler"
+        )
+    contents = {}
+    for file in files:
+        with contextlib.suppress(OSError):
+            contents[str(file.relative_to(path.parent))] = file.read_bytes()
+    return contents

@@ -9,10 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs import drivers
+from reducer.inputs import drivers, registry
 from reducer.storage.folder import STATE
 
-_IMPORT = re.compile(rb"(?m)^\s*(?:import|from)\s+((?:numpy|torch|onnx|onnxruntime|scipy|pytest|tvm)\b[\w.]*)")
+_IMPORT = re.compile(
+    rb"(?m)^\s*(?:import|from)\s+((?:numpy|torch|onnx|onnxruntime|scipy|pytest|tvm|tvm_tirx|tilelang)\b[\w.]*)"
+)
 _HEAD = 1 << 16  # imports come early
 
 
@@ -28,7 +30,7 @@ def find(inputs: Sequence[Path], output: Path) -> dict[str, Path]:
                 path.parent.resolve() / path.name, (os.fsencode(name).decode(errors="backslashreplace"), path)
             )
     if not found:
-        raise BadInputError(f"{', '.join(map(str, inputs))}: there is no .py, .onnx or .pt2 file in it.")
+        raise BadInputError(f"{', '.join(map(str, inputs))}: there is no .py, .ipynb, .onnx or .pt2 file in it.")
     return dict(sorted(found.values()))
 
 
@@ -41,7 +43,7 @@ def _walk(top: Path, output: Path) -> Iterator[Path]:
         raise BadInputError(f"The output folder is the input folder, {top}. Choose another -o.")
     for root, folders, files in os.walk(top):
         folders[:] = [name for name in folders if is_searched(Path(root, name))]
-        names = [name for name in files if name.lower().endswith((".py", *drivers.MODEL_SUFFIXES))]
+        names = [name for name in files if name.lower().endswith(registry.BATCH_SUFFIXES)]
         if Path(root).name.startswith("bug-") and not names:  # NNSmith's pickled model, to be listed as skipped
             names = [name for name in files if name == "model.pth"]
         yield from (Path(root, name) for name in names if not name.startswith("._"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ class Triaged:
     size: int
     bucket: int | None
     reason: str
+    ingredients: frozenset[str] | None  # the first release kept none
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Tried:
 
 
 class Ledger:
+    """A bucket is known by its index among `signatures`, which never changes."""
+
     def __init__(self, folder: OutputFolder) -> None:
         self._folder = folder
         self.signatures: list[Signature] = []  # of each bucket's first member
@@ -43,11 +47,19 @@ class Ledger:
     def _take(self, entry: dict[str, Any]) -> None:
         name, signature = entry["input"], entry["signature"] and Signature.from_json(entry["signature"])
         if "folder" in entry:
-            attempt = Attempt(entry["error"], entry["finished"], entry["repro"], tuple(entry["ingredients"]), signature)
+            attempt = Attempt(
+                entry["error"],
+                entry["finished"],
+                entry["repro"],
+                tuple(entry["ingredients"]),
+                signature,
+                entry.get("cause"),
+            )
             self.tried[name] = Tried(entry["digest"], entry["folder"], attempt)
             return
         self.signatures += [signature] if signature else []
-        self.triaged[name] = Triaged(entry["digest"], entry["size"], entry["bucket"], entry["reason"])
+        used = None if entry.get("ingredients") is None else frozenset(map(sys.intern, entry["ingredients"]))
+        self.triaged[name] = Triaged(entry["digest"], entry["size"], entry["bucket"], entry["reason"], used)
         self.tried.pop(name, None)  # that was of the file before it changed
 
     def _add(self, name: str, signature: Signature | None, **entry: Any) -> None:
@@ -61,10 +73,12 @@ class Ledger:
             same = (index for index, known in enumerate(self.signatures) if known.matches(found, loosely=True))
             bucket = next(same, len(self.signatures))
         first = found if bucket == len(self.signatures) else None
-        self._add(name, first, digest=digest, size=size, bucket=bucket, reason=verdict.reason)
+        self._add(
+            name, first, digest=digest, size=size, bucket=bucket, reason=verdict.reason, ingredients=verdict.ingredients
+        )
 
     def add_attempt(self, name: str, folder: str, attempt: Attempt) -> None:
-        fields = {key: getattr(attempt, key) for key in ("error", "finished", "repro", "ingredients")}
+        fields = {key: getattr(attempt, key) for key in ("error", "finished", "repro", "ingredients", "cause")}
         self._add(name, attempt.signature, digest=self.triaged[name].digest, folder=folder, **fields)
 
     def members(self, present: Collection[str]) -> dict[int, list[str]]:

@@ -32,7 +32,7 @@ class Order:
 
 class Site(ABC):
     @abstractmethod
-    def triage(self, paths: Iterable[Path]) -> Iterator[Verdict]:
+    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Verdict]:
         """In order, so that the buckets never depend on timing."""
 
     @abstractmethod
@@ -50,11 +50,15 @@ class Local(Site):
     def __init__(self, options: Options, preload: Sequence[str], progress: Progress) -> None:
         self._options, self._progress = options, progress
         self._interpreter = Interpreter(options.python, options.jobs, preload)
-        self._pool = ThreadPoolExecutor(options.jobs + 1)  # one more, to read the next input meanwhile
+        self._pool = ThreadPoolExecutor(options.jobs)
         progress.runs = lambda: self._interpreter.runs
 
-    def triage(self, paths: Iterable[Path]) -> Iterator[Verdict]:
-        futures = (self._pool.submit(tasks.triage, self._interpreter, path, self._options) for path in paths)
+    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Verdict]:
+        def triage(path: Path) -> Verdict:
+            left = time_left(deadline, self._progress)
+            return tasks.triage(self._interpreter, path, replace(self._options, budget=left))
+
+        futures = (self._pool.submit(triage, path) for path in paths)
         return map(Future.result, ahead(futures, 32 * self._options.jobs))
 
     def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
@@ -69,6 +73,10 @@ class Local(Site):
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._interpreter.close()
+
+
+def time_left(deadline: float | None, progress: Progress) -> float | None:
+    return deadline and max(deadline - progress.seconds, 0.1)
 
 
 def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:

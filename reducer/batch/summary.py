@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,16 +10,18 @@ from typing import Any
 
 from reducer.batch.ledger import Ledger
 from reducer.batch.tasks import Attempt
-from reducer.errors import BadInputError
-from reducer.inputs import drivers, imports, reading
 from reducer.judging.signature import Signature
-from strategies.ingredients import plain
+from reducer.report import privacy
+from reducer.report.templating import render
+from reducer.storage.folder import OutputFolder
 
-_SEARCHED_BYTES = 64 << 20  # of a model file
+_STAGES = {"import": "import", "primitive": "schedule"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Bucket:
+    """The inputs that show one failure, and the reduction of one of them."""
+
     signature: Signature
     inputs: list[str]
     folder: str = ""
@@ -28,6 +29,34 @@ class Bucket:
     error: str = ""  # why there is no result
     lacking: dict[str, list[str]] = field(default_factory=dict)  # by member, what the repro needs and it has not
     reduced: dict[str, str] = field(default_factory=dict)  # by member, the folder of its own result
+    places: int | None = None  # with --keep-going: how many of the model's operators were taken out for it
+    origin: list[dict[str, str]] = field(default_factory=list)
+
+    @property
+    def cause(self) -> dict[str, Any]:
+        """Before a reduction, only what the signature itself says."""
+        if self.result and self.result.cause:
+            return self.result.cause
+        kind = "unsupported" if self.signature.is_declined else "bug"
+        stage = _STAGES.get(self.signature.stage)
+        return {"owner": None, "kind": kind, "stage": stage, "name": self.signature.operator or None, "evidence": []}
+
+    @property
+    def is_unsupported(self) -> bool:
+        return bool(self.cause["kind"] == "unsupported")
+
+    @property
+    def guilty(self) -> tuple[str, ...] | None:
+        """A step whose fault surfaces later, perhaps in several ways. Two failures within one step may be two bugs."""
+        cause = self.cause
+        is_within = cause["name"] in (self.signature.running_pass, "LegalizeOps") or self.signature.stage in _STAGES
+        return None if is_within or not cause["name"] or not cause["stage"] else (cause["stage"], cause["name"])
+
+    def facts(self) -> list[str]:
+        facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] else []
+        if self.places:
+            facts.append(f"Places in the model with these operators: {self.places}")
+        return facts + [f"{each['operator']}: {each['place']}" for each in self.origin[:3]]
 
     @property
     def repro(self) -> str | None:
@@ -48,6 +77,9 @@ class Bucket:
             "inputs": self.inputs,
             "repro": self.repro,
             "failure": self.signature.public_json(),
+            "cause": self.cause,
+            "places": self.places,
+            "origin": self.origin,
             "error": self.error or None,
             "lacking": self.lacking,
             "repros": {name: f"{folder}/repro.py" for name, folder in self.reduced.items()},
@@ -56,9 +88,20 @@ class Bucket:
 
 @dataclass(frozen=True)
 class Summary:
-    buckets: list[Bucket]  # the largest first
+    buckets: list[Bucket]  # bugs before unsupported features, and then the largest first
     skipped: dict[str, str]
     warnings: list[str]
+
+    def sections(self) -> list[tuple[str, list[Bucket]]]:
+        bugs = [each for each in self.buckets if not each.is_unsupported]
+        features = [each for each in self.buckets if each.is_unsupported]
+        return [
+            (heading, buckets) for heading, buckets in (("Bugs", bugs), ("Unsupported features", features)) if buckets
+        ]
+
+    def save(self, folder: OutputFolder) -> None:
+        folder.write("index.html", privacy.without_secrets(render("index.html", summary=self)))
+        folder.write_json("summary.json", self.to_json())
 
     def commonest_reason(self) -> str:
         ((reason, count),) = collections.Counter(self.skipped.values()).most_common(1)
@@ -76,8 +119,8 @@ def summarise(ledger: Ledger, paths: Mapping[str, Path], waiting: set[str], warn
     """`waiting` names the inputs that have not been run yet."""
     buckets: list[Bucket] = []
     for number, members in ledger.members(paths.keys() - waiting).items():
-        bucket = _bucket(ledger, number, members, paths)
-        if twin := next((each for each in buckets if _is_same(each.result, bucket.result)), None):
+        bucket = _bucket(ledger, number, members)
+        if twin := next((each for each in buckets if _is_same(each, bucket)), None):
             twin.inputs = sorted([*twin.inputs, *bucket.inputs])
             twin.lacking |= bucket.lacking
             twin.reduced |= bucket.reduced
@@ -87,14 +130,16 @@ def summarise(ledger: Ledger, paths: Mapping[str, Path], waiting: set[str], warn
         name: "not run yet; go on with --resume" if name in waiting else ledger.triaged[name].reason for name in paths
     }
     skipped = {name: reason for name, reason in reasons.items() if reason}
-    return Summary(sorted(buckets, key=lambda bucket: -len(bucket.inputs)), skipped, warnings)
+    return Summary(sorted(buckets, key=lambda bucket: (bucket.is_unsupported, -len(bucket.inputs))), skipped, warnings)
 
 
-def _is_same(first: Attempt | None, second: Attempt | None) -> bool:
-    return first is not None and second is not None and first.repro == second.repro
+def _is_same(first: Bucket, second: Bucket) -> bool:
+    if first.result is None or second.result is None:
+        return False
+    return first.result.repro == second.result.repro or (first.guilty is not None and first.guilty == second.guilty)
 
 
-def _bucket(ledger: Ledger, number: int, members: list[str], paths: Mapping[str, Path]) -> Bucket:
+def _bucket(ledger: Ledger, number: int, members: list[str]) -> Bucket:
     tried = {name: ledger.tried[name] for name in members if name in ledger.tried}
     bucket = Bucket(ledger.signatures[number], sorted(members))
     bucket.reduced = {name: each.folder for name, each in tried.items() if not each.attempt.error}
@@ -103,22 +148,11 @@ def _bucket(ledger: Ledger, number: int, members: list[str], paths: Mapping[str,
         return bucket
     origin, bucket.result = found
     bucket.folder, bucket.signature = ledger.folder_of(number), bucket.result.signature or bucket.signature
-    # A word that the reduced member itself does not contain is only our spelling, and proves nothing.
-    spelt = _words(paths[origin]) if origin in paths else ""
-    needed = [word for word in bucket.result.ingredients if plain(word) in spelt]
-    for name in bucket.inputs if needed else ():
-        words = _words(paths[name])
-        if missing := [word for word in needed if plain(word) not in words]:
+    # What the reduced member's own run did not show is only our spelling, and proves nothing.
+    shown = ledger.triaged[origin].ingredients if origin in ledger.triaged else None
+    needed = [each for each in bucket.result.ingredients if shown and each in shown]
+    for name in bucket.inputs:
+        used = ledger.triaged[name].ingredients
+        if used is not None and (missing := [each for each in needed if each not in used]):
             bucket.lacking[name] = missing
     return bucket
-
-
-def _words(path: Path) -> str:
-    """Both model formats hold their operators' names as plain bytes."""
-    with contextlib.suppress(BadInputError, OSError):
-        if path.suffix.lower() in drivers.MODEL_SUFFIXES:
-            with path.open("rb") as file:
-                return file.read(_SEARCHED_BYTES).lower().replace(b"_", b"").decode("latin-1")
-        given = reading.read(path)
-        return "\n".join([given.text, *imports.siblings(given).values()]).lower().replace("_", "")
-    return ""

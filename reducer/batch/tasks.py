@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from reducer.errors import BadInputError, NothingToReduceError, ResumeError
 from reducer.inputs import imports, reading
+from reducer.judging import outcome as outcomes
 from reducer.judging.signature import Signature
 from reducer.options import Options
-from reducer.pipeline import observe
+from reducer.pipeline import refusals
 from reducer.pipeline.reduction import Reduction
+from reducer.probe.protocol import Mode, Watch
 from reducer.progress import Progress
+from reducer.result import Result
 from reducer.running.interpreter import Interpreter
-from reducer.running.job import Mode, Watch
-from reducer.running.runner import Runner
+from reducer.running.runner import Limits, Runner, Setting
 from reducer.storage.folder import OutputFolder
+from strategies import ingredients
 
 _PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
 
@@ -24,6 +29,8 @@ _PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the b
 class Verdict:
     signature: Signature | None = None
     reason: str = ""  # why there is none
+    ingredients: tuple[str, ...] | None = None  # the operators and options that its run showed
+    is_cut_short: bool = False  # by --budget, so that it has to run again
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,12 @@ class Attempt:
     repro: str = ""
     ingredients: tuple[str, ...] = ()
     signature: Signature | None = None
+    cause: dict[str, Any] | None = None  # as in result.json
+
+    @classmethod
+    def of(cls, result: Result) -> Attempt:
+        cause = result.cause.to_json() if result.cause else None
+        return cls("", result.status == "reduced", result.repro, tuple(result.ingredients), result.signature, cause)
 
 
 def _reason(path: Path, error: Exception) -> str:
@@ -44,34 +57,44 @@ def _reason(path: Path, error: Exception) -> str:
     return text[:400]
 
 
+def _runner(interpreter: Interpreter, path: Path, options: Options) -> Runner:
+    return Runner(interpreter, reading.read(path, options.target, None, options.trust_pickle), options)
+
+
 def triage(interpreter: Interpreter, path: Path, options: Options) -> Verdict:
+    """`options.budget` is the time that is left."""
     try:
-        given = reading.read(path, options.target)
+        return verdict_on(_runner(interpreter, path, options))
     except BadInputError as error:
         return Verdict(reason=_reason(path, error))
-    runner = Runner(interpreter, given, options)
-    modes: list[Mode] = ["fork"] if interpreter.can_fork() else []
-    if not modes or imports.may_depend_on_order(given):
+
+
+def verdict_on(runner: Runner) -> Verdict:
+    options, patience = runner.options, runner.options.timeout or _PATIENCE
+    modes: list[Mode] = ["fork"] if runner.interpreter.can_fork() else []
+    if not modes or imports.may_depend_on_order(runner.input):
         modes.append("fresh")
+    limit, watch = min(patience, options.budget or patience), Watch(facts=False, audit=True, blame=True)
     for mode in modes:
-        outcome = runner.run(given.text, mode, Watch(facts=False), timeout=options.timeout or _PATIENCE, confined=False)
+        outcome = outcomes.read(runner.run(runner.input.text, Setting(mode=mode), watch, Limits(limit)))
+        if outcome.timed_out and limit < patience:
+            return Verdict(is_cut_short=True)
         if outcome.timed_out and not options.timeout:
             return Verdict(reason=f"still running after {_PATIENCE:g} s; give --timeout to reduce hangs")
-        if signature := observe.reducible(outcome, options.signature):
-            return Verdict(signature)
+        if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
+            used = {*outcome.operators, *ingredients.options(outcome.facts.context)}
+            return Verdict(signature, ingredients=tuple(sorted(used)))
     passes = not outcome.failures and not outcome.code
-    return Verdict(reason="passes" if passes else _reason(path, observe.refusal(runner, outcome)))
+    return Verdict(reason="passes" if passes else _reason(runner.input.path, refusals.refusal(runner, outcome)))
 
 
 def reduce(
     interpreter: Interpreter, path: Path, output: Path, options: Options, wanted: Signature, progress: Progress
 ) -> Attempt:
     try:
-        with OutputFolder(output) as folder:
-            runner = Runner(interpreter, reading.read(path, options.target), options)
-            result = Reduction(runner, folder, progress).run(wanted)
+        with OutputFolder(output) as folder, contextlib.closing(_runner(interpreter, path, options)) as runner:
+            return Attempt.of(Reduction(runner, folder, progress).run(wanted))
     except ResumeError:  # the folder holds work on another member of the bucket
         return reduce(interpreter, path, output, replace(options, resume=False), wanted, progress)
     except (BadInputError, NothingToReduceError) as error:
         return Attempt(error=_reason(path, error))
-    return Attempt("", result.status == "reduced", result.repro, tuple(result.ingredients), result.signature)

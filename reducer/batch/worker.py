@@ -13,15 +13,16 @@ import distributed
 
 from reducer.batch import tasks
 from reducer.batch.tasks import Attempt, Verdict
-from reducer.findings import other_builds
+from reducer.findings import environment
 from reducer.inputs.reading import Input
 from reducer.judging.signature import Signature
 from reducer.options import Options, find_python
 from reducer.pipeline import single
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
-from reducer.running.runner import Runner
+from reducer.running.runner import Runner, Setting
 from reducer.storage.folder import STATE
+from strategies.shared import family
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Parcel:
     files: Mapping[str, bytes]
     options: Options
     preload: tuple[str, ...]
+    environment: Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -43,26 +45,31 @@ class Reply:
 
 _lock = threading.Lock()
 # These stay warm from one task to the next, and end when the worker does.
-_warm: dict[tuple[str, tuple[str, ...]], tuple[Interpreter, str]] = {}
+_warm: dict[tuple[str, tuple[str, ...], str], tuple[Interpreter, str]] = {}
 
 
-def _interpreter(options: Options, preload: tuple[str, ...]) -> tuple[Interpreter, str]:
+def _interpreter(options: Options, parcel: Parcel) -> tuple[Interpreter, str]:
+    key = (options.python, parcel.preload, repr(parcel.environment))
     with _lock:
-        if (options.python, preload) not in _warm:
-            interpreter = Interpreter(options.python, options.jobs, preload)
+        if key not in _warm:
+            interpreter = Interpreter(options.python, options.jobs, parcel.preload, parcel.environment)
             runner = Runner(interpreter, Input(interpreter.folder / "shared" / "repro.py", "", ""), options)
-            runner.mode = "fork" if interpreter.can_fork() else "fresh"
-            found = other_builds.environment(runner)
-            build = ", ".join(f"{key} {found[key]}" for key in ("tvm", "commit", "tvm_ffi", "llvm") if key in found)
-            _warm[options.python, preload] = interpreter, build or "no TVM"
-        return _warm[options.python, preload]
+            setting = Setting(mode="fork" if interpreter.can_fork() else "fresh")
+            found = environment.describe(runner, setting, family.in_use(parcel.preload) or family.TVM)
+            build = ", ".join(f"{name} {found[name]}" for name in ("tvm", "commit", "tvm_ffi", "llvm") if name in found)
+            _warm[key] = interpreter, build or "no TVM"
+        return _warm[key]
+
+
+def decline(reason: str) -> Reply:
+    return Reply("", "", Verdict(reason=reason), Attempt(error=reason))
 
 
 @contextlib.contextmanager
 def _unpacked(parcel: Parcel) -> Iterator[tuple[Interpreter, Path, Options, Reply]]:
     worker = distributed.get_worker()
     options = replace(parcel.options, python=find_python(parcel.options.python or None), jobs=worker.state.nthreads)
-    interpreter, build = _interpreter(options, parcel.preload)
+    interpreter, build = _interpreter(options, parcel)
     with single.working(), tempfile.TemporaryDirectory(dir=interpreter.folder) as folder:
         for name, content in parcel.files.items():
             (path := Path(folder, "input", name)).parent.mkdir(parents=True, exist_ok=True)

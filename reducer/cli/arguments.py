@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 import reducer
+from reducer import machine
 from reducer.errors import BadInputError, ReduceError
-from reducer.options import AXES, Options, choose_axes, find_python, parse_memory, usable_cores
+from reducer.options import AXES, Options, choose_axes, find_python, parse_memory
 
 _EXAMPLES = """\b
 Examples:
@@ -37,7 +38,7 @@ def reduce(
     context: typer.Context,
     inputs: Annotated[list[Path], typer.Argument(
         metavar="INPUT", show_default=False,
-        help="A script, Markdown report, .onnx or .pt2 model. A folder, or several inputs, is a batch.")],
+        help="A script, notebook, report, .onnx or .pt2 model. A folder, or several inputs, is a batch.")],
     signature: Annotated[str | None, typer.Option(
         "--signature", "-s", metavar="TEXT", help="The failure must match this text or regular expression.")] = None,
     output: Annotated[Path | None, typer.Option(
@@ -51,7 +52,7 @@ def reduce(
     budget: Annotated[float | None, typer.Option(
         metavar="SECONDS", help="Stop after this long with the best result so far.")] = None,
     memory: Annotated[str | None, typer.Option(
-        metavar="SIZE", help="Limit for one run, such as 8G. Default: an equal share, at least 4G.")] = None,
+        metavar="SIZE", help="Limit for one run, such as 8G. Default: an equal share of the machine.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Only run the input and print its signature.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from what the output folder holds.")] = False,
     only: Annotated[list[str] | None, typer.Option(
@@ -65,6 +66,12 @@ def reduce(
         metavar="PYTHON", help="Run the result under another TVM build too. Repeatable.")] = None,
     allow_write: Annotated[list[Path] | None, typer.Option(
         metavar="PATH", help="Let candidates write here too. Repeatable.")] = None,
+    model_inputs: Annotated[Path | None, typer.Option(
+        "--inputs", metavar="FILE", help="An .npz file with the inputs of a model.")] = None,
+    trust_pickle: Annotated[bool, typer.Option(
+        "--trust-pickle", help="Load pickled models and inputs, which runs code in them.")] = False,
+    keep_going: Annotated[bool, typer.Option(
+        "--keep-going", help="After each failure of one model, take its trigger out and go on.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Batch: reduce every member of each bucket.")] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Batch: run on this Dask scheduler.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
@@ -78,6 +85,11 @@ def reduce(
 
     Arguments after -- go to the script.
     """
+    try:
+        machine.require_supported()  # before any import that needs Linux
+    except ReduceError as error:
+        print(error, file=sys.stderr)
+        raise typer.Exit(error.exit_code) from None
     from reducer.cli import commands
 
     try:
@@ -85,7 +97,7 @@ def reduce(
             raise BadInputError("-q and -v contradict each other.")
         options = Options(
             python=(python or "") if scheduler else find_python(python),  # each worker finds its own
-            jobs=usable_cores() if jobs is None else jobs,
+            jobs=machine.usable_cores() if jobs is None else jobs,
             signature=signature,
             timeout=timeout,
             budget=budget,
@@ -97,9 +109,11 @@ def reduce(
             test=test,
             also_on=tuple(find_python(each, "--also-on") for each in also_on or ()),
             writable=tuple(path.resolve() for path in allow_write or ()),
+            inputs=model_inputs and model_inputs.absolute(),
+            trust_pickle=trust_pickle,
         )
         style = commands.Style(as_json, quiet, verbose)
-        commands.run(commands.Request(inputs, output, check, every, scheduler), options, style)
+        commands.run(commands.Request(inputs, output, check, every, scheduler, keep_going), options, style)
     except ReduceError as error:
         commands.complain(str(error), error.exit_code, as_json)
         raise typer.Exit(error.exit_code) from None

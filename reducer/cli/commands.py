@@ -24,6 +24,7 @@ class Request:
     check: bool
     every: bool
     scheduler: str | None
+    keep_going: bool
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,21 @@ def run(request: Request, options: Options, style: Style) -> None:
     is_batch = len(request.inputs) > 1 or request.inputs[0].is_dir()
     if not is_batch and (request.every or request.scheduler):
         raise BadInputError("--all and --scheduler are for a batch: give a folder, or several inputs.")
+    if request.keep_going and (is_batch or request.check or options.test):
+        raise BadInputError("--keep-going is for one model, and goes with neither --check nor --test.")
+    if is_batch and options.inputs:
+        raise BadInputError("--inputs is for one model. In a batch, save each model's inputs beside it.")
     output = request.output or (
         single.default_output(request.inputs[0]) if len(request.inputs) == 1 else Path("batch.reduced")
     )
     progress = Progress()
     try:
-        (_batch if is_batch else _check if request.check else _reduce)(request, output, options, style, progress)
+        if is_batch or request.keep_going:
+            _batch(request, output, options, style, progress)
+        elif request.check:
+            _check(request, options, style, progress)
+        else:
+            _reduce(request, output, options, style, progress)
     except KeyboardInterrupt:
         saved = (
             f"The best result so far is in {output}; go on with --resume."
@@ -62,7 +72,7 @@ def run(request: Request, options: Options, style: Style) -> None:
         raise KeyboardInterrupt(saved if is_batch or not request.check else "") from None
 
 
-def _check(request: Request, _output: Path, options: Options, style: Style, progress: Progress) -> None:
+def _check(request: Request, options: Options, style: Style, progress: Progress) -> None:
     with display.showing(progress, style.quiet, style.verbose):
         signature = single.check(request.inputs[0], options)
     if style.as_json:
@@ -83,11 +93,14 @@ def _reduce(request: Request, output: Path, options: Options, style: Style, prog
 
 
 def _batch(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
-    from reducer.batch import batch
+    from reducer.batch import batch, keep_going
 
     with display.showing(progress, style.quiet, style.verbose), single.working():
-        scope = batch.Scope(request.check, request.every, request.scheduler)
-        summary = batch.run(request.inputs, output, options, scope, progress)
+        if request.keep_going:
+            summary = keep_going.run(request.inputs[0], output, options, progress)
+        else:
+            scope = batch.Scope(request.check, request.every, request.scheduler)
+            summary = batch.run(request.inputs, output, options, scope, progress)
     if not summary.buckets:
         raise NothingToReduceError(
             f"No input has a failure to reduce. {summary.commonest_reason()} See {output / 'summary.json'}."

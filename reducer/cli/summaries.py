@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,10 +13,13 @@ from rich.syntax import Syntax
 from rich.table import Table
 
 from reducer.cli.display import printable
+from reducer.report import wording
 from reducer.result import Result
 
 if TYPE_CHECKING:
     from reducer.batch.summary import Summary
+
+_MOST_SHOWN = 6000  # characters of a script
 
 
 def _console() -> Console:
@@ -43,41 +48,57 @@ def print_result(result: Result, folder: Path) -> None:
     if result.other_builds:
         rows = [[each.tvm or "-", each.python, each.verdict, each.detail] for each in result.other_builds]
         console.print(_table(["TVM", "python", "verdict", ""], rows))
+    shown = wording.clipped(result.repro, _MOST_SHOWN)
     if console.is_terminal:
-        console.print(Syntax(printable(result.repro), "python", theme="ansi_dark", word_wrap=True))
+        console.print(Syntax(printable(shown), "python", theme="ansi_dark", word_wrap=True))
     else:
-        say(result.repro)
-    ending = "Stopped at --budget; --resume goes on. " if result.status == "budget" else ""
+        say(shown)
+    for sentence in wording.cause(result):
+        say(sentence)
+    if result.workaround:
+        say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")
+    for each in result.degraded:
+        say(f"Degraded: {each.what}: {each.why}", "yellow")
+    ending = "Stopped at --budget, unfinished; --resume goes on. " if result.status == "budget" else ""
     rate = f" It failed in {result.failures} of {result.trials} runs." if result.trials else ""
     say(f"{ending}Verified in a fresh process.{rate} {result.runs} runs in {result.seconds:.0f} s.")
     if result.needs or result.arguments:
         say(f"It still needs: {', '.join([*result.needs, *result.arguments])}")
+    if result.build.importer and result.before.model_operators > result.after.model_operators:
+        say("The model has more operators behind this failure. --keep-going looks for failures among them.")
     say(f"  {folder / 'repro.py'}", "bold")
-    say(
-        f"  {folder / 'repro_pass.py'}"
-        if result.pass_repro.text
-        else f"  (no repro_pass.py: {result.pass_repro.reason})"
-    )
-    say(f"  {folder / 'issue.md'}  (ready to paste)")
-    for name in ("test_repro.py", "report.html", "result.json"):
-        say(f"  {folder / name}")
+    for line in _other_files(result, folder):
+        say(f"  {line}")
+
+
+def _other_files(result: Result, folder: Path) -> Iterator[str]:
+    yield str(folder / "repro_pass.py") if result.pass_repro.text else f"(no repro_pass.py: {result.pass_repro.reason})"
+    if result.cause and result.cause.upstream:
+        yield f"{folder / 'repro_upstream.py'}  (the same failure without TVM)"
+    if result.workaround:
+        yield f"{folder / 'workaround.py'}  (use it in the place of the input)"
+    where = f" for {result.cause.owner}, not TVM" if result.cause and result.cause.upstream else ""
+    yield f"{folder / 'issue.md'}  (ready to paste{where})"
+    yield from (str(folder / name) for name in ("test_repro.py", "report.html", "result.json"))
     if result.other_failures:
-        say(f"  {folder / 'other-failures'}/  ({len(result.other_failures)} met on the way)")
+        yield f"{folder / 'other-failures'}/  ({len(result.other_failures)} met on the way)"
 
 
 def print_batch(summary: Summary, folder: Path) -> None:
-    console = _console()
-    rows = [
-        [
-            str(rank),
-            str(len(bucket.inputs)),
-            "\n".join([bucket.signature.summary, *bucket.remarks()]),
-            bucket.repro or bucket.inputs[0],
+    console, ranks = _console(), itertools.count(1)
+    for heading, buckets in summary.sections():
+        rows = [
+            [
+                str(next(ranks)),
+                str(len(bucket.inputs)),
+                "\n".join([bucket.signature.summary, *bucket.facts(), *bucket.remarks()]),
+                bucket.repro or bucket.inputs[0],
+            ]
+            for bucket in buckets
         ]
-        for rank, bucket in enumerate(summary.buckets, 1)
-    ]
-    console.print(_table(["#", "inputs", "failure", "script"], rows, (0, 1)))
-    failing = sum(len(bucket.inputs) for bucket in summary.buckets)
+        console.print(heading, style="bold")
+        console.print(_table(["#", "inputs", "failure", "script"], rows, (0, 1)))
+    failing = len({name for bucket in summary.buckets for name in bucket.inputs})
     console.print(f"{failing} inputs in {len(summary.buckets)} buckets; {len(summary.skipped)} skipped.")
     for warning in summary.warnings:
         console.print(printable(warning), style="yellow", soft_wrap=True)

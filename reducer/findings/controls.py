@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
-
-from reducer.judging.judge import Judge
+from reducer.findings.subject import Subject
 from reducer.result import Control
 from strategies import ingredients
-from strategies.core.script import Script
 
 _MOST = 30
 
 
-def run(judge: Judge, script: Script) -> list[Control]:
-    def control(removal: ingredients.Removal) -> Control:
-        return Control(removal.kind, removal.name, *judge.describe(removal.text))
+def find(subject: Subject) -> list[Control]:
+    removals = ingredients.removals(subject.script)[:_MOST]
+    verdicts = subject.describe_all([(removal.text, None) for removal in removals])
+    return [Control(each.kind, _public(each.name), *verdict) for each, verdict in zip(removals, verdicts)]
 
-    with ThreadPoolExecutor(judge.runner.options.jobs) as pool:
-        return list(pool.map(control, ingredients.removals(script)[:_MOST]))
+
+def _public(name: str) -> str:
+    """`op.` is only how we spell an ONNX operator as Python."""
+    return name.removeprefix("op.").replace("torch.ops.aten.", "aten.")

@@ -1,54 +1,45 @@
-"""Describe an interpreter, and run the result under other builds of TVM."""
+"""What the result does under the builds of TVM that `--also-on` names."""
 
 from __future__ import annotations
 
-import json
-import re
-from pathlib import Path
+from dataclasses import replace
 
 from reducer.errors import ReduceError
+from reducer.findings import environment
+from reducer.findings.subject import Subject
 from reducer.judging import messages
-from reducer.judging.judge import Judge
 from reducer.judging.signature import Signature
 from reducer.result import OtherBuild
 from reducer.running.interpreter import Interpreter
-from reducer.running.job import Watch
 from reducer.running.runner import Runner
 
-_DESCRIBE = Path(__file__).parents[1] / "probe" / "process" / "environment.py"
-_LIMIT = 120.0
+_STARTING = 120.0  # seconds
 
 
-def environment(runner: Runner) -> dict[str, str]:
-    outcome = runner.run(
-        _DESCRIBE.read_text(), watch=Watch(facts=False), timeout=_LIMIT, beside=(), arguments=(), name="repro.py"
-    )
-    found = re.search(r"(?m)^environment:(\{.*\})$", outcome.output)
-    return dict(json.loads(found[1])) if found else {}
+def find(subject: Subject) -> list[OtherBuild]:
+    return [_try_on(python, subject) for python in subject.judge.runner.options.also_on]
 
 
-def try_on(python: str, judge: Judge, text: str) -> OtherBuild:
-    options, setting = judge.runner.options, judge.setting
+def _try_on(python: str, subject: Subject) -> OtherBuild:
+    ours = subject.judge
+    setting = replace(ours.criterion.setting, mode="fresh", prelude="")
     with Interpreter(python, 1, preload=()) as interpreter:
-        runner = Runner(interpreter, judge.runner.input, options)
-        runner.mode, runner.writable = "fresh", [*runner.writable, *judge.runner.writable]
+        runner = Runner(interpreter, ours.runner.input, ours.runner.options)
+        runner.share_tensors(ours.runner)
+        judge = ours.under(replace(ours.criterion, setting=setting, has_facts=False, stall=None), runner=runner)
         try:
-            version = environment(runner).get("tvm", "")
-            for _ in range(judge.repeats):
-                outcome = runner.run(
-                    text,
-                    watch=Watch(facts=False),
-                    timeout=options.timeout or judge.patience + _LIMIT,
-                    beside=setting.beside,
-                    arguments=setting.arguments,
-                )
+            version = environment.describe(runner, setting, subject.result.member).get("tvm", "")
+            for _ in range(judge.criterion.repeats):
+                outcome = judge.run(subject.result.repro, limit=runner.options.timeout or judge.patience + _STARTING)
                 if outcome.failures:
                     break
         except ReduceError as error:
             return OtherBuild(python, "", "cannot run there", str(error))
-    if not outcome.failures:
-        return OtherBuild(python, version, *(("cannot run there", outcome.summary) if outcome.code else ("passes",)))
-    return OtherBuild(python, version, verdict(judge.signature, outcome.failures[0]), outcome.summary)
+    if outcome.failures:
+        return OtherBuild(python, version, verdict(subject.result.signature, outcome.failures[0]), outcome.summary)
+    if outcome.code:
+        return OtherBuild(python, version, "cannot run there", outcome.summary)
+    return OtherBuild(python, version, "passes")
 
 
 def verdict(ours: Signature, theirs: Signature) -> str:

@@ -6,7 +6,8 @@ import threading
 
 from reducer.judging.frames import GENERATED
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import Signature
+from reducer.judging.signature import OUT_OF_MEMORY, Signature
+from reducer.probe.protocol import Hazards
 from reducer.result import OtherFailure
 from reducer.storage.folder import OutputFolder
 from strategies.core.size import STORED, count_tokens
@@ -21,7 +22,8 @@ class OtherFailures:
         self._kept: list[tuple[Signature, OtherFailure, int]] = []
 
     def consider(self, text: str, outcome: Outcome) -> None:
-        failure = outcome.failures[0] if outcome.failures and not outcome.invalid and STORED not in text else None
+        is_sound = not outcome.invalid and not outcome.all(Hazards) and STORED not in text
+        failure = outcome.failures[0] if outcome.failures and is_sound else None
         if failure is None or not _is_bug(failure) or failure.matches(self._own, loosely=True):
             return
         with self._lock:
@@ -49,5 +51,9 @@ class OtherFailures:
 def _is_bug(failure: Signature) -> bool:
     """An error from parsing or from run time is the mutilated script's own fault."""
     if failure.kind == "signal":
-        return failure.name != "SIGKILL" and failure.native[:1] != (GENERATED,) and "alloc" not in failure.message
+        return (
+            failure.name not in ("SIGKILL", OUT_OF_MEMORY)
+            and failure.native[:1] != (GENERATED,)
+            and "alloc" not in failure.message
+        )
     return failure.name == "InternalError" and failure.stage in ("import", "passes", "build", "primitive")

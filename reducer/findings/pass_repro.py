@@ -1,24 +1,64 @@
-"""`repro_pass.py`: the IR just before the failing pass, reduced with that pass alone."""
+"""`repro_pass.py`: the last IR that still fails, reduced, with no frontend."""
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 
+from reducer.findings.subject import Subject
 from reducer.formatting import formatted
-from reducer.judging.judge import ALONE, Judge
+from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.shrinking import Shrinking
+from reducer.probe.protocol import TENSORS
 from reducer.result import PassRepro
 from strategies.core.script import Script
 from strategies.core.size import measure
 from strategies.core.syntax import is_build
-from strategies.flatten.scripts import from_snapshot
+from strategies.flatten.origin import CannotFlattenError
+from strategies.flatten.scripts import Goal, flattened, from_snapshot
+from strategies.registry import STRATEGIES
+
+_Start = tuple[Script, Judge]
 
 
-def inspect(judge: Judge, text: str) -> Outcome | None:
-    """A run that prints the IR before the failing pass, and checks it after every pass."""
-    watch = replace(judge.watch, observe=True, snapshot=judge.signature.running_pass, validate=judge.must_be_valid)
-    return judge.reproduce(text, watch)
+def find(subject: Subject) -> PassRepro:
+    signature, inspected = subject.result.signature, subject.inspected
+    name, chain = signature.running_pass, inspected.record.chain(signature.last_step) if inspected else []
+    if name and _is_one_pass(subject.script) and not subject.result.needs:
+        return PassRepro(reason="repro.py is already the IR and the pass alone")
+    if not name and (signature.stage not in ("build", "run") or signature.kind == "hang"):
+        return PassRepro(reason="the failure is not inside a pass")
+    if not inspected or not chain:
+        return PassRepro(reason="the module before the failure could not be printed")
+    if not name and chain[0].kind != "import":
+        return PassRepro(reason="the failure is not inside a pass, and repro.py has no frontend")
+    judge = subject.judge.under(subject.judge.criterion.alone(), distrusted=frozenset())
+    start = _from_snapshots(judge, inspected) if name else _after_import(subject, judge, inspected)
+    if start is None:
+        return PassRepro(reason="the IR that was printed before the failure does not fail that way when parsed again")
+    return _reduced(subject, *start)
+
+
+def _reduced(subject: Subject, script: Script, judge: Judge) -> PassRepro:
+    search = Shrinking(judge, replace(subject.terms, strategies=STRATEGIES, on_test=lambda _strategy: None))
+    search.accept(script, "snapshot", "ir")
+    script = search.run(script)
+    if judge.signature.running_pass and not _is_one_pass(script):  # the smaller module may now print well enough
+        again = judge.reproduce(script.text, judge.watching(observe=True, snapshot=judge.signature.running_pass))
+        later = again and _from_snapshots(judge, again)
+        if later and measure(later[0]).passes < measure(script).passes:
+            search.hand_to(later[1])
+            search.accept(later[0], "snapshot", "ir")
+            script = search.run(later[0])
+    while not search.judge.confirm(text := formatted(script.text)):
+        if (earlier := search.back_out()) is None:
+            return PassRepro(reason="the IR that was printed before the failure does not fail in a fresh process")
+        script = search.run(earlier)
+    if TENSORS in text:
+        return PassRepro(reason="the IR fails only with the model's real tensors")
+    return PassRepro(reason="it would equal repro.py") if text == subject.result.repro else PassRepro(text)
 
 
 def _is_one_pass(script: Script) -> bool:
@@ -26,40 +66,31 @@ def _is_one_pass(script: Script) -> bool:
     return sizes.passes == 1 and sizes.ir_functions > 0 and not any(map(is_build, script.nodes))
 
 
-def descend(shrinking: Shrinking, final: Script, inspected: Outcome | None) -> PassRepro:
-    judge = shrinking.judge
-    name = judge.signature.running_pass
-    if not name:
-        return PassRepro(reason="the failure is not inside a pass")
-    if _is_one_pass(final) and not judge.setting.beside:
-        return PassRepro(formatted(final.text))
-    if not inspected or not inspected.record.snapshots:
-        return PassRepro(reason=f"the module before {name} could not be printed, or that pass could not be rebuilt")
-    judge = judge.sibling(ALONE)
-    search = shrinking.sibling(judge)
-    script = _reproducing_snapshot(judge, inspected)
-    if script is None:
-        tried = len(inspected.record.snapshots)
-        return PassRepro(reason=f"none of the {tried} modules printed before {name} fails that way when parsed again")
-    search.accept(script, "snapshot", "ir")
-    script = search.run(script)
-    if not _is_one_pass(script):  # the smaller module may now print well enough to start later
-        again = inspect(judge, script.text)
-        later = again and _reproducing_snapshot(judge, again)
-        if later and measure(later).passes < measure(script).passes:
-            search.accept(later, "snapshot", "ir")
-            script = search.run(later)
-    while not judge.confirm(text := formatted(script.text)):
-        if (earlier := search.back_out()) is None:
-            return PassRepro(reason=f"the module printed before {name} does not fail that way in a fresh process")
-        script = search.run(earlier)
-    return PassRepro(text)
-
-
-def _reproducing_snapshot(judge: Judge, inspected: Outcome) -> Script | None:
-    for snapshot in inspected.record.snapshots:
-        judge.must_be_valid = snapshot.module.well_formed  # an earlier pass may be the guilty one
-        for text in from_snapshot(snapshot):
-            if outcome := judge.reproduce(text):
-                return Script(text, judge.facts(outcome))
+def _first_failing(judge: Judge, texts: Iterator[str]) -> _Start | None:
+    """What the printed IR has is no hazard of an edit's making, so the first run decides which are allowed."""
+    with contextlib.suppress(CannotFlattenError):
+        for text in texts:
+            for _ in range(judge.criterion.repeats):
+                outcome = judge.run(text)
+                hazards = judge.criterion.hazards | outcome.hazards(outcome.failures[0]) if outcome.failures else None
+                widened = judge.under(replace(judge.criterion, hazards=hazards or judge.criterion.hazards))
+                if widened.failure(outcome):
+                    return Script(text, widened.facts(outcome)), widened
     return None
+
+
+def _from_snapshots(judge: Judge, inspected: Outcome) -> _Start | None:
+    core = next((step.core for step in inspected.record.steps.values()), "tvm")
+    for snapshot in inspected.record.snapshots:
+        # An earlier pass may be the guilty one, and have left the module ill-formed.
+        lenient = judge.under(replace(judge.criterion, must_be_valid=snapshot.module.well_formed))
+        if found := _first_failing(lenient, from_snapshot(snapshot, core)):
+            return found
+    return None
+
+
+def _after_import(subject: Subject, judge: Judge, inspected: Outcome) -> _Start | None:
+    last = subject.result.signature.last_step
+    build = next(step for step in inspected.record.chain(last) if step.kind == "build")
+    printed = subject.judge.reproduce(subject.script.text, subject.judge.watching(observe=True, cut=build.input))
+    return _first_failing(judge, flattened(printed.record, Goal(last))) if printed else None

@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 
 import charset_normalizer
+import charset_normalizer.utils
 
 from reducer.errors import BadInputError
 from reducer.inputs import pastes
@@ -18,6 +19,7 @@ MOST_NESTING = 400  # levels of syntax; Python's own parser stops at 200 bracket
 # One single-byte encoding only: with two, a short text in either, or in UTF-8, is often taken for the other.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gbk", "shift_jis"]
 _MOST_NOISE = 1.0  # code is full of punctuation, which the library's default takes for a wrong encoding
+_CODING_ZONE = 100  # bytes that may hold a coding line
 _CODING_LINE = re.compile(r"\A((?:[^\n]*\n)??)[ \t\f]*#[^\n]*coding[:=][^\n]*")
 
 
@@ -36,7 +38,9 @@ def require_small(path: Path, size: int) -> None:
 
 
 def decode(path: Path, data: bytes) -> str:
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=_MOST_NOISE).best()
+    declared = charset_normalizer.utils.any_specified_encoding(data, search_zone=_CODING_ZONE)
+    encodings = ["utf_8", declared] if declared else _ENCODINGS
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=_MOST_NOISE).best()
     if decoded is None or "\0" in str(decoded):
         raise BadInputError(
             f"{path}: this is a binary file, or text in an unusual encoding. "

@@ -11,6 +11,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from strategies.shared import family
+
+_ROOTS = tuple(member.root for member in family.MEMBERS)
 GENERATED = "<generated code>"  # has no stable address
 TOP = 3  # an original and its minimum may share no more than this
 _OVERFLOW_DEPTH = 1500
@@ -32,8 +35,21 @@ class Frame:
         return self.file.endswith(".py") or self.file.startswith(_GLUE)
 
     @property
+    def is_native(self) -> bool:
+        """TVMScript's parser adds a frame `<ast>`, whose line is one of the script's and moves as that shrinks."""
+        return not self.is_python and not self.file.endswith(".pxi") and not self.file.startswith("<")
+
+    @property
     def in_tvm(self) -> bool:
-        return bool(re.search(r"/tvm(_ffi)?/|tvm_ffi|\.(cc|h)$", self.file))
+        return self.package in ("tvm_ffi", *_ROOTS) or bool(re.search(r"tvm_ffi|\.(cc|h)$", self.file))
+
+    @property
+    def package(self) -> str:
+        """The family's by any folder of that name, since a build from source lies anywhere."""
+        folders = self.file.split("/")[:-1]
+        if "site-packages" in folders or "dist-packages" in folders:
+            return next(iter(re.findall(r"-packages/(\w+)", self.file)[-1:]), "")
+        return next((name for name in reversed(folders) if name in ("tvm_ffi", *_ROOTS)), "")
 
     @property
     def place(self) -> str:
@@ -100,7 +116,10 @@ def crash_site(frames: Sequence[str]) -> list[str]:
 
 def dumped_frames(dump: str) -> list[Frame]:
     """From faulthandler's dump: the thread that is in TVM, the current one for choice."""
-    threads = sorted(dump.split("\n\n"), key=lambda text: ("/tvm/" not in text, "Current thread" not in text))
+    threads = sorted(
+        dump.split("\n\n"),
+        key=lambda text: (not any(f"/{root}/" in text for root in _ROOTS), "Current thread" not in text),
+    )
     matches = filter(None, map(_DUMPED_FRAME.match, next((t for t in threads if "File" in t), "").splitlines()))
     return [Frame(match[1], int(match[2]) if match[2].isdigit() else 0, match[3]) for match in matches]
 

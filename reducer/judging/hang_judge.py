@@ -8,10 +8,11 @@ time that such scripts take, and the search goes on from the last one that does 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.running.job import Cancel
+from reducer.search.cancel import Cancel
 
 _MARGIN = 1.5  # a result that only just exceeds the limit here would finish within it on an idle or faster machine
 
@@ -20,29 +21,31 @@ def first_stall(timeout: float) -> float:
     return max(1.0, timeout / 15)
 
 
+@dataclass(frozen=True)
 class HangJudge(Judge):
-    _margin = _MARGIN
+    margin: float = _MARGIN
+
+    def _limit(self, earlier_timeouts: int) -> float:
+        return self.patience * self.margin
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
-        runs = (self.run_plainly(text, self.patience * self._margin, cancel) for _ in range(self.repeats))
+        """The time that the imports take, which on a busy machine is long, is no part of the hang."""
+        limit = self.patience * self.margin + self.runner.interpreter.startup_seconds()
+        runs = (self.run_plainly(text, limit, cancel) for _ in range(self.criterion.repeats))
         return next((plain for plain in runs if plain.timed_out), None)
 
-    def last_sound(self, texts: Sequence[str], is_late: Callable[[], bool]) -> int:
+    def go_back(self, steps: Sequence[tuple[str, str]], is_late: Callable[[], bool]) -> tuple[int, Judge]:
         """From the end, since a script that finishes costs less to try than one that does not."""
-        stall, self.stall = self.stall, None
-        slowest, index = 0.0, len(texts) - 1
+        stall, patient = self.criterion.stall, self.under(replace(self.criterion, stall=None))
+        slowest, index = 0.0, len(steps) - 1
         while index >= 0 and not is_late():
-            outcome = self.run(texts[index], limit=self.patience * self._margin)
-            if outcome.timed_out and index < len(texts) - 1:
+            outcome = patient.run(steps[index][0], limit=self._limit(0))
+            if outcome.timed_out and index < len(steps) - 1:
                 break
             slowest, index = max(slowest, outcome.seconds), index - 1
-        if index < 0:  # the input itself only just exceeds the limit
-            self._margin = 1.0
-        self.limit = self.patience * self._margin
-        self.stall = stall and min(max(2 * stall, _MARGIN * slowest), self.limit)
-        self._accepted.clear()
-        return 0 if is_late() else max(index, 0)
-
-    def distrust(self, text: str, by: str) -> None:
-        if not self.stall or self.stall >= self.limit:
-            super().distrust(text, by)
+        margin = 1.0 if index < 0 else self.margin  # the input itself only just exceeds the limit
+        limit = self.patience * margin
+        longer = stall and min(max(2 * stall, _MARGIN * slowest), limit)
+        judge = self.under(replace(self.criterion, stall=longer), margin=margin)
+        good = 0 if is_late() else max(index, 0)
+        return good, judge if longer and longer < limit else judge.distrusting(*steps[good + 1])

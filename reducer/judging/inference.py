@@ -11,8 +11,7 @@ from typing import Any
 from reducer.judging import frames
 from reducer.judging.frames import Frame
 from reducer.judging.signature import Signature
-from reducer.probe.process.crashes import CRASH_MARK
-from strategies.flatten.record import Comparison
+from reducer.probe.protocol import CRASH_MARK, Raised
 
 # What the C and C++ runtimes and LLVM print before they abort. Other lines may be the script's own prints.
 _LAST_WORDS = re.compile(
@@ -32,8 +31,16 @@ def _places(found: Sequence[Frame]) -> tuple[str, ...]:
     )
 
 
+def _packages(found: Sequence[Frame]) -> tuple[str, ...]:
+    return tuple(frame.package for frame in found if frame.is_python)[: frames.TOP]
+
+
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in signal.Signals.__members__.values() else f"signal {number}"
+
+
 def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str, **where: Any) -> Signature:
-    name = signal.Signals(number).name if number in signal.Signals.__members__.values() else f"signal {number}"
+    name = signal_name(number)
     backtrace = _TVM_BACKTRACE.search(output)
     native = frames.native_frames(logs["native"], scratch) or frames.printed_frames(backtrace[0] if backtrace else "")
     cycle = frames.repeating(native)
@@ -46,6 +53,7 @@ def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str,
         name,
         native=tuple(cycle or frames.crash_site(native)),
         python=() if cycle or where["stage"] == "run" else _places(python),
+        packages=_packages(python),
         recursion=bool(cycle),
         message=last_words[-1].strip() if last_words else "",
         details="\n".join(
@@ -74,38 +82,38 @@ def from_hang(logs: Mapping[str, str], scratch: str, **where: Any) -> Signature:
     )
 
 
-def from_exception(event: Mapping[str, Any], scratch: str, **where: Any) -> Signature:
-    stack, notes = [Frame(*frame) for frame in event["frames"]], event["notes"]
-    common = {"fatal": event["fatal"], "step": notes.get("step"), **where}
-    if "comparison" in notes:
-        comparison = Comparison(**notes["comparison"])
-        details = f"AssertionError {event['shown']}"
+def from_exception(event: Raised, scratch: str, **where: Any) -> Signature:
+    stack = [Frame(*frame) for frame in event.frames]
+    common = {"step": event.step, "frozen": event.check.statements if event.check else (), **where}
+    if event.comparison:
+        comparison, details = event.comparison, f"AssertionError {event.shown}"
         return Signature(
-            "mismatch", comparison.function, message=event["message"], comparison=comparison, details=details, **common
+            "mismatch", comparison.function, message=event.message, comparison=comparison, details=details, **common
         )
     inside = frames.library_frames(stack, scratch)
-    in_tvm = ("step" in notes and bool(stack) and not stack[0].file.startswith(scratch)) or any(
-        f.in_tvm for f in inside
-    )
-    raising = [frame for frame in inside[:_RAISING_FRAMES] if not frame.is_python and not frame.file.endswith(".pxi")]
+    is_within_step = event.step is not None and bool(stack) and not stack[0].file.startswith(scratch)
+    in_tvm = not event.check and (is_within_step or any(frame.in_tvm for frame in inside))
+    raising = [frame for frame in inside[:_RAISING_FRAMES] if frame.is_native]
     native = tuple(frame.place if not index else frames.short(frame.function) for index, frame in enumerate(raising))
     python = () if where["stage"] == "run" else _places(inside)
-    recursion = event["type"] == "RecursionError"
+    recursion = event.type == "RecursionError"
     if recursion:
         counts = collections.Counter(frame.function for frame in stack)
         native, python = (), tuple(sorted(f" in {name}" for name, count in counts.items() if count > 3))
     return Signature(
         "exception",
-        event["type"],
-        running_pass=notes.get("running_pass", ""),
+        event.type,
+        running_pass=event.running_pass,
         native=native,
         python=python,
-        message=event["message"],
+        message=event.message,
         recursion=recursion,
-        operands="" if in_tvm else event["operands"],
+        operands=event.check.digest if event.check else "",
+        packages=_packages(inside),
+        operator=event.operator,
         source="tvm" if in_tvm else "library" if inside else "script",
-        details="\n".join(
-            [event["shown"], *(f"{f.file} {f.function}" for f in stack if not f.file.startswith(scratch))]
-        )[:30_000],
+        details="\n".join([event.shown, *(f"{f.file} {f.function}" for f in stack if not f.file.startswith(scratch))])[
+            :30_000
+        ],
         **common,
     )

@@ -12,6 +12,10 @@ _WORD = re.compile(r"""(['"`]?)([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)""")
 _LLVM_INSTRUCTION = re.compile(r"\s*%[\w.]+ = (\w+).*")
 _PRINTED_IR = re.compile(r"\s*(#|@|def |class |for |with |\^)|\s{4}")
 _DTYPE = re.compile(r"(u?int|b?float)\d+")
+_PRINTED_FUNCTION = re.compile(r"(?m)^\s*(?:# from|@[A-Z]\w?\.|def )")
+_RELAX_OPERATOR = re.compile(r"(?<![\w./])(?:R|relax)\.((?:[a-z]+\.)?[a-z]\w*)\b(?![.:]\w)")
+_NOT_OPERATORS = {"const", "shape", "str", "dtype", "prim_value", "tuple", "py", "cc"}
+_FRAGMENT = 16
 _MOST_LINES, _MOST_WORDS = 3, 16  # what follows is mostly printed IR
 
 
@@ -28,8 +32,10 @@ def headline(message: str) -> str:
     return "\n".join(kept)
 
 
-def words(message: str, variables: Set[str] = frozenset(), with_dtypes: bool = True) -> list[str]:
-    """Numbers, shapes, addresses and the names of variables are masked."""
+def words(
+    message: str, variables: Set[str] = frozenset(), named: Set[str] = frozenset(), with_dtypes: bool = True
+) -> list[str]:
+    """Numbers, shapes, addresses and the names of variables are masked, as are the `named` operators."""
     found = []
     for line in headline(message).splitlines():
         line, count = _NOISE.sub(" ", _LLVM_INSTRUCTION.sub(r"\1", line)), 1
@@ -40,7 +46,7 @@ def words(message: str, variables: Set[str] = frozenset(), with_dtypes: bool = T
             for quote, word in _WORD.findall(line)
             if (with_dtypes and _DTYPE.fullmatch(word)) or not (word in variables or _is_generated(word, bool(quote)))
         ]
-        found += kept[:_MOST_WORDS]
+        found += [word for word in kept if named.isdisjoint(word.split("."))][:_MOST_WORDS]
     return found
 
 
@@ -54,6 +60,20 @@ def appears_in(message: str, output: str) -> bool:
     """Whether a run printed this message, give or take its numbers."""
     first = next((line for line in message.splitlines() if line.strip()), "")
     return _without_numbers(first)[:100] in _without_numbers(output)
+
+
+def partly_in(message: str, output: str) -> bool:
+    """Whether a run printed some of this message, as `str(error)[:40]` or `str(error)[-100:]` does."""
+    text, printed = _without_numbers(message[:2000] + message[-500:]), _without_numbers(output[-200_000:])
+    starts = range(0, max(len(text) - _FRAGMENT, 0) + 1, _FRAGMENT // 2)
+    return bool(text) and any(text[start : start + _FRAGMENT] in printed for start in starts)
+
+
+def operators(message: str, known: Set[str]) -> set[str]:
+    """The operators that a message names, wherever in it: Relax's, and those among `known`."""
+    text = _PRINTED_FUNCTION.split(message)[0]
+    found = {name.rpartition(".")[2] for name in _RELAX_OPERATOR.findall(text)} - _NOT_OPERATORS
+    return found | (set(re.findall(r"\w+", text)) & known)
 
 
 def _without_numbers(text: str) -> str:

@@ -1,24 +1,27 @@
-"""What happened in one run, read from its logs."""
+"""What a run comes to: its failures, and all else that the probe reported."""
 
 from __future__ import annotations
 
-import contextlib
+import collections
+import itertools
+import re
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from reducer.judging import inference, messages
-from reducer.judging.signature import Signature
-from reducer.probe.events import WIRE
-from reducer.running.job import Job
-from reducer.running.server import Ending
+from reducer.judging.signature import OUT_OF_MEMORY, Signature
+from reducer.probe import protocol
+from reducer.running.runner import Run
 from strategies.core.facts import Facts
-from strategies.flatten.record import Record, Snapshot, Step
+from strategies.shared import record
 from strategies.shared.values import Value
 
+Event = TypeVar("Event", bound=protocol.Event)
 _FAULTS = {"Segmentation": signal.SIGSEGV, "Abort": signal.SIGABRT, "Floating": signal.SIGFPE, "Bus": signal.SIGBUS}
+_BOUND_NAME = re.compile(r"(?m)\b(?:def|for|as) (\w+)|^\s*(\w+)\s*[=:,]|[(,]\s*(\w+)\s*:|name=['\"](\w+)")
+_ABOUT_TYPES = re.compile(r"dtype|shape|struct_info|\b(ret_)?ty\b|structural_equal")
 
 
 @dataclass(frozen=True)
@@ -27,143 +30,189 @@ class Outcome:
     timed_out: bool
     output: str
     seconds: float
-    failures: tuple[Signature, ...] = ()  # the one that ended the script, and then those that it caught and printed
+    failures: tuple[Signature, ...] = ()  # the one that most deserves to be reduced first
     facts: Facts = field(default_factory=Facts)
-    record: Record = field(default_factory=Record)
+    record: record.Record = field(default_factory=record.Record)
     invalid: str = ""  # why the model or module is not valid, judged without compiling it
     in_hook: bool = False  # it died in code of ours
-    ill_formed_after: str = ""
-    writes: tuple[tuple[str, str], ...] = ()
-    tvm: str = ""  # the folder that TVM was imported from
-    notes: tuple[str, ...] = ()  # errors within hooks
+    peak_bytes: int = 0
+    events: tuple[protocol.Event, ...] = ()
+
+    def all(self, kind: type[Event]) -> list[Event]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def operators(self) -> list[str]:
+        return [name for event in self.all(protocol.Operators) for name in event.names]
+
+    def hazards(self, failure: Signature) -> frozenset[str]:
+        """Those on the way to this failure."""
+        chain = {step.id for step in self.record.chain(failure.last_step)}
+        relevant = (event for event in self.all(protocol.Hazards) if event.step in chain or not chain)
+        return frozenset(name for event in relevant for name in event.names)
 
     @property
     def summary(self) -> str:
         if self.failures:
             return self.failures[0].summary
-        return (
-            "passes" if not self.code else f"not valid: {self.invalid}" if self.invalid else f"exits with {self.code}"
-        )
-
-
-def _events(path: Path) -> Iterator[dict[str, Any]]:
-    with contextlib.suppress(OSError), path.open(errors="replace") as file:
-        for line in file:
-            with contextlib.suppress(ValueError):  # the last line of a process that was killed
-                yield WIRE.loads(line)
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""
+        if self.invalid and self.code:
+            return f"not valid: {self.invalid}"
+        return f"exits with {self.code}" if self.code else "passes"
 
 
 class _Log:
-    """The probe's events, gathered."""
+    """The events of one run, by kind, and where each of its processes last was."""
 
-    def __init__(self, path: Path) -> None:
-        self.steps: dict[int, dict[str, Any]] = {}
-        self.values: dict[str, dict[str, Value]] = {}
-        self.stored: dict[str, Value] = {}
-        self.seen: dict[str, str] = {}
-        self.snapshots: list[Snapshot] = []
-        self.exceptions: list[dict[str, Any]] = []
-        self.lists: dict[str, list[dict[str, Any]]] = {"write": [], "note": []}
-        self.last: dict[str, dict[str, Any]] = {}
-        for event in _events(path):
-            self._take(event.pop("event"), event)
+    def __init__(self, run: Run) -> None:
+        self.main = run.events[0][0] if run.events else 0
+        self._by_kind: dict[type, list[tuple[int, protocol.Event]]] = collections.defaultdict(list)
+        self.passes: dict[int, list[str]] = collections.defaultdict(list)
+        for process, event in run.events:
+            self._by_kind[type(event)].append((process, event))
+            if isinstance(event, protocol.Applies) and (step := self.running(process)) is not None:
+                self.passes[step].append(event.source)
+        self.steps = {event.step.id: event.step for event in self.all(protocol.Stepped)}
 
-    def _take(self, kind: str, event: dict[str, Any]) -> None:
-        self.last[kind] = event
-        if kind in ("step", "detail"):
-            self.steps.setdefault(event["id"], {"passes": []}).update(event)
-        elif kind == "applies" and self.running in self.steps:
-            self.steps[self.running]["passes"].append(event["source"])
-        elif kind == "values":
-            for function, variables in event["functions"].items():
+    def with_processes(self, kind: type[Event]) -> list[tuple[int, Event]]:
+        return [(process, event) for process, event in self._by_kind[kind] if isinstance(event, kind)]
+
+    def all(self, kind: type[Event]) -> list[Event]:
+        return [event for _, event in self.with_processes(kind)]
+
+    def last(self, kind: type[Event], process: int) -> Event | None:
+        found = (event for owner, event in reversed(self._by_kind[kind]) if owner == process)
+        return next((event for event in found if isinstance(event, kind)), None)
+
+    def running(self, process: int) -> int | None:
+        event = self.last(protocol.Running, process)
+        return event.step if event else None
+
+    def stage(self, step: int | None) -> str:
+        return self.steps[step].kind if step in self.steps else ""
+
+    def record(self) -> record.Record:
+        return record.Record(
+            self.steps,
+            {step: tuple(passes) for step, passes in self.passes.items()},
+            {event.step: event.module for event in self.all(protocol.Printed)},
+            {event.step: event.graph for event in self.all(protocol.Written)},
+            {event.name: event.value for event in self.all(protocol.Stored)},
+            next((event.snapshots for event in reversed(self.all(protocol.Snapshots))), ()),
+        )
+
+    def values(self) -> dict[str, dict[str, Value]]:
+        merged: dict[str, dict[str, Value]] = collections.defaultdict(dict)
+        for event in self.all(protocol.Values):
+            for function, variables in event.functions.items():
                 for name, value in variables.items():
-                    known = self.values.setdefault(function, {})
-                    known[name] = (
-                        replace(known[name], dynamic=value.dynamic) if name in known and value.shape is None else value
-                    )
-        elif kind == "seen":
-            self.seen |= event["expressions"]
-        elif kind == "stored":
-            self.stored |= event["values"]
-        elif kind == "snapshots":
-            self.snapshots = []
-        elif kind == "snapshot":
-            module = event["module"]
-            self.snapshots.append(Snapshot(module, tuple(event["passes"]), event["context"], event["scope"]))
-        elif kind == "exception":
-            self.exceptions.append(event)
-        elif kind in self.lists:
-            self.lists[kind].append(event)
-
-    def latest(self, kind: str, key: str) -> Any:
-        return self.last.get(kind, {}).get(key)
-
-    @property
-    def running(self) -> Any:
-        return self.latest("running", "id")
+                    known = merged[function].get(name)
+                    # Under torch.export a variable reports only which of its sizes are symbolic.
+                    is_partial = known is not None and value.shape is None and not value.text
+                    merged[function][name] = replace(known, dynamic=value.dynamic) if known and is_partial else value
+        return dict(merged)
 
 
-def _step(fields: Mapping[str, Any]) -> Step:
-    parts: dict[str, Any] = {**fields, "passes": tuple(fields["passes"])}
-    return Step(**parts)
-
-
-def read(job: Job, ending: Ending, variables: frozenset[str]) -> Outcome:
-    plain = Outcome(ending.code, ending.ending == "timeout", ending.output, ending.seconds)
-    if job.mode == "command":
-        return plain
-    log = _Log(Path(job.logs) / "events")
-    steps = {number: _step(fields) for number, fields in log.steps.items() if "kind" in fields}
-    variables |= {name for function, names in log.values.items() for name in (function, *names)}
-    in_hook = bool(log.latest("hook", "inside"))
-    failures = () if in_hook else tuple(_failures(job, ending, log, steps, variables))
-    failed = steps.get(failures[0].step) if failures and failures[0].step is not None else None
-    relevant = [failed] if failed and failed.context else [step for step in steps.values() if step.context]
-    ill_formed = any(not step.well_formed for step in steps.values())
+def read(run: Run) -> Outcome:
+    ending, log = run.ending, _Log(run)
+    plain = Outcome(
+        ending.code, ending.ending == "timeout", ending.output, ending.seconds, peak_bytes=ending.peak_bytes
+    )
+    if ending.ending == "memory":
+        return replace(plain, failures=(Signature("signal", OUT_OF_MEMORY),))
+    if not run.is_hooked:
+        is_killed = ending.code < 0 and not plain.timed_out
+        return replace(plain, failures=(Signature("signal", inference.signal_name(-ending.code)),) if is_killed else ())
+    hook, finished = log.last(protocol.InHook, log.main), log.last(protocol.Finished, log.main)
+    in_hook = bool(hook and hook.inside)
+    if in_hook and finished:  # only our audit was cut short
+        plain = replace(plain, code=finished.code, timed_out=False)
+    values = log.values()
+    variables = {*itertools.chain(*_BOUND_NAME.findall(run.text)), *values, *itertools.chain(*values.values())}
+    vocabulary = frozenset(name for event in log.all(protocol.Operators) for name in event.names)
+    found = () if in_hook and not finished else (*_deaths(run, plain, log), *_failed_checks(run, plain, log))
+    failures = tuple(replace(each, variables=frozenset(variables), vocabulary=vocabulary) for each in found)
+    failed = log.steps.get(failures[0].step) if failures and failures[0].step is not None else None
+    with_context = [failed] if failed and failed.context else [step for step in log.steps.values() if step.context]
+    runs = [step for step in log.steps.values() if isinstance(step, record.Run)]
+    facts = Facts(
+        values=values,
+        arguments=runs[-1].arguments if runs else (),
+        reaches_tvm=bool(log.steps),
+        context=with_context[-1].context if with_context else "",
+        seen={text: value for event in log.all(protocol.Seen) for text, value in event.expressions.items()},
+        expected=next((event.value for event in log.all(protocol.Expected)), None),
+    )
     return replace(
         plain,
         failures=failures,
-        facts=Facts(
-            values=log.values,
-            arguments=next((step.arguments for step in reversed(steps.values()) if step.kind == "run"), ()),
-            seen=log.seen,
-            reaches_tvm=bool(steps),
-            context=relevant[-1].context if relevant else "",
-        ),
-        record=Record(steps, log.stored, tuple(log.snapshots)),
-        invalid=log.latest("invalid", "reason") or ("the module is not well-formed" if ill_formed else ""),
+        facts=facts,
+        record=log.record(),
+        invalid=next((event.reason for event in log.all(protocol.Invalid)), ""),
         in_hook=in_hook,
-        ill_formed_after=log.latest("ill_formed", "after") or "",
-        writes=tuple(dict.fromkeys((event["action"], event["path"]) for event in log.lists["write"])),
-        tvm=log.latest("tvm", "path") or "",
-        notes=tuple(event["text"] for event in log.lists["note"]),
+        events=tuple(event for _, event in run.events if not isinstance(event, _CONSUMED)),
     )
 
 
-def _failures(
-    job: Job, ending: Ending, log: _Log, steps: Mapping[int, Step], variables: frozenset[str]
-) -> Iterator[Signature]:
-    def stage(number: Any) -> str:
-        return steps[number].kind if number in steps else ""
+_CONSUMED = (protocol.InPass, protocol.InHook, protocol.Running, protocol.Values, protocol.Stepped, protocol.Applies)
 
-    if ending.code < 0 or ending.ending == "timeout":
-        logs = {name: _text(Path(job.logs) / name) for name in ("native", "fault", "hang")}
-        where = {"running_pass": log.latest("pass", "name") or "", "step": log.running, "stage": stage(log.running)}
-        if ending.ending == "timeout":
-            yield inference.from_hang(logs, job.scratch, **where)
-        else:
-            # We end a process whose crash handler hangs, so then only the first line of the dump names the signal.
-            first = next((number for word, number in _FAULTS.items() if word in logs["fault"][:60]), -ending.code)
-            yield inference.from_signal(first, logs, ending.output, job.scratch, variables=variables, **where)
-    for event in sorted(log.exceptions, key=lambda event: not event["fatal"]):
-        shown = event["shown"].partition(": ")[2] or event["type"]
-        if event["fatal"] or messages.appears_in(shown, ending.output):
-            number = event["notes"].get("step")
-            yield inference.from_exception(event, job.scratch, stage=stage(number), variables=variables)
+
+def _deaths(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
+    def where(process: int) -> dict[str, object]:
+        running_pass, step = log.last(protocol.InPass, process), log.running(process)
+        return {"running_pass": running_pass.name if running_pass else "", "step": step, "stage": log.stage(step)}
+
+    if plain.timed_out:
+        yield inference.from_hang(run.logs, run.scratch, **where(log.main))
+    elif plain.code < 0 and (run.logs["fault"] or not run.logs["fault-child"]):
+        number = _dumped_signal(run.logs["fault"]) or -plain.code
+        yield inference.from_signal(number, run.logs, plain.output, run.scratch, **where(log.main))
+    elif run.logs["fault-child"]:
+        process, crash = next(iter(log.with_processes(protocol.Crashed)), (run.events[-1][0], None))
+        first = run.logs["fault-child"].split("\nFatal Python error")[0]
+        logs = {"native": run.logs["native-child"], "fault": first}
+        number = crash.signal if crash else _dumped_signal(first) or signal.SIGSEGV
+        found = inference.from_signal(number, logs, plain.output, run.scratch, **where(process))
+        yield replace(found, fatal=False, in_child=True)
+
+
+def _dumped_signal(dump: str) -> int | None:
+    """We end a process whose crash handler hangs, so then only the first line of the dump names the signal."""
+    return next((number for word, number in _FAULTS.items() if word in dump[:60]), None)
+
+
+def _exceptions(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
+    """The one that ended the script, and then those that it printed at least in part or that ended a child."""
+    for process, event in sorted(log.with_processes(protocol.Raised), key=lambda pair: not pair[1].fatal):
+        is_shown = messages.partly_in(event.shown.partition(": ")[2], plain.output) or event.type in plain.output
+        if event.fatal or is_shown:
+            is_own = process == log.main
+            where = {"stage": log.stage(event.step), "fatal": event.fatal and is_own, "in_child": not is_own}
+            yield inference.from_exception(event, run.scratch, **where)
+
+
+def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
+    raised = list(_exceptions(run, plain, log))
+    of_tvm = [each for each in raised if each.kind == "exception" and each.source == "tvm"]
+    traced = [each for each in raised if each.comparison and not each.comparison.digest]
+    others = [each for each in raised if each not in of_tvm and each not in traced]
+    others.sort(key=lambda each: each.name == "SystemExit")  # an exception that led to the exit says more
+    yield from (each for each in of_tvm if each.fatal)
+    yield from traced
+    symptom = others[0] if others else Signature("exception", "")
+    is_fatal = bool(plain.code) and not any(each.fatal for each in of_tvm)
+    common = {"fatal": is_fatal, "audited": True, "frozen": symptom.frozen, "details": symptom.details}
+    for mismatch in log.all(protocol.Mismatched):
+        yield Signature("mismatch", mismatch.comparison.function, comparison=mismatch.comparison, **common)  # type: ignore[arg-type]
+    for event in log.all(protocol.Breached):
+        if _is_meant(event.breach, symptom, log):
+            yield Signature("structure", event.breach.rule, message=event.breach.detail, breach=event.breach, **common)  # type: ignore[arg-type]
+    yield from (each for each in of_tvm if not each.fatal)
+    yield from others
+
+
+def _is_meant(breach: record.Breach, symptom: Signature, log: _Log) -> bool:
+    """Whether this is what the script is about."""
+    if breach.rule == "types":
+        return not symptom.name or bool(_ABOUT_TYPES.search(" ".join(symptom.frozen)))
+    is_between_pipelines = breach.rule == "same structure" and " against " in breach.guilty
+    return bool(symptom.name) or not is_between_pipelines

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from loguru import logger
 
+from reducer.degradation import Degradations
 from reducer.judging.judge import Judge
-from reducer.running.job import Cancel
+from reducer.search.cancel import Cancel
 from reducer.search.delta import Search
+from strategies import checks
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
 from strategies.core.strategy import Strategy
-from strategies.registry import STRATEGIES
 
 
 @dataclass(frozen=True)
@@ -24,40 +26,48 @@ class Accepted:
     by: str
 
 
-class Shrinking:
-    """One line of descent from a script that is known to fail."""
+@dataclass(frozen=True)
+class Terms:
+    """What all searches of one reduction have in common."""
 
-    def __init__(
-        self,
-        judge: Judge,
-        strategies: Sequence[Strategy],
-        deadline: float | None,
-        on_test: Callable[[Strategy], None],
-        on_accept: Callable[[Script, str], None] = lambda _script, _axis: None,
-    ) -> None:
-        self.judge, self._on_test, self._on_accept = judge, on_test, on_accept
-        self._strategies, self._deadline = strategies, deadline
-        self._search = self._new_search(strategies)
-        self.path: list[Accepted] = []
-
-    def _new_search(self, strategies: Sequence[Strategy]) -> Search:
-        return Search(strategies, self._test, self.judge.runner.options.jobs, self._deadline)
-
-    def _test(self, text: str, strategy: Strategy, cancel: Cancel) -> Facts | None:
-        self._on_test(strategy)
-        return self.judge.test(text, strategy.name, cancel)
+    strategies: Sequence[Strategy]
+    deadline: float | None
+    degradations: Degradations
+    on_test: Callable[[Strategy], None] = lambda _strategy: None
 
     @property
     def is_late(self) -> bool:
-        return self._search.is_late()
+        return self.deadline is not None and time.monotonic() >= self.deadline
 
-    def sibling(self, judge: Judge) -> Shrinking:
-        """Another line of descent, within the same budget."""
-        return Shrinking(judge, STRATEGIES, self._deadline, self._on_test)
+
+class Shrinking:
+    """One line of descent from a script that is known to fail. It owns the scripts on that line, and their judge."""
+
+    def __init__(
+        self, judge: Judge, terms: Terms, on_accept: Callable[[Script, str], None] = lambda _script, _axis: None
+    ) -> None:
+        self._judge, self.terms, self._on_accept = judge, terms, on_accept
+        self._search = self._new_search(terms.strategies)
+        self.path: list[Accepted] = []
+
+    @property
+    def judge(self) -> Judge:
+        return self._judge
+
+    def hand_to(self, judge: Judge) -> None:
+        self._judge = judge
+
+    def _new_search(self, strategies: Sequence[Strategy]) -> Search:
+        jobs = self._judge.runner.options.jobs
+        return Search(strategies, self._test, jobs, self.terms.deadline, self.terms.degradations)
+
+    def _test(self, text: str, strategy: Strategy, cancel: Cancel) -> Facts | None:
+        self.terms.on_test(strategy)
+        return self._judge.test(text, strategy.name, cancel)
 
     def accept(self, script: Script, by: str, axis: str) -> None:
         self.path.append(Accepted(script.text, script.facts, by))
-        logger.debug(f"{by}: {count_tokens(script.text)} tokens after {self.judge.runner.runs} runs")
+        logger.debug(f"{by}: {count_tokens(script.text)} tokens after {self._judge.runner.runs} runs")
         self._on_accept(script, axis)
 
     def run(self, script: Script, only: Sequence[Strategy] | None = None) -> Script:
@@ -75,9 +85,8 @@ class Shrinking:
         """
         if len(self.path) == 1:
             return None
-        good = self.judge.last_sound([each.text for each in self.path], self._search.is_late)
-        wrong = self.path[good + 1]
-        logger.info(f"A step ({wrong.by}) does not hold in a fresh process; going back to before it.")
-        self.judge.distrust(wrong.text, wrong.by)
+        steps = [(checks.with_expected(each.text, each.facts) or each.text, each.by) for each in self.path]
+        good, self._judge = self._judge.go_back(steps, lambda: self.terms.is_late)
+        logger.info(f"A step ({self.path[good + 1].by}) does not hold in a fresh process; going back to before it.")
         del self.path[good + 1 :]
         return Script(self.path[good].text, self.path[good].facts)

@@ -1,63 +1,97 @@
-"""Find a flattened script that still shows the failure."""
+"""The second stage: find a straight-line script that still shows the failure."""
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from loguru import logger
 
-from reducer.degradation import tolerating
-from reducer.judging.judge import ALONE, Judge
+from reducer.degradation import Degradations
+from reducer.inputs import imports
+from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
+from reducer.judging.signature import Signature
+from reducer.probe import protocol
 from strategies.core.script import Script
-from strategies.core.size import STORED
-from strategies.flatten.scripts import flattened
+from strategies.flatten.origin import CannotFlattenError
+from strategies.flatten.scripts import Goal, flattened
+from strategies.shared import family
+from strategies.shared.record import Record
 
 
-def flatten(judge: Judge, observed: Outcome) -> Script | None:
-    """Where compiled code has to run, the result loads the real tensors from files; the search replaces them."""
-    with tolerating("flattening"):
-        for text in _texts(judge, observed):
-            for _ in range(judge.repeats):
-                outcome = judge.run(text, setting=ALONE)
-                if judge.failure(outcome):
-                    return Script(text, judge.facts(outcome))
-            logger.debug(f"This flattened script is not the same failure ({outcome.summary}):\n{text[-4000:]}")
+@dataclass(frozen=True)
+class Flat:
+    script: Script
+    judge: Judge  # for scripts that stand alone
+
+
+def flatten(judge: Judge, observed: Outcome, degradations: Degradations) -> Flat | None:
+    """Where compiled code has to run, the result loads the real tensors as attachments; the search replaces them."""
+    failure = judge.failure(observed)
+    member = family.in_use(imports.libraries(judge.runner.input))
+    if failure is None or failure.is_unjudged or failure.last_step is None or not (member and member.prints_own_source):
+        return None
+    reason = ""
+    with degradations.tolerating("flattening"):
+        record = _with_real_values(judge, observed, failure)
+        alone = judge.under(judge.criterion.alone(), stored=dict(record.stored))
+        try:
+            for text in _texts(judge, record, failure):
+                outcome = alone.reproduce(text) if judge.criterion.repeats > 1 else alone.run(text)
+                if outcome and (instance := alone.failure(outcome)):
+                    alone = alone.under(replace(alone.criterion, signature=_restated(alone.signature, instance)))
+                    return Flat(Script(text, alone.facts(outcome)), alone)
+                verdict = " ".join(alone.description(outcome)).strip() if outcome else "did not fail"
+                reason = f"the flattened script is not the same failure ({verdict})"
+                logger.debug(f"{reason}:\n{text[-4000:]}")
+        except CannotFlattenError as error:
+            unwritten = [
+                each.why for each in observed.all(protocol.Degraded) if each.what.startswith(("writ", "print"))
+            ]
+            reason = reason or "; ".join([str(error), *unwritten[:1]])
+        degradations.add("flattening", reason)
     return None
 
 
-def _texts(judge: Judge, observed: Outcome) -> Iterator[str]:
-    failure = judge.failure(observed)
-    if failure is None:
-        return
-    last = failure.comparison.run if failure.comparison else failure.step
-    chain = observed.record.chain(last)
-    if not chain:
-        return
-    text, observing = judge.runner.input.text, replace(judge.watch, observe=True)
-    if chain[-1].kind == "run":
-        folder = judge.runner.interpreter.folder / "shared" / STORED.strip("/")
-        folder.mkdir(exist_ok=True)
-        observing = replace(observing, store=tempfile.mkdtemp(dir=folder), store_at=last)
-        observed = judge.reproduce(text, observing) or observed
-        judge.stored = dict(observed.record.stored)
-    whole = flattened(observed.record, last, failure.comparison)
+def _restated(original: Signature, instance: Signature) -> Signature:
+    """A check that is now ours brings its own tolerances. Any other failure keeps the input's words."""
+    return instance if original.comparison else original
+
+
+def _with_real_values(judge: Judge, observed: Outcome, failure: Signature) -> Record:
+    if observed.record.steps[failure.last_step or 0].kind != "run":
+        return observed.record
+    watch = judge.watching(observe=True, store=str(judge.runner.tensors), store_at=failure.last_step, run_hazards=False)
+    return (judge.reproduce(judge.runner.input.text, watch) or observed).record
+
+
+def _texts(judge: Judge, record: Record, failure: Signature) -> Iterator[str]:
+    text = judge.runner.input.text
+    goal = Goal(failure.last_step, failure.comparison, failure.breach, text)
+    chain = record.chain(goal.last)
     kinds = [step.kind for step in chain]
-    if failure.comparison or kinds[0] == "import":  # a model stays a model
-        yield from whole
-        return
     # A later module makes earlier steps unnecessary: those that cannot be written, and a schedule's primitives.
     cut = next((step for step in reversed(chain[:-1]) if step.kind in ("passes", "primitive")), None)
+    if failure.comparison or failure.breach or kinds[0] == "import" or cut is None:  # a model stays a model
+        yield from flattened(record, goal)
+        return
     if "primitive" not in kinds:
-        yield from whole
-    later = cut and judge.reproduce(text, replace(observing, cut=cut.id))
-    if (
-        cut
-        and later
-        and (module := later.record.steps.get(cut.id, cut).module)
-        and (module.well_formed or not judge.must_be_valid)
-    ):
-        yield from flattened(later.record, last)
-    yield from whole
+        yield from _if_any(record, goal)
+    later = judge.reproduce(text, judge.watching(observe=True, cut=cut.id, store=_store(judge, kinds)))
+    module = later.record.modules.get(cut.id) if later else None
+    if later and module and (module.well_formed or not judge.criterion.must_be_valid):
+        yield from _if_any(replace(later.record, stored=record.stored), goal)
+    if "primitive" in kinds or not module:
+        yield from flattened(record, goal)
+
+
+def _store(judge: Judge, kinds: list[str]) -> str:
+    return str(judge.runner.tensors) if kinds[-1] == "run" else ""
+
+
+def _if_any(record: Record, goal: Goal) -> Iterator[str]:
+    try:
+        yield from flattened(record, goal)
+    except CannotFlattenError as error:
+        logger.debug(f"Not flattened from this module: {error}")

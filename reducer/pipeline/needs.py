@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from reducer.judging.judge import ALONE, Judge, Setting
+from dataclasses import replace
+from pathlib import Path
+
+from reducer.judging.judge import Judge
+from reducer.running.surroundings import weights_of
 
 _ONE_BY_ONE = 30
 
 
-def least_setting(judge: Judge, text: str) -> Setting:
-    def holds(setting: Setting) -> bool:
-        return judge.reproduce(text, setting=setting) is not None
+def with_least_setting(judge: Judge, text: str) -> Judge:
+    def given(beside: tuple[Path, ...] | None, arguments: tuple[str, ...]) -> Judge:
+        setting = replace(judge.criterion.setting, beside=beside, arguments=arguments)
+        return judge.under(replace(judge.criterion, setting=setting))
 
-    if judge.setting == ALONE or holds(ALONE):
-        return ALONE
+    def holds(beside: tuple[Path, ...] | None, arguments: tuple[str, ...]) -> bool:
+        return given(beside, arguments).reproduce(text) is not None
+
+    if judge.criterion.setting.is_alone or holds((), ()):
+        return given((), ())
     arguments = judge.runner.options.arguments
-    arguments = () if arguments and holds(Setting(None, ())) else arguments
+    arguments = () if arguments and holds(None, ()) else arguments
     surroundings = judge.runner.surroundings
-    named = [entry for entry in surroundings.entries if surroundings.is_named(entry)]
-    entries = named if holds(Setting(named, arguments)) else surroundings.entries
+    named = tuple(entry for entry in surroundings.entries if surroundings.is_named(entry))
+    entries = named if holds(named, arguments) else tuple(surroundings.entries)
     size = 1 if len(entries) <= _ONE_BY_ONE else len(entries) // 2
     while size:
         for chunk in [entries[start : start + size] for start in range(0, len(entries), size)]:
-            fewer = [entry for entry in entries if entry not in chunk]
-            entries = fewer if holds(Setting(fewer, arguments)) else entries
+            fewer = tuple(entry for entry in entries if entry not in chunk)
+            entries = fewer if holds(fewer, arguments) else entries
         size //= 2
-    return Setting(entries, arguments)
+    weights = [file for entry in entries for file in weights_of(entry) if file.parent == entry.parent]
+    return given(tuple(dict.fromkeys([*entries, *weights])), arguments)

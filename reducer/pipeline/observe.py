@@ -1,240 +1,241 @@
-"""The first runs: what the input's failure is, and how candidates can be tested for it."""
+"""The first stage: how the input fails, and how a candidate can be tested for that.
+
+A plain `python script.py` runs beside the first hooked run, and the two have to agree.
+"""
 
 from __future__ import annotations
 
-import re
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 from loguru import logger
 
-from reducer.errors import BadInputError, NothingToReduceError
-from reducer.inputs import drivers, imports
+from reducer.errors import NothingToReduceError
+from reducer.inputs import imports
+from reducer.judging import outcome as outcomes
 from reducer.judging.command_judge import CommandJudge, run_test
+from reducer.judging.criterion import Criterion, agrees
 from reducer.judging.hang_judge import HangJudge, first_stall
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
-from reducer.running.job import Cancel, Watch
-from reducer.running.runner import Runner
+from reducer.pipeline import refusals
+from reducer.probe.protocol import Watch
+from reducer.running.runner import Limits, Runner, Setting
+from reducer.search.cancel import Cancel
+from strategies.shared import family
 
 HEARTBEAT = 20.0
-_FLAKY_TRIES = 12  # finds a failure that shows half the time, in all but one case in 4,000
-_FRESH_TRIES = 10
-_NAMING = Watch(facts=False)  # nothing of ours that could crash
+_FLAKY_TRIES = 48  # miss a failure that shows in 15% of runs once in 2,400 times
+_FLAKY_SECONDS = 5.0  # are spent on those tries, or two plain runs where that is longer
+_PLAIN_TRIES = 3
+_RATE_RUNS = 12
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Sighting:
+    """The first run that showed a failure to reduce."""
+
+    criterion: Criterion
+    hooked: Outcome
+    plain: Outcome
+    is_steady: bool = True
+
+
+@dataclass(frozen=True)
+class Observation:
     judge: Judge
-    first: Outcome  # of a fresh process
-    observed: Outcome | None  # a run that showed the failure, with all that flattening needs
+    outcome: Outcome  # a run that showed the failure, with all that flattening needs
 
 
-def reducible(outcome: Outcome, pattern: str | None) -> Signature | None:
-    """The failure to reduce: TVM's, a crash, a hang, or a check on TVM's results; or any that `pattern` names."""
-    for failure in outcome.failures:
-        if pattern:
-            if failure.contains(pattern) and not _is_environmental(failure):
-                return failure
-        elif not _is_environmental(failure) and _concerns_tvm(failure, outcome):
-            return failure
-    return None
+class _Lookout:
+    """Runs the input, in one way after another, until it has seen a failure that a plain run shares."""
+
+    def __init__(self, runner: Runner, watch: Watch, pool: ThreadPoolExecutor, cancel: Cancel) -> None:
+        self._runner, self._watch, self._pool, self._cancel = runner, watch, pool, cancel
+        options = runner.options
+        self._limit = options.timeout or (options.budget and options.budget + 60)
+        self._plain: Future[Outcome] = pool.submit(self._run, Setting(mode="command"), watch)
+
+    def _run(self, setting: Setting, watch: Watch, limit: float | None = None) -> Outcome:
+        limits = Limits(limit or self._limit)
+        return outcomes.read(self._runner.run(self._runner.input.text, setting, watch, limits, self._cancel))
+
+    def _settings(self) -> Iterator[Setting]:
+        if self._runner.interpreter.can_fork():
+            yield Setting(mode="fork")
+        yield Setting(mode="fresh")
+
+    def _hooked(self, setting: Setting) -> tuple[Outcome, Criterion | None]:
+        pattern, watch = self._runner.options.signature, self._watch
+        outcome = self._run(setting, watch)
+        if outcome.in_hook and outcome.code < 0:
+            watch = Watch(facts=False, audit=True)
+            outcome = self._run(setting, watch)
+        if outcome.timed_out and not self._runner.options.timeout:
+            raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
+        if outcome.timed_out and not outcome.record.steps and family.in_use(imports.libraries(self._runner.input)):
+            logger.info("The time ran out before the script reached TVM; waiting longer, in case the machine is busy.")
+            outcome = self._run(setting, watch, 4 * (self._limit or 0) + 20)
+        signature = refusals.choose(self._runner, outcome, setting)
+        if pattern and not signature and outcome.failures and outcome.failures[0].kind == "signal":
+            watch = replace(watch, tvm_backtrace=True)  # the user may have copied a name from TVM's own backtrace
+            outcome = self._run(setting, watch)
+            signature = refusals.choose(self._runner, outcome, setting)
+        if signature is None:
+            return outcome, None
+        has_facts = watch.facts or not self._watch.facts
+        return outcome, Criterion(signature, pattern, setting, has_facts=has_facts, tvm_backtrace=watch.tvm_backtrace)
+
+    def look(self) -> Sighting:
+        depends_on_order = imports.may_depend_on_order(self._runner.input)
+        unconfirmed = None
+        for setting in self._settings():
+            hooked, criterion = self._hooked(setting)
+            if criterion and criterion.signature.in_child:  # a pool that has lost a worker waits for ever
+                return Sighting(criterion, hooked, self._plain.result() if self._plain.done() else hooked)
+            plain = self._plain.result()
+            if criterion and agrees(criterion.signature, hooked, plain):
+                # Two crashes look alike from outside, and preloading may have hidden the first.
+                is_certain = setting.mode == "fresh" or not depends_on_order or criterion.signature.kind != "signal"
+                if is_certain:
+                    return Sighting(criterion, hooked, plain)
+            if criterion:
+                unconfirmed = Sighting(criterion, hooked, plain, is_steady=False)
+            elif hooked.code == plain.code and not (depends_on_order and plain.code):
+                break
+        return self._at_times(unconfirmed, hooked, plain)
+
+    def _at_times(self, unconfirmed: Sighting | None, hooked: Outcome, plain: Outcome) -> Sighting:
+        """The runs so far have shown no failure, or have disagreed."""
+        if unconfirmed is None and plain.code and plain.code == hooked.code:
+            raise refusals.refusal(self._runner, hooked)
+        tries = self._more_tries(plain)
+        failing = [Sighting(criterion, outcome, plain, is_steady=False) for outcome, criterion in tries if criterion]
+        found = unconfirmed or next(iter(failing), None)
+        if found and (not unconfirmed or len(failing) < len(tries) or self._agrees_again(found)):
+            return found
+        if found:
+            raise NothingToReduceError(
+                f"Under our hooks the input fails with {found.criterion.signature.summary}, but a plain run "
+                f"{'fails in another way' if plain.code else 'passes'}. That is a fault of ours. To reduce what a "
+                "plain run does, say what is interesting with --test."
+            )
+        if signature := refusals.choose(self._runner, plain, Setting(mode="command")):
+            logger.info("The crash does not show under our hooks, so each candidate is a plain run. This is slower.")
+            return Sighting(
+                Criterion(signature, self._runner.options.signature, Setting(mode="command")), plain, plain, False
+            )
+        raise refusals.refusal(self._runner, plain if plain.code and not hooked.code else hooked)
+
+    def _more_tries(self, plain: Outcome) -> list[tuple[Outcome, Criterion | None]]:
+        tries: list[tuple[Outcome, Criterion | None]] = []
+        deadline, jobs = time.monotonic() + max(2 * plain.seconds, _FLAKY_SECONDS), self._runner.options.jobs
+        setting, pattern = next(self._settings()), self._runner.options.signature
+        watch, limit = Watch(facts=False), 3 * plain.seconds + 20
+        while len(tries) < _FLAKY_TRIES and time.monotonic() < deadline and len({not each for _, each in tries}) < 2:
+            for outcome in self._pool.map(lambda _: self._run(setting, watch, limit), range(jobs)):
+                signature = None if outcome.timed_out else refusals.choose(self._runner, outcome, setting)
+                tries.append((outcome, Criterion(signature, pattern, setting) if signature else None))
+        return tries
+
+    def _agrees_again(self, found: Sighting) -> bool:
+        runs = (self._run(Setting(mode="command"), self._watch) for _ in range(_PLAIN_TRIES))
+        return any(agrees(found.criterion.signature, found.hooked, plain) for plain in runs)
 
 
-def _concerns_tvm(failure: Signature, outcome: Outcome) -> bool:
-    checks_tvm = failure.name == "AssertionError" and bool(outcome.record.steps)
-    return failure.kind != "exception" or failure.source == "tvm" or checks_tvm
-
-
-def _is_environmental(failure: Signature) -> bool:
-    return failure.name in ("ModuleNotFoundError", "ImportError")
-
-
-def refusal(runner: Runner, outcome: Outcome) -> Exception:
-    """Why an outcome holds nothing to reduce."""
-    name, options = runner.input.path.name, runner.options
-    if unreadable := re.search(f"{drivers.UNREADABLE}(.*)", outcome.output if outcome.code else ""):
-        return BadInputError(f"{runner.input.path}: not a valid model: {unreadable[1]}")
-    if not outcome.failures:
-        if not outcome.code:
-            return NothingToReduceError(f"{name} passes under {options.python}: there is nothing to reduce.")
-        last = " ".join(outcome.output.strip().splitlines()[-1:])
-        return NothingToReduceError(
-            f"{name} exits with {outcome.code}, but with no crash or exception ({last[:200] or 'and no output'}). "
-            "To reduce that, say what is interesting with --test."
-        )
-    failure = outcome.failures[0]
-    if _is_environmental(failure):
-        return NothingToReduceError(
-            f"{name} cannot import what it needs in {options.python}: {failure.message.strip()[:300]}. "
-            "Install it there, or name another interpreter with --python."
-        )
-    if _concerns_tvm(failure, outcome):
-        return NothingToReduceError(
-            f"{name} fails in another way than --signature {options.signature}:\n{failure.describe()}"
-        )
-    when = "outside TVM" if outcome.record.steps else "before it reaches TVM"
-    hint = " It may need a higher --memory." if "emory" in failure.name + failure.message else ""
-    return NothingToReduceError(
-        f"{name} raises its own error {when}: {failure.name}: {failure.message.strip()[:300]}\n"
-        f"Fix that first, or name it with --signature to reduce it all the same.{hint}"
-    )
-
-
-def _first_run(runner: Runner, pool: ThreadPoolExecutor, watch: Watch) -> Outcome:
-    options, started = runner.options, time.monotonic()
-    limit = options.timeout or (options.budget and options.budget + 60)
-    future = pool.submit(runner.run, runner.input.text, "fresh", watch, timeout=limit, confined=False)
-    while not wait([future], HEARTBEAT).done:
-        hint = "" if options.timeout else " If it hangs, stop it and give --timeout SECONDS to reduce the hang."
-        logger.info(f"The input is still running after {time.monotonic() - started:.0f} s.{hint}")
-    if future.result().timed_out and not options.timeout:
-        raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
-    return future.result()
-
-
-def first_failure(runner: Runner, pool: ThreadPoolExecutor) -> tuple[Outcome, Signature, Watch, bool]:
-    """Run the input in a fresh process until it fails as wanted. The last item says whether that took luck."""
-    pattern, text, watch = runner.options.signature, runner.input.text, _NAMING
-    first = _first_run(runner, pool, watch)
-    if pattern and not reducible(first, pattern) and first.failures and first.failures[0].kind == "signal":
-        watch = replace(watch, tvm_backtrace=True)  # the user may have copied a name from TVM's own backtrace
-        first = _first_run(runner, pool, watch)
-    runner.writable += first.writes
-    if signature := reducible(first, pattern):
-        return first, signature, watch, False
-    if not first.failures and not first.code and _fails_at_times(runner, pool, first):
-        for _ in range(_FRESH_TRIES):
-            again = runner.run(text, "fresh", watch, timeout=3 * first.seconds + 20, confined=False)
-            runner.writable += again.writes
-            if (signature := reducible(again, pattern)) and not again.timed_out:
-                return again, signature, watch, True
-    raise refusal(runner, first)
-
-
-def _fails_at_times(runner: Runner, pool: ThreadPoolExecutor, first: Outcome) -> bool:
-    """Forked runs are cheap enough to try a passing script again, for as long as two plain runs take."""
-    if not runner.interpreter.can_fork():
-        return False
-    deadline, jobs = time.monotonic() + max(2 * first.seconds, 2), runner.options.jobs
-    for _ in range(0, _FLAKY_TRIES, jobs):
-        runs = pool.map(
-            lambda _: runner.run(runner.input.text, "fork", _NAMING, timeout=3 * first.seconds + 20), range(jobs)
-        )
-        if any(reducible(outcome, runner.options.signature) and not outcome.timed_out for outcome in runs):
-            return True
-        if time.monotonic() > deadline:
-            break
-    return False
-
-
-def establish(runner: Runner) -> Baseline:
-    pool, cancel = ThreadPoolExecutor(runner.options.jobs + 1), Cancel()
+def sight(runner: Runner, watch: Watch) -> Sighting:
+    """Raises a refusal where the input has no failure to reduce."""
+    pool, cancel, started = ThreadPoolExecutor(runner.options.jobs + 2), Cancel(), time.monotonic()
     try:
-        if runner.options.test:
-            return _with_command(runner)
-        early = pool.submit(_observe_early, runner, cancel)
-        first, signature, watch, lucky = first_failure(runner, pool)
-        seed = bool(signature.operands or (signature.comparison and signature.comparison.digest))
-        kind = HangJudge if signature.kind == "hang" else Judge
-        judge = kind(runner, signature, first, replace(watch, facts=True, seed=seed))
-        judge.watch = replace(judge.watch, with_data=judge.facts(first).executes)
-        judge.must_be_valid = False
-        observed = _calibrate(judge, first, early, lucky)
-        judge.must_be_valid = not (observed and observed.invalid)
-        return Baseline(judge, first, observed)
+        future = pool.submit(_Lookout(runner, watch, pool, cancel).look)
+        while not wait([future], HEARTBEAT).done:
+            hint = (
+                "" if runner.options.timeout else " If it hangs, stop it and give --timeout SECONDS to reduce the hang."
+            )
+            logger.info(f"The input is still running after {time.monotonic() - started:.0f} s.{hint}")
+        return future.result()
     finally:
         cancel()
         pool.shutdown(wait=False)
 
 
-def _observe_early(runner: Runner, cancel: Cancel) -> Outcome | None:
-    """Overlaps the first fresh run. It is confined, since what the input writes is not known yet."""
-    if not runner.interpreter.can_fork():
-        return None
-    timeout = runner.options.timeout
-    return runner.run(
-        runner.input.text,
-        "fork",
-        Watch(observe=True),
-        timeout=timeout,
-        stall=timeout and first_stall(timeout),
-        cancel=cancel,
-    )
+def observe(runner: Runner) -> Observation:
+    if runner.options.test:
+        return _with_command(runner)
+    seen = sight(runner, Watch(observe=True, audit=True))
+    criterion, outcome = seen.criterion, seen.hooked
+    kind = HangJudge if criterion.signature.kind == "hang" else Judge
+    judge = kind(runner, replace(criterion, hazards=outcome.hazards(criterion.signature)), seen.plain)
+    if criterion.signature.is_unjudged or criterion.watch.run_hazards:
+        judge, outcome = _looked_closer(judge, outcome)
+    if criterion.setting.mode == "fresh":
+        judge = _with_quickest_setting(judge)
+    if not seen.is_steady:
+        judge = with_measured_rate(judge, runner.input.text, known_failures=1)
+        outcome = judge.reproduce(runner.input.text, judge.watching(observe=True)) or outcome
+        judge = judge.under(replace(judge.criterion, hazards=outcome.hazards(judge.signature)))
+    if kind is HangJudge:
+        judge = _with_stall(judge)
+    return Observation(judge.under(replace(judge.criterion, must_be_valid=not outcome.invalid)), outcome)
 
 
-def _calibrate(judge: Judge, first: Outcome, early: Future[Outcome | None], lucky: bool) -> Outcome | None:
-    """Choose the quickest way of running that still shows the same failure; return an observed run."""
-    runner, text = judge.runner, judge.runner.input.text
-    observing = replace(judge.watch, observe=True)
-    if judge.watch.seed:  # values that must stay the same have to be the same from run to run
-        seeded = reducible(runner.run(text, "fresh", judge.watch, timeout=judge.patience), runner.options.signature)
-        judge.signature = seeded or judge.signature
-    if judge.signature.kind == "hang":
-        judge.stall = first_stall(judge.patience)
-    observed = early.result() if wait([early], judge.patience).done else None
-    if not lucky and observed and observed.tvm == first.tvm and judge.failure(observed):
-        return observed
-    settings = "\n".join(imports.prelude(text))
-    for mode, prelude in (
-        ("fork", ""),
-        *([("fork", f"import os, sys\n{settings}")] if settings else []),
-        ("fresh", ""),
-    ):
-        runner.mode, runner.prelude = mode, prelude  # type: ignore[assignment]
-        if mode == "fork" and not runner.interpreter.can_fork(prelude):
-            continue
-        if _works(judge, first, lucky):
-            if mode == "fresh":
-                logger.info(
-                    "Preloading changes the failure, so each candidate runs in a fresh process. This is slower."
-                )
-            return judge.reproduce(text, observing)
-    raise NothingToReduceError(
-        f"{runner.input.path.name} failed once ({judge.signature.summary}), but not again. If it writes outside its "
-        "folder from native code or a subprocess, allow that with --allow-write PATH."
-    )
+def _looked_closer(judge: Judge, first: Outcome) -> tuple[Judge, Outcome]:
+    """Values that must stay the same have to be seeded, and a crash at run time has hazards of its own."""
+    outcome = judge.run(judge.runner.input.text, judge.watching(observe=True))
+    signature = next((each for each in outcome.failures if each.kind == judge.signature.kind), None)
+    if signature is None:
+        return judge, first
+    return judge.under(replace(judge.criterion, signature=signature, hazards=outcome.hazards(signature))), outcome
 
 
-def _works(judge: Judge, first: Outcome, lucky: bool) -> bool:
+def _with_quickest_setting(judge: Judge) -> Judge:
     text = judge.runner.input.text
-    once = judge.run(text, judge.watch)
-    if once.in_hook:
-        judge.watch = replace(judge.watch, facts=False)
-        once = judge.run(text, judge.watch)
-    if once.tvm != first.tvm and judge.runner.mode == "fork" and first.tvm:
-        return False
-    if judge.stall and not judge.failure(once):  # a slow step before the hang looks like one
-        judge.stall = None
-        once = judge.run(text, judge.watch)
-    if judge.failure(once) and (judge.signature.kind == "hang" or judge.runner.mode == "fresh") and not lucky:
-        return True
-    failures = bool(judge.failure(once)) + judge.count_failures(text, _FLAKY_TRIES - 1)
-    if failures:
-        judge.rate = failures / (_FLAKY_TRIES + lucky)
-        if judge.rate < 1:
-            logger.info(f"The failure is flaky: {failures} of {_FLAKY_TRIES} runs. Candidates are repeated to match.")
-    return failures > 0
+    settings = "\n".join(imports.prelude(text))
+    for prelude in ("", f"import os, sys\n{settings}") if settings else ("",):
+        forking = judge.under(replace(judge.criterion, setting=Setting(mode="fork", prelude=prelude)))
+        if judge.runner.interpreter.can_fork(prelude) and forking.count_failures(text, 2):
+            return forking
+    logger.info("Preloading changes the failure, so each candidate runs in a fresh process. This is slower.")
+    return judge
 
 
-def _with_command(runner: Runner) -> Baseline:
-    first = run_test(runner, runner.input.text, runner.options.timeout, confined=False)
+def with_measured_rate(judge: Judge, text: str, known_failures: int) -> Judge:
+    failures, runs = known_failures + judge.count_failures(text, _RATE_RUNS), known_failures + _RATE_RUNS
+    if failures < 3:  # too few to tell the rate by
+        failures, runs = failures + judge.count_failures(text, 2 * _RATE_RUNS), runs + 2 * _RATE_RUNS
+    if failures < runs:
+        logger.info(f"The failure is flaky: {failures} of {runs} runs. Candidates are repeated to match.")
+    return judge.under(replace(judge.criterion, rate=max(failures, 1) / runs))
+
+
+def _with_stall(judge: Judge) -> Judge:
+    """A slow step before the hang looks like one, and then a candidate has to be given the whole time."""
+    stall = first_stall(judge.patience)
+    while stall < judge.patience:
+        hasty = judge.under(replace(judge.criterion, stall=stall))
+        if hasty.failure(hasty.run(judge.runner.input.text)):
+            return hasty
+        stall *= 3
+    return judge
+
+
+def _with_command(runner: Runner) -> Observation:
+    first = run_test(runner, runner.input.text, runner.options.timeout)
     if first.code or first.timed_out:
         said = " ".join(first.output.strip().splitlines()[-1:])[:200]
         ending = "exceeds --timeout" if first.timed_out else f"exits with {first.code}"
-        raise NothingToReduceError(f"--test {ending} on the input itself; exit 0 must mean interesting. {said}".strip())
-    runner.mode = "fork" if runner.interpreter.can_fork() else "fresh"
-    judge = CommandJudge(runner, Signature("test", f"passes --test {runner.options.test}"), first, Watch())
-    observed = runner.run(runner.input.text, watch=Watch(observe=True), timeout=judge.patience, confined=False)
-    runner.writable += observed.writes
-    if run_test(runner, runner.input.text, judge.patience).code:
         raise NothingToReduceError(
-            "--test accepts the input only when it may write anywhere. Let it write to the current folder or "
-            "$TMPDIR, or name its files with --allow-write PATH."
+            f"--test {ending} on the input itself; exit 0 must mean interesting. {said} "
+            "If it has to change files outside its folder, name them with --allow-write PATH."
         )
-    if observed.failures:
-        judge.signature = replace(judge.signature, step=observed.failures[0].step, stage=observed.failures[0].stage)
-    judge.must_be_valid = False
-    return Baseline(judge, first, observed)
+    setting = Setting(mode="fork" if runner.interpreter.can_fork() else "fresh")
+    criterion = Criterion(Signature("test", f"passes --test {runner.options.test}"), setting=setting)
+    judge = CommandJudge(runner, criterion, first)
+    outcome = judge.run(runner.input.text, Watch(observe=True))
+    if outcome.failures:
+        signature = replace(criterion.signature, step=outcome.failures[0].step, stage=outcome.failures[0].stage)
+        judge = judge.under(replace(criterion, signature=signature))
+    return Observation(judge, outcome)

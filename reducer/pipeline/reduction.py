@@ -1,159 +1,274 @@
-"""One reduction, from the first run to the last file."""
+"""One reduction: its stages in order, from the first run to the last file."""
 
 from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Callable
+from dataclasses import replace
 
 from loguru import logger
 
-from reducer.errors import NothingToReduceError
+from reducer.degradation import Degradations
+from reducer.errors import NothingToReduceError, ResumeError
 from reducer.findings.other_failures import OtherFailures
-from reducer.judging.judge import ALONE, Setting, digest
-from reducer.judging.outcome import Outcome
-from reducer.judging.shrinking import Accepted, Shrinking
+from reducer.findings.subject import Subject
+from reducer.judging.command_judge import command_of
+from reducer.judging.judge import Judge
+from reducer.judging.shrinking import Accepted, Shrinking, Terms
 from reducer.judging.signature import Signature
+from reducer.judging.verdicts import Verdicts
 from reducer.options import AXES
-from reducer.pipeline import observe, pin, reduce
-from reducer.pipeline.flatten import flatten
-from reducer.pipeline.verify import FLAKY_TRIALS, FlakyError, verify
+from reducer.pipeline import explain, flatten, observe, reduce, verify
+from reducer.probe import protocol
+from reducer.probe.confinement import landlock
 from reducer.progress import Progress
 from reducer.report import files
-from reducer.result import Result
+from reducer.result import PassRepro, Result
 from reducer.running.runner import Runner
-from reducer.storage import checkpoint
+from reducer.search.cancel import Cancel
+from reducer.storage import attachments, checkpoint
 from reducer.storage.checkpoint import Checkpoint
-from reducer.storage.folder import OutputFolder
+from reducer.storage.folder import STATE, OutputFolder
 from reducer.storage.journal import Journal
 from strategies.core.script import Script
-from strategies.core.size import STORED, count_tokens
+from strategies.core.size import count_tokens, measure
 from strategies.core.strategy import Strategy
 from strategies.registry import strategies_for
 
+_SEARCH_SHARE = 0.75  # of --budget; the rest is for verifying and for the findings
+_LEAST_FOR_FINDINGS = 3.0  # seconds
+
 
 class Reduction:
-    def __init__(self, runner: Runner, folder: OutputFolder, progress: Progress) -> None:
+    """Owns the state of one reduction: which script and judge it is at, and what has degraded."""
+
+    def __init__(
+        self, runner: Runner, folder: OutputFolder, progress: Progress, trace: Callable[[str], str] = str
+    ) -> None:
+        """`trace` is for an input that we derived from the user's: see `Subject`."""
+        self._trace = trace
         self._runner, self._options, self._folder, self._progress = runner, runner.options, folder, progress
         self._started = time.monotonic()
-        self._deadline = self._options.budget and self._started + self._options.budget
-        self._strategies = strategies_for(self._options.axes)
+        self._degradations = Degradations()
+        deadline = self._options.budget and self._started + _SEARCH_SHARE * self._options.budget
+        self._terms = Terms(strategies_for(self._options.axes), deadline, self._degradations, self._testing)
 
     def run(self, wanted: Signature | None = None) -> Result:
         """On an interrupt, the best script so far is on disk and `result.json` says that it is unfinished."""
         runner, folder = self._runner, self._folder
         folder.refuse_to_hold(runner.input.path)
-        saved = (
-            Checkpoint.load(folder, checkpoint.identity(runner.input, self._options)) if self._options.resume else None
-        )
+        identity = checkpoint.identity(runner.input.digest, self._options)
+        saved = Checkpoint.load(folder, identity) if self._options.resume else None
         self._progress.runs = lambda: runner.runs
-        self._baseline = observe.establish(runner)
-        self._judge = judge = self._baseline.judge
-        if wanted and not wanted.matches(judge.signature, loosely=True):
-            raise NothingToReduceError(f"fails in another way in a fresh process: {judge.signature.summary}")
-        logger.debug(f"The signature:\n{judge.signature.describe()}")
-        self._original = Script(runner.input.text, judge.facts(self._baseline.observed or self._baseline.first))
-        self._journal = Journal(
-            folder, runner, judge.signature, self._original, self._baseline.first.seconds, saved, self._started
-        )
+        self._observe(wanted)
+        resumed = self._resumed(saved) if saved else None
+        self._open(saved if resumed else None)
         try:
-            self._prepare()
-            return self._finish(self._search(pin.pin(self._shrinking, self._start())))
+            script = self._search(self._pinned(self._start(resumed)))
+            return self._finish(script)
         except BaseException:
             with contextlib.suppress(OSError):
                 self._journal.mark("interrupted")
             raise
 
-    def _prepare(self) -> None:
-        self._progress.signature = self._judge.signature.summary
-        self._progress.first_tokens = self._progress.tokens = self._journal.state.before["tokens"]
-        self._others = OtherFailures(self._folder, self._judge.signature)
-        self._judge.rejected |= checkpoint.load_rejections(self._folder)
-        self._judge.on_reject = self._rejected
-        self._shrinking = Shrinking(self._judge, self._strategies, self._deadline, self._testing, self._accepted)
+    def _observe(self, wanted: Signature | None) -> None:
+        observation = observe.observe(self._runner)
+        self._source_judge, self._observed = observation.judge, observation.outcome
+        signature = observation.judge.signature
+        if wanted and not wanted.is_refined_by(signature):
+            raise NothingToReduceError(f"fails in another way in a fresh process: {signature.summary}")
+        logger.debug(f"The signature:\n{signature.describe()}")
+        self._original = Script(self._runner.input.text, observation.judge.facts(self._observed))
+        for event in self._observed.all(protocol.Degraded):
+            if "reference" not in event.what or signature.is_unjudged:
+                self._degradations.add(event.what, event.why)
+        if self._observed.all(protocol.Spawned) and not self._runner.interpreter.has_overlays:
+            self._warn_of_subprocesses()
+
+    def _warn_of_subprocesses(self) -> None:
+        if landlock.is_available():
+            why = "this system allows no overlays, so they can write only in the scratch folder and --allow-write"
+        else:
+            why = (
+                "this kernel cannot confine them, so a shrunken command may change your files. Ctrl-C stops the search"
+            )
+        logger.warning(f"The script starts other programs, and {why}.")
+        self._degradations.add("confining subprocesses", why)
+
+    def _resumed(self, saved: Checkpoint) -> flatten.Flat | None:
+        """The saved script with its judge; None where it is not the failure that the input now has."""
+        judge = self._source_judge
+        if saved.stage and not Signature.from_json(saved.signature).is_refined_by(judge.signature):
+            raise ResumeError(
+                f"Cannot resume: the input failed with {saved.signature['summary']}, and now fails in another way. "
+                "Start again without --resume."
+            )
+        if saved.stage and saved.pinned is None:  # the real values that pinning needs are gone
+            saved.current, saved.flat = self._original.text, ""
+        attachments.restore(self._folder, STATE, self._runner.tensors)
+        criterion = judge.criterion.alone() if saved.flat else judge.criterion
+        judge = judge.under(replace(criterion, pinned=saved.pinned or ""))
+        if saved.current == self._original.text:
+            return flatten.Flat(self._original, judge)
+        if outcome := judge.reproduce(saved.current):
+            return flatten.Flat(Script(saved.current, judge.facts(outcome)), judge)
+        logger.info("The saved script is not the input's failure, so the search starts again from the input.")
+        return None
+
+    def _open(self, saved: Checkpoint | None) -> None:
+        judge, folder = self._source_judge, self._folder
+        sizes = measure(self._original)
+        sizes = replace(sizes, tokens=sizes.tokens + sum(map(count_tokens, self._runner.siblings.values())))
+        first = Result(
+            status="running",
+            input=str(self._runner.input.path),
+            signature=judge.signature,
+            repro=self._original.text,
+            before=sizes,
+            after=sizes,
+            runs=0,
+            seconds=0,
+            plain_seconds=judge.first.seconds,
+            forked=judge.criterion.setting.mode == "fork",
+            history=[],
+            timeout=self._options.timeout,
+        )
+        self._journal = Journal(folder, self._runner, first, saved, self._started)
+        self._others = OtherFailures(folder, judge.signature)
+        verdicts = Verdicts(checkpoint.load_rejections(folder), lambda key: checkpoint.save_rejection(folder, key))
+        self._source_judge = judge.under(judge.criterion, verdicts=verdicts, on_other=self._others.consider)
+        self._shrinking = Shrinking(self._source_judge, self._terms, self._accepted)
         self._shrinking.path.append(Accepted(self._original.text, self._original.facts, "input"))
+        self._progress.signature = judge.signature.summary
+        self._progress.first_tokens = self._progress.tokens = self._journal.state.before["tokens"]
 
     def _testing(self, strategy: Strategy) -> None:
         self._progress.axis, self._progress.activity = strategy.axis, strategy.name
-
-    def _rejected(self, text: str, outcome: Outcome | None) -> None:
-        checkpoint.save_rejection(self._folder, digest(text))
-        if outcome:
-            self._others.consider(text, outcome)
 
     def _accepted(self, script: Script, axis: str) -> None:
         self._progress.tokens = count_tokens(script.text)
         self._journal.accept(script, axis)
 
-    def _work_on(self, flat: str) -> None:
-        """A flattened script stands alone. The user's own may need its files and arguments."""
-        self._journal.state.flat = flat
-        self._judge.setting = ALONE if flat else Setting()
-
-    def _start(self) -> Script:
-        judge, state = self._judge, self._journal.state
-        if state.current != self._original.text:
-            self._work_on(state.flat)
-            if outcome := judge.reproduce(state.current):
-                script = Script(state.current, judge.facts(outcome))
-                self._shrinking.accept(script, "resume", "python")
-                return script
-        self._work_on("")
+    def _start(self, resumed: flatten.Flat | None) -> Script:
+        if resumed and resumed.script is not self._original:
+            self._shrinking.hand_to(self._source_judge.under(resumed.judge.criterion))
+            self._shrinking.accept(resumed.script, "resume", "python")
+            return resumed.script
         self._progress.activity = "flattening"
+        self._journal.state.flat, self._journal.state.pinned, self._journal.state.pinned_steps = "", None, []
         # Flattening rewrites every axis, so it would undo --only and --skip.
-        observed = self._baseline.observed if self._options.axes == AXES and not self._shrinking.is_late else None
-        if observed is None or (flat := flatten(judge, observed)) is None:
+        may_flatten = self._options.axes == AXES and not self._terms.is_late
+        flat = flatten.flatten(self._source_judge, self._observed, self._degradations) if may_flatten else None
+        if flat is None:
             return self._original
-        self._work_on(flat.text)
-        self._journal.count_as_input(flat)
-        if judge.rate < 1:  # what made it flaky may have been in the script
-            judge.rate = max(judge.count_failures(flat.text, FLAKY_TRIALS), 1) / FLAKY_TRIALS
-        self._shrinking.accept(flat, "flatten", "python")
-        return flat
+        self._journal.state.flat = flat.script.text
+        self._journal.count_as_input(flat.script)
+        is_flaky = flat.judge.criterion.rate < 1  # what made it so may have been in the script
+        self._shrinking.hand_to(observe.with_measured_rate(flat.judge, flat.script.text, 0) if is_flaky else flat.judge)
+        self._shrinking.accept(flat.script, "flatten", "python")
+        return flat.script
+
+    def _pinned(self, script: Script) -> Script:
+        state = self._journal.state
+        if state.pinned is None:
+            script, pinned = reduce.first_wrong_operator(self._shrinking, script)
+            if self._terms.is_late:
+                return script
+            state.pinned, state.pinned_steps = pinned, reduce.needed_steps(self._shrinking.judge, script)
+            self._journal.keep(state.current, state.best)
+        for_source, judge = self._source_judge, self._shrinking.judge
+        self._source_judge = for_source.under(replace(for_source.criterion, pinned=state.pinned))
+        self._shrinking.hand_to(
+            judge.under(replace(judge.criterion, pinned=state.pinned, pinned_steps=tuple(state.pinned_steps)))
+        )
+        return script
 
     def _search(self, script: Script) -> Script:
         script = reduce.to_fixpoint(self._shrinking, script)
-        flat, tokens, needs_our_files = self._journal.state.flat, count_tokens(script.text), STORED in script.text
-        gained_much = 3 * tokens < 2 * self._journal.state.before["tokens"]
-        if not needs_our_files and (not flat or gained_much or self._shrinking.is_late):
+        tokens, signature = count_tokens(script.text), self._source_judge.signature
+        has_gained = tokens < self._journal.state.before["tokens"]
+        is_restated = signature.audited or not signature.fatal  # then only the flattened script ends in its failure
+        if not self._journal.state.flat or has_gained or is_restated or self._terms.is_late:
             return script
         # The input may say the same in fewer words.
-        self._judge.setting, self._judge.admits = Setting(), lambda _text: True
-        other = self._shrinking.explore(self._original, self._strategies)
-        if not needs_our_files and tokens <= count_tokens(other.text):
-            self._work_on(flat)
+        other = Shrinking(self._source_judge, self._terms).run(self._original)
+        if tokens <= count_tokens(other.text):
             return script
-        self._work_on("")
-        del self._shrinking.path[1:]
+        self._leave_flattened()
         self._shrinking.accept(other, "source", "python")
         return reduce.to_fixpoint(self._shrinking, other)
 
-    def _finish(self, script: Script) -> Result:
+    def _leave_flattened(self) -> None:
+        self._journal.state.flat = ""
+        del self._shrinking.path[1:]
+        self._shrinking.hand_to(
+            self._source_judge.under(self._source_judge.criterion, distrusted=self._shrinking.judge.distrusted)
+        )
+
+    def _verified(self, script: Script) -> tuple[Script, str, verify.Verified]:
         while True:
             self._progress.activity, self._progress.axis = "verifying", ""
-            result = self._journal.result("budget" if self._shrinking.is_late else "reduced", script)
+            judge = self._shrinking.judge
+            text = verify.deliverable(judge, script)
+            self._journal.keep(script.text, text)
             try:
-                if verify(self._shrinking, script, self._original, result):
-                    break
+                if verified := verify.verify(judge, text, self._terms.is_late):
+                    return script, text, verified
                 script = self._backed_out()
-            except FlakyError as error:
-                logger.info(f"{error} Searching again, with repeats.")
+            except verify.FlakyError:
+                self._shrinking.hand_to(observe.with_measured_rate(judge, text, known_failures=0))
             script = self._search(script)
-        self._journal.keep(script.text, result.repro)
-        for entry in self._judge.setting.beside or ():
-            self._folder.copy_in(entry)
-        result.runs, result.seconds = self._journal.state.runs, self._journal.state.seconds
-        result.other_failures = self._others.found()
-        steps = [self._journal.state.flat or self._original.text, *(each.text for each in self._shrinking.path[1:])]
-        files.write(self._folder, result, self._original.text, steps)
-        return result
 
     def _backed_out(self) -> Script:
         earlier = self._shrinking.back_out()
         if earlier is None:
             raise NothingToReduceError("The input fails under our hooks, but not in the same way without them.")
-        if len(self._shrinking.path) == 1:
-            self._work_on("")
-        self._work_on(self._journal.state.flat)
-        text = self._original.text if STORED in earlier.text else earlier.text
-        self._journal.keep(text, text)
+        if len(self._shrinking.path) == 1 and self._journal.state.flat:
+            self._degradations.add("flattening", "the flattened script does not fail alike in a fresh process")
+            self._leave_flattened()
+        self._journal.keep(earlier.text, verify.deliverable(self._shrinking.judge, earlier))
         return earlier
+
+    def _finish(self, script: Script) -> Result:
+        script, text, verified = self._verified(script)
+        judge, setting = verified.judge, verified.judge.criterion.setting
+        for entry in setting.beside or ():
+            self._folder.copy_in(entry)
+        status = "budget" if self._terms.is_late else "reduced"
+        result = replace(
+            self._journal.result(status, Script(text, script.facts), verified.signature),  # type: ignore[arg-type]
+            verified=True,
+            failures=verified.failures,
+            trials=verified.trials,
+            needs=[entry.name for entry in setting.beside or ()]
+            + ([protocol.TENSORS] if attachments.names(text) else []),
+            arguments=list(setting.arguments or ()),
+            other_failures=self._others.found(),
+            pass_repro=PassRepro(reason="it could not be finished"),
+        )
+        if self._options.test:
+            name, command = command_of(self._runner)
+            result = replace(result, script_name=name, test=command)
+        self._folder.write_json("result.json", replace(result, status="running").to_json())
+        result = self._explained(result, script, judge)
+        steps = [self._journal.state.flat or self._original.text, *(each.text for each in self._shrinking.path[1:])]
+        self._journal.keep(script.text, text)
+        result = replace(result, runs=self._journal.state.runs, seconds=self._journal.state.seconds)
+        return files.write(self._folder, result, self._original.text, steps, self._degradations)
+
+    def _explained(self, result: Result, script: Script, judge: Judge) -> Result:
+        self._progress.activity = "looking for the cause"
+        cancel, budget = Cancel(), self._options.budget
+        seconds = budget and max(self._started + budget - time.monotonic(), _LEAST_FOR_FINDINGS, budget / 4)
+        subject = Subject(
+            result,
+            script,
+            judge.under(judge.criterion, cancel=cancel, on_other=lambda _text, _outcome: None),
+            self._source_judge.under(self._source_judge.criterion, cancel=cancel),
+            self._observed,
+            [self._journal.state.flat, *(each.text for each in self._shrinking.path[1:])],
+            replace(self._terms, deadline=seconds and time.monotonic() + seconds / 2),
+            self._trace,
+        )
+        return explain.explain(subject, cancel, seconds)

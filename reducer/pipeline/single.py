@@ -6,13 +6,13 @@ import contextlib
 import errno
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from reducer.errors import ReduceError
 from reducer.inputs import imports, reading
 from reducer.judging.signature import Signature
 from reducer.options import Options
+from reducer.probe.protocol import Watch
 from reducer.progress import Progress
 from reducer.result import Result
 from reducer.running.interpreter import Interpreter
@@ -38,19 +38,18 @@ def working() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _runner(path: Path, options: Options) -> Iterator[Runner]:
-    given = reading.read(path, options.target)
+    given = reading.read(path, options.target, options.inputs, options.trust_pickle)
     with Interpreter(options.python, options.jobs, imports.libraries(given)) as interpreter:
         yield Runner(interpreter, given, options)
 
 
 def check(path: Path, options: Options) -> Signature:
-    from reducer.pipeline import observe
-
-    pool = ThreadPoolExecutor(options.jobs + 1)
     with working(), _runner(path, options) as runner:
+        from reducer.pipeline import observe  # slow to import, so the servers start first
+
         if options.test:
-            return observe.establish(runner).judge.signature
-        return observe.first_failure(runner, pool)[1]
+            return observe.observe(runner).judge.signature
+        return observe.sight(runner, Watch(facts=False, audit=True)).criterion.signature
 
 
 def reduce(path: Path, output: Path, options: Options, progress: Progress) -> Result:

@@ -1,4 +1,4 @@
-"""Entry point in the user's interpreter: `python boot.py serve ...` or `python boot.py run JOB`."""
+"""Entry point in the user's interpreter: `python boot.py serve|run|redirect ...`."""
 
 import importlib.util
 import os
@@ -6,6 +6,7 @@ import sys
 
 PACKAGE = "_tvm_reduce_probe"
 FOLDER = os.path.dirname(os.path.abspath(__file__))
+_ENTRIES = {"serve": ("server", "main"), "run": ("child", "main"), "redirect": ("child", "run_unhooked")}
 
 
 def load_packages() -> None:
@@ -22,5 +23,5 @@ if __name__ == "__main__":
     if sys.path and os.path.realpath(sys.path[0]) == os.path.realpath(FOLDER):
         del sys.path[0]
     load_packages()
-    entry = {"serve": "server", "run": "child"}[sys.argv[1]]
-    importlib.import_module(f"{PACKAGE}.process.{entry}").main(sys.argv[2:])
+    module, function = _ENTRIES[sys.argv[1]]
+    getattr(importlib.import_module(f"{PACKAGE}.process.{module}"), function)(sys.argv[2:])

@@ -1,4 +1,4 @@
-"""The log through which a running candidate reports to the reducer, and the job that it was given."""
+"""The log through which a running script reports to the reducer, and the job that it was given."""
 
 from __future__ import annotations
 
@@ -7,88 +7,126 @@ import faulthandler
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from .shared import graphs, values
-from .wire import Wire
+from . import protocol
+from .shared import values
 
-WIRE = Wire(graphs, values)
-# The fields of reducer.running.job.Job. Empty in the fork server itself, whose hooks then report nothing.
-job: dict[str, Any] = {}
+FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
+_FORK_LIMIT = 300  # seconds; a fork of a process with threads can deadlock
+
+# In the fork server itself there is no job, and its hooks report nothing.
+job = protocol.Job("fork", "", "", "", "", watch=protocol.Watch(facts=False))
 _log = -1
+_thread = threading.local()
 
 
-def start(description: dict[str, Any]) -> None:
-    global _log
-    job.update(description)
+def start(given: protocol.Job) -> None:
+    global job, _log
+    job = given
     _log = open_log("events")
 
 
 def open_log(name: str) -> int:
-    return os.open(os.path.join(job["logs"], name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    return os.open(os.path.join(job.logs, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
 
 
-def emit(event: str, **fields: Any) -> None:
+def emit(event: protocol.Event) -> None:
     """Append one line, unbuffered: the process may die at any moment."""
     if _log >= 0:
         with contextlib.suppress(OSError):  # a script may close descriptors that it does not own
-            os.write(_log, (WIRE.dumps({"event": event, **fields}) + "\n").encode())
+            os.write(_log, f"{os.getpid()} {protocol.WIRE.dumps(event)}\n".encode())
+
+
+def is_scripts_call() -> bool:
+    """Whether a call made now comes from the script, and not from within a step, our own work or the fork server."""
+    return _log >= 0 and not getattr(_thread, "busy", False)
+
+
+def is_own_work() -> bool:
+    return getattr(_thread, "own", False)
 
 
 @contextlib.contextmanager
-def own_work() -> Iterator[None]:
-    """Mark work of ours, so that neither an error nor a crash in it is taken for the user's bug."""
-    emit("hook", inside=True)
+def nested() -> Iterator[None]:
+    """Calls made in here are not the script's own."""
+    before, _thread.busy = getattr(_thread, "busy", False), True
     try:
         yield
+    finally:
+        _thread.busy = before
+
+
+def degrade(what: str, error: BaseException) -> None:
+    emit(protocol.Degraded(what, " ".join(f"{type(error).__name__}: {error}".split())[:300]))
+
+
+@contextlib.contextmanager
+def own_work(what: str) -> Iterator[None]:
+    """Mark work of ours, so that neither an error nor a crash in it is taken for the user's bug."""
+    before, _thread.own = is_own_work(), True
+    emit(protocol.InHook(True))
+    try:
+        with nested():
+            yield
     except Exception as error:
-        emit("note", text=f"{type(error).__name__}: {error}"[:500])
-    emit("hook", inside=False)
+        degrade(what, error)
+    finally:
+        _thread.own = before
+        emit(protocol.InHook(before))
 
 
-def in_fork(work: Callable[[], object]) -> None:
+def in_fork(what: str, work: Callable[[], object], may_crash: bool = False) -> None:
     """Do `work`, which reports by `emit`, in a copy of this process that may crash or change what it likes."""
-    child = os.fork()
-    if child:
-        os.waitpid(child, 0)
-        return
+    with own_work(what):
+        child = os.fork()
+        if not child:
+            _work_and_exit(what, work)
+        status = os.waitpid(child, 0)[1]
+        if os.WIFSIGNALED(status) and not may_crash:
+            emit(protocol.Degraded(what, f"it died of {signal.Signals(os.WTERMSIG(status)).name}"))
+
+
+def _work_and_exit(what: str, work: Callable[[], object]) -> None:
     try:
         faulthandler.disable()
-        for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT):
+        for number in (*FATAL_SIGNALS, signal.SIGALRM):
             signal.signal(number, signal.SIG_DFL)
+        signal.alarm(_FORK_LIMIT)
         silence = os.open(os.devnull, os.O_WRONLY)
         os.dup2(silence, 1)
         os.dup2(silence, 2)
         if "torch" in sys.modules:
             sys.modules["torch"].set_num_threads(1)  # OpenMP's threads do not survive a fork
+        os.environ["TVM_NUM_THREADS"] = "1"
         work()
     except Exception as error:
-        emit("note", text=f"{type(error).__name__}: {error}"[:500])
+        degrade(what, error)
     finally:
         os._exit(0)
 
 
 def report_values(functions: dict[str, dict[str, values.Value]]) -> None:
-    emit("values", functions=functions)
+    emit(protocol.Values(functions))
 
 
 def report_stored(name: str, value: values.Value) -> None:
-    emit("stored", values={name: value})
+    emit(protocol.Stored(name, value))
 
 
 def report_seen(expressions: dict[str, str]) -> None:
-    emit("seen", expressions=expressions)
+    emit(protocol.Seen(expressions))
 
 
 def script_path() -> str:
-    return str(job["script"])
+    return job.script
 
 
 def wants_data() -> bool:
-    return bool(job.get("with_data"))
+    return job.watch.with_data
 
 
 def store_folder() -> str:
     """Where to save real tensors; empty where this run saves none."""
-    return str(job.get("store", ""))
+    return job.watch.store

@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import events
+
+failures: dict[str, Exception] = {}
+wrappers: list[Any] = []
 _waiting: dict[str, list[Callable[[Any], None]]] = {}
 
 
-def when_imported(name: str, hook: Callable[[Any], None]) -> None:
+def when_imported(name: str, install: Callable[[Any], None]) -> None:
     if name in sys.modules:
-        hook(sys.modules[name])
+        _install(install, sys.modules[name])
         return
-    _waiting.setdefault(name, []).append(hook)
+    _waiting.setdefault(name, []).append(install)
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
+
+
+def _install(install: Callable[[Any], None], module: Any) -> None:
+    """A build that we do not know may lack what a hook needs. The script must still import it."""
+    try:
+        install(module)
+    except Exception as error:
+        failures[f"the hooks into {module.__name__}"] = error
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
@@ -30,6 +44,37 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
         return around(original, *args, **kwargs)
 
     setattr(owner, name, wrapper)
+    wrappers.append(wrapper)
+
+
+class Call:
+    """A call that the script has made. However it spelt the arguments, they are here by name and in order."""
+
+    def __init__(self, plain: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.plain, self.args, self.kwargs = plain, args, kwargs
+        self.arguments = dict(inspect.signature(plain).bind(*args, **kwargs).arguments)
+
+    def __getitem__(self, position: int) -> Any:
+        return list(self.arguments.values())[position]
+
+    def after(self, position: int) -> dict[str, Any]:
+        return dict(list(self.arguments.items())[position + 1 :])
+
+    def __call__(self) -> Any:
+        return self.plain(*self.args, **self.kwargs)
+
+
+def hook(owner: Any, name: str, around: Callable[[Call], Any]) -> None:
+    """As `wrap`, for the script's own calls only. The hook so takes exactly what its target does."""
+
+    def dispatch(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
+        call = None
+        if events.is_scripts_call():
+            with contextlib.suppress(TypeError):  # the target will refuse these arguments in its own words
+                call = Call(plain, args, kwargs)
+        return plain(*args, **kwargs) if call is None else around(call)
+
+    wrap(owner, name, dispatch)
 
 
 class _Finder:
@@ -54,8 +99,8 @@ class _Loader:
         name = module.__spec__.name
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        for hook in _waiting.pop(name, []):
-            hook(module)
+        for install in _waiting.pop(name, []):
+            _install(install, module)
 
 
 _FINDER = _Finder()

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING or __package__ == "reducer.probe":
-    from strategies.shared import graphs, values
+    from strategies.shared import family, graphs, record, values
 else:
-    from _tvm_reduce_shared import graphs, values
+    from _tvm_reduce_shared import family, graphs, record, values
 
-__all__ = ["graphs", "values"]
+__all__ = ["family", "graphs", "record", "values"]

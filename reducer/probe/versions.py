@@ -1,25 +1,39 @@
-"""What differs between TVM releases, found by looking for the feature and not the version number."""
+"""What differs between TVM's releases, found by looking for the feature and not the version number.
+
+What differs between the members of its family is data, in `strategies/shared/family.py`.
+"""
 
 from __future__ import annotations
 
 import sys
 from typing import Any
 
-# Where pass factories and pipelines live, in one release or another.
-PASS_MODULES = (
-    "tvm.relax.transform",
-    "tvm.relax.backend",
-    "tvm.tir.transform",
-    "tvm.tirx.transform",
-    "tvm.s_tir.transform",
-    "tvm.dlight",
-    "tvm.s_tir.dlight",
-)
-BUILD_FUNCTIONS = ("tvm.compile", "tvm.build", "tvm.relax.build", "tvm.tir.build", "tvm.tirx.build")
+from .shared import family
+
+# After one of these, a function is meant to compute something else, or to be called in another way.
+MEANING_CHANGERS = ("DecomposeOps", "Gradient", "BindParams", "LiftTransformParams", "BundleModelParams", "FastMath")
+ENTRY_NAMES = ("main", "__tvm_main__", "__tvm_ffi_main__")
+
+
+def member() -> family.Member:
+    return next((each for each in family.MEMBERS if each.root in sys.modules), family.TVM)
 
 
 def tvm() -> Any:
-    return sys.modules["tvm"]
+    return sys.modules[member().core]
+
+
+def resolve(path: str) -> Any:
+    """What a dotted path names among the modules that are loaded, or None."""
+    root, *names = path.split(".")
+    found = sys.modules.get(root)
+    for name in names:
+        found = getattr(found, name, None)
+    return found
+
+
+def relax() -> Any:
+    return sys.modules.get(f"{member().core}.relax")
 
 
 def tir() -> Any:
@@ -35,11 +49,21 @@ def block_getter() -> str:
 
 
 def tensor_function() -> str:
-    return "tvm.runtime.tensor" if hasattr(tvm().runtime, "tensor") else "tvm.nd.array"
+    core = member().core
+    spellings = (f"{core}.runtime.tensor", f"{core}.nd.array", "tvm_ffi.from_dlpack")
+    return next(path for path in spellings if resolve(path))
+
+
+def structural_equal() -> str:
+    return next(path for path in (f"{member().core}.ir.structural_equal", "tvm_ffi.structural_equal") if resolve(path))
+
+
+def type_attribute(expression: Any) -> str:
+    return "struct_info" if hasattr(type(expression), "struct_info") else "ty"
 
 
 def type_of(expression: Any) -> Any:
-    return expression.struct_info if hasattr(type(expression), "struct_info") else expression.ty
+    return getattr(expression, type_attribute(expression))
 
 
 def name_of(variable: Any) -> str:
@@ -50,6 +74,22 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("T.")
 
 
+def dtype_of(expression: Any) -> str:
+    """Of a TIR expression or buffer."""
+    return dtype_name(expression.dtype if hasattr(expression, "dtype") else expression.ty.dtype)
+
+
+def buffer_of(access: Any) -> Any:
+    return access.buffer if hasattr(type(access), "buffer") else access.source
+
+
+def parameter_buffer(function: Any, parameter: Any) -> Any:
+    """None for a scalar."""
+    if hasattr(type(function), "buffer_map"):
+        return function.buffer_map.get(parameter)
+    return parameter if hasattr(parameter.ty, "shape") else None
+
+
 def constant_array(node: Any) -> Any:
     """The tensor that a Relax constant holds, or None for any other node."""
     if type(node).__name__ not in ("Constant", "GenericConst"):
@@ -58,10 +98,27 @@ def constant_array(node: Any) -> Any:
     return data if hasattr(data, "numpy") else None
 
 
+def relax_verifier() -> str:
+    """It returns a boolean."""
+    newer = "tvm.relax.analysis.check_well_formed"
+    return newer if resolve(newer) else "tvm.relax.analysis.well_formed"
+
+
+def failing_verifier(module: Any) -> str:
+    """An expression about `{module}` that is false for this one; empty where it is well-formed."""
+    if relax() and member().verifiers and not resolve(relax_verifier())(module):
+        return relax_verifier() + "({module})"
+    path = next(filter(resolve, member().verifiers), "")
+    if not path:
+        return ""
+    options = {"assert_mode": False} if path.endswith("verify_well_formed") else {}
+    if resolve(path)(module, **options):
+        return ""
+    return path + ("({module}, assert_mode=False)" if options else "({module})")
+
+
 def is_well_formed(module: Any) -> bool:
-    relax = tvm().relax.analysis
-    check = getattr(relax, "check_well_formed", None) or relax.well_formed
     try:
-        return bool(check(module)) and bool(schedule_module().analysis.verify_well_formed(module, assert_mode=False))
-    except Exception:
+        return not failing_verifier(module)
+    except (RuntimeError, ValueError):  # TVM's own errors: a verifier raises on some faults, whatever it is told
         return False

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reducer.degradation import tolerating
-from reducer.report import drawing, wording
+from reducer.degradation import Degradations
+from reducer.report import drawing, privacy, wording
 from reducer.report.templating import render
 from reducer.result import MEASURES, Result
 
@@ -34,15 +34,20 @@ def _charts(result: Result) -> list[Chart]:
     return charts
 
 
-def text(result: Result, original: str, steps: Sequence[str]) -> str:
-    drawings: dict[str, drawing.Drawing | None] = {"before": None, "after": None}
-    with tolerating("drawing the graphs"):
+def drawings(result: Result, steps: Sequence[str], degradations: Degradations) -> dict[str, drawing.Drawing | None]:
+    with degradations.tolerating("drawing the graphs"):
         before = drawing.largest_graph(steps[0])
         # A model of one operator may have become a bare layer, which has no graph of its own.
         latest = [result.repro, *(reversed(steps) if result.after.model_operators else ())]
         after = next(filter(None, map(drawing.largest_graph, latest)), None)
-        drawings["before"] = drawing.draw(before, drawing.survivors(before, steps)) if before else None
-        drawings["after"] = drawing.draw(after, {node.label for node in after.nodes}) if after else None
+        return {
+            "before": drawing.draw(before, drawing.survivors(before, steps)) if before else None,
+            "after": drawing.draw(after, {node.label for node in after.nodes}) if after else None,
+        }
+    return {"before": None, "after": None}
+
+
+def text(result: Result, original: str, drawings: dict[str, drawing.Drawing | None]) -> str:
     return render(
         "report.html",
         result=result,
@@ -51,6 +56,7 @@ def text(result: Result, original: str, steps: Sequence[str]) -> str:
         box=(drawing.WIDTH, drawing.HEIGHT),
         charts=_charts(result),
         chart=(_CHART_WIDTH, _CHART_HEIGHT),
-        original=original[:_SHOWN_CHARACTERS],
+        mask=lambda text: wording.clipped(privacy.without_secrets(text), _SHOWN_CHARACTERS),
+        original=privacy.without_secrets(original)[:_SHOWN_CHARACTERS],
         is_cut=len(original) > _SHOWN_CHARACTERS,
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import itertools
 import re
 
 from reducer.formatting import formatted
@@ -10,6 +12,11 @@ from reducer.report.templating import render
 from reducer.result import Result
 
 _FLAKY_RUNS = 20
+_FRONTEND_TESTS = {
+    "from_onnx": "test_frontend_onnx.py",
+    "from_exported_program": "test_frontend_from_exported_program.py",
+    "from_fx": "test_frontend_from_fx.py",
+}
 
 
 def _literal(script: str) -> str:
@@ -18,18 +25,60 @@ def _literal(script: str) -> str:
 
 
 def text(result: Result) -> str:
-    signature, title = result.signature, wording.title(result)
+    signature = result.signature
     is_printed = signature.kind in ("exception", "mismatch") and not signature.fatal
     # A caught exception leaves the exit code at 0. Its numbers may differ from run to run, but its words do not.
     phrases = re.findall(r"[A-Za-z][A-Za-z _]+[A-Za-z]", signature.message.strip().partition("\n")[0])
+    is_plain = signature.fatal and not (result.needs or result.arguments or "__name__" in result.repro)
+    is_in_process = signature.kind in ("exception", "mismatch", "structure") and is_plain
+    imports, body = _as_function(result.repro) if is_in_process and signature.name != "SystemExit" else ("", "")
     return formatted(
         render(
             "test_repro.py",
             result=result,
-            title=title.replace('"', "'"),
-            name="_".join(re.findall(r"[a-z0-9]+", title.partition(":")[0].lower())),
+            title=re.sub(r'["\\]', "'", wording.title(result)),
+            name=_name(result),
+            home=_home(result),
+            imports=imports,
+            body=body,
             script=_literal(result.repro),
             printed=max(phrases, key=len, default=signature.name) if is_printed else "",
             runs=_FLAKY_RUNS if result.failures < result.trials else 1,
         )
     )
+
+
+def _name(result: Result) -> str:
+    guilty = (result.cause and result.cause.name) or result.signature.place or result.signature.stage
+    subjects = [
+        guilty.rpartition(".")[2].removeprefix("in "),
+        *result.ingredients[:2],
+        result.signature.slug.split("-in-")[0],
+    ]
+    words = re.findall(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z0-9]+", " ".join(subjects))
+    return "_".join(dict.fromkeys(word.lower() for word in words))[:70].strip("_")
+
+
+def _home(result: Result) -> str:
+    """Where in TVM's repository the test belongs."""
+    cause = result.cause
+    if cause is None or cause.owner != "tvm":
+        return ""
+    if cause.stage in ("import", None) and result.build.importer:
+        return f"in tests/python/relax/{_FRONTEND_TESTS[result.build.importer]}"
+    if cause.stage in ("pass", "schedule") and cause.name:
+        return f"in the file that `git grep -l {cause.name.rpartition('.')[2]} tests/python` finds for that step"
+    return ""
+
+
+def _as_function(script: str) -> tuple[str, str]:
+    """The script's leading imports, and the rest indented. The inside of a string keeps its margin."""
+    tree, lines = ast.parse(script), script.splitlines()
+    leading = list(itertools.takewhile(lambda each: isinstance(each, ast.Import | ast.ImportFrom), tree.body))
+    start = (leading[-1].end_lineno or 0) if leading else 0
+    strings = (node for node in ast.walk(tree) if isinstance(node, ast.Constant | ast.JoinedStr))
+    inside = {number for node in strings for number in range(node.lineno, node.end_lineno or 0)}
+    body = [line if number in inside else f"    {line}" for number, line in enumerate(lines) if number >= start]
+    if re.search(r"(?m)^\s*(global |from \S+ import \*)", script):  # these mean something else in a function
+        return "", ""
+    return "\n".join(lines[:start]), "\n".join(itertools.dropwhile(str.isspace, body))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 import jinja2
+from markupsafe import Markup
 
 
 def _backticks(text: str, least: int) -> str:
@@ -27,6 +28,21 @@ def cell(text: str) -> str:
     return code(text).replace("|", "\\|")
 
 
+def _spans(sentence: str) -> list[tuple[str, bool]]:
+    """Our sentences put all that comes from a script in backticks. Each part, and whether it is such code."""
+    return [(part, bool(index % 2)) for index, part in enumerate(sentence.split("`")) if part]
+
+
+def markdown(sentence: str) -> str:
+    return "".join(
+        code(part) if is_code else re.sub(r"([<|*\[\\])", r"\\\1", part) for part, is_code in _spans(sentence)
+    )
+
+
+def html(sentence: str) -> Markup:
+    return Markup().join(Markup("<code>%s</code>") % part if is_code else part for part, is_code in _spans(sentence))
+
+
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("reducer.report"),
     autoescape=jinja2.select_autoescape(["html.j2"]),
@@ -35,7 +51,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_environment.filters.update(fenced=fenced, code=code, cell=cell, literal=repr)
+_environment.filters.update(fenced=fenced, code=code, cell=cell, literal=repr, markdown=markdown, html=html)
 
 
 def render(template: str, **values: object) -> str:

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 from reducer.judging import messages
 from reducer.judging.signature import Signature
 from reducer.report import privacy
-from reducer.result import Result
+from reducer.result import Cause, Result
 
 _SIGNALS = {"SIGSEGV": "Segmentation fault", "SIGABRT": "Abort", "SIGFPE": "Arithmetic fault (SIGFPE)"}
 _STAGES = {"import": "while importing a model", "build": "while compiling", "run": "at run time"}
 _LABELS = {"os": "OS", "python": "Python", "tvm": "TVM", "commit": "TVM commit", "tvm_ffi": "tvm-ffi", "llvm": "LLVM"}
-_TITLE_WIDTH = 140
+_KINDS = {"hang": "Hang", "test": "Failure"}
+_FRONTENDS = {
+    "from_onnx": "ONNX frontend",
+    "from_exported_program": "PyTorch frontend",
+    "from_fx": "PyTorch FX frontend",
+}
+_REFERENCES = {"one operator at a time": "building and running each operator of the module alone"}
+_MARKUP = re.compile(r"[<>|*\[\]\\&~@#]|\b_|_\b")
+_TITLE_WIDTH = 160
 _MESSAGE_LINES, _LINE_WIDTH = 14, 300
 
 
@@ -20,41 +29,117 @@ def _place(signature: Signature) -> str:
     return _STAGES[signature.stage] if not signature.running_pass and signature.stage in _STAGES else signature.place
 
 
+def clipped(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    return f"{text[: room // 2]}\n# ... {len(text) - room} characters are left out here ...\n{text[-room // 2 :]}"
+
+
+def is_elsewhere(result: Result) -> bool:
+    """The failure shows without TVM."""
+    return result.cause is not None and result.cause.owner != result.member.root
+
+
+def prefix(result: Result) -> str:
+    if result.cause and result.cause.kind == "unsupported":
+        return "[Feature Request] "
+    return "" if is_elsewhere(result) else result.member.issue.title_prefix
+
+
+def _operators(result: Result) -> list[str]:
+    """As the user's model names them; or else as the result does, without those that any operator could replace."""
+    names = [each.operator for each in result.origin] or [c.ingredient for c in result.controls if c.kind == "operator"]
+    short = (name.removeprefix("torch.").rpartition(".")[2] for name in names if re.fullmatch(r"[\w.]+", name))
+    plain = {each.rpartition(".")[2].replace("_", "").lower() for each in result.ingredients}
+    return list(dict.fromkeys(name for name in short if name.replace("_", "").lower() in plain))
+
+
 def title(result: Result) -> str:
-    """It goes into a field that shows no Markdown, so markup is left out and not escaped."""
-    signature = result.signature
-    if signature.kind == "mismatch":
-        operators = dict.fromkeys(each.ingredient for each in result.controls if each.kind == "operator")
-        text = f"Wrong result from {', '.join(operators)}" if operators else "Wrong result"
-    elif signature.kind == "exception":
-        text = f"{signature.name} {_place(signature)}".strip() + f": {messages.headline(signature.message)}"
+    """What fails, on which operator, in which step, and through which frontend or for which target."""
+    signature, cause = result.signature, result.cause or Cause()
+    operators = ", ".join(_operators(result)[-3:])
+    if signature.breach:
+        what = signature.summary[:1].upper() + signature.summary[1:]
+    elif signature.kind == "mismatch":
+        what = f"Wrong result from {operators}" if operators else "Wrong result"
     else:
-        crash = "Stack overflow" if signature.recursion else _SIGNALS.get(signature.name, signature.name)
-        text = f"{ {'hang': 'Hang', 'test': 'Failure'}.get(signature.kind, crash) } {_place(signature)}"
-    text = text.replace("`", "")
-    text = " ".join(re.sub(r"[<>|*\[\]\\&~@#\x00-\x1f]|\b_+|_+\b", " ", privacy.everywhere(text)).split()).rstrip(":")
-    return text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
+        name = "Stack overflow" if signature.recursion else _SIGNALS.get(signature.name, signature.name)
+        what = f"{_KINDS.get(signature.kind, name)} {_place(signature)}" + (f" on {operators}" if operators else "")
+    if cause.name and cause.stage in ("pass", "schedule") and cause.name not in what:
+        is_disabled = any(each.kind == "disabled pass" and each.ingredient == cause.name for each in result.controls)
+        what += f" with {cause.name} disabled" if is_disabled else f" after {cause.name}"
+    target = re.search(r"\w+(?='?,|'?}|$)", result.build.target.removeprefix("{'kind': '"))
+    routes = [_FRONTENDS.get(result.build.importer, ""), target[0] if target else ""]
+    if any(routes) and not is_elsewhere(result):
+        what += f" ({', '.join(filter(None, routes))})"
+    if signature.kind == "exception":
+        what += f": {re.sub(r'0x[0-9a-fA-F]{5,}', '', messages.headline(signature.message))}"
+    text = " ".join(re.sub(r"[\x00-\x1f`]", " ", privacy.everywhere(what)).split()).rstrip(":")
+    text = text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
+    # GitHub shows code spans in a title, and they keep an identifier from being read as markup.
+    return " ".join(f"`{word}`" if _MARKUP.search(word) else word for word in text.split())
 
 
-def expected(signature: Signature) -> str:
-    if signature.comparison:
-        between = (
-            "the two builds agree"
-            if signature.comparison.other_run is not None
-            else "TVM's result matches the reference"
+def cause(result: Result) -> list[str]:
+    """Sentences, with names in backticks."""
+    found, signature = result.cause, result.signature
+    if found is None:
+        return []
+    sentences = []
+    if is_elsewhere(result):
+        sentences.append(f"This is a failure of `{found.owner}`, not of TVM." if found.owner else "")
+    elif found.kind == "unsupported":
+        sentences.append(f"{result.member.name} says that it does not support this, so this is a feature request.")
+    sentences += found.evidence
+    if not found.evidence and not signature.is_unjudged:
+        sentences.append("Which step is at fault is not known.")
+    if signature.is_unjudged:
+        sentences.append(
+            "tvm-reduce could not judge the script's own check. It kept that check and all that it names, and shrank "
+            "the rest, so whether the check is right is for a reader to decide."
         )
-        return f"The script's comparison passes: {between}."
+    sentences += [f"`{each.operator}` is `{each.place}` in the original model." for each in result.origin[:5]]
+    return [privacy.everywhere(each) for each in sentences if each]
+
+
+def reference(signature: Signature) -> list[str]:
+    comparison, sentences = signature.comparison, []
+    if comparison and comparison.reference:
+        sentences.append(
+            f"The expected value comes from {_REFERENCES.get(comparison.reference, comparison.reference)}."
+        )
+    if comparison and comparison.disagreeing:
+        sentences.append(f"The references disagree: {comparison.disagreeing} gives what TVM does.")
+    if comparison and comparison.needs_special:
+        sentences.append("The input holds NaN or infinity; the finite inputs that were tried in its place pass.")
+    if comparison and comparison.nature == "rounding":
+        sentences.append("The difference is small enough to be rounding.")
+    return sentences
+
+
+def nearest_passing(result: Result) -> str:
+    passing = (each for each in result.trigger.variations if each.verdict == "passes")
+    return next((f"The nearest case that passes has the {each.what} {each.value}." for each in passing), "")
+
+
+def expected(result: Result) -> str:
+    signature = result.signature
+    if signature.comparison:
+        return "The script's comparison passes."
+    if signature.breach:
+        return "The script's assertion holds."
     if signature.kind in ("signal", "hang"):
-        return "The script finishes, or TVM raises an error that says what is not supported."
+        return f"The script finishes, or {result.member.name} raises an error that says what is not supported."
     return "The script runs without this error."
 
 
 def actual(result: Result) -> str:
     signature = result.signature
     return {
-        "signal": f"The process is killed by {signature.name}",
+        "signal": f"{'A child process' if signature.in_child else 'The process'} is killed by {signature.name}",
         "exception": "The script fails with an exception" if signature.fatal else "The script prints an exception",
         "mismatch": "The results differ",
+        "structure": f"The check fails: {signature.summary}",
         "hang": f"The script is still running after {result.timeout or 0:g} s",
         "test": "The reporter's own test finds the script's behaviour wrong",
     }[signature.kind]
@@ -64,10 +149,12 @@ def evidence(signature: Signature) -> str:
     """The message, and the few frames that say where it failed."""
     lines = [line[:_LINE_WIDTH] for line in signature.message.strip().splitlines()]
     lines = lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "..."]
-    if signature.kind in ("exception", "mismatch"):
+    if signature.kind == "exception" or (signature.comparison and lines):
         name = "AssertionError" if signature.comparison else signature.name
         lines[:1] = [f"{name}: {lines[0]}" if lines else name]
-    if frames := [*signature.native[:8], *signature.python]:
+    packages = itertools.chain(signature.packages, itertools.repeat(""))
+    python = [f"{frame} ({package})" if package else frame for frame, package in zip(signature.python, packages)]
+    if frames := [*signature.native[:8], *python]:
         heading = "Frames that repeat:" if signature.recursion else "Innermost frames first:"
         lines += [""] * bool(lines) + [heading, *(f"  {frame.removeprefix(' in ')}" for frame in frames)]
     return privacy.everywhere(re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f]", "", "\n".join(lines)))
@@ -76,4 +163,4 @@ def evidence(signature: Signature) -> str:
 def environment(result: Result) -> list[tuple[str, str]]:
     used = {key: value for key, value in result.environment.items() if key in _LABELS or key in result.repro}
     rows = [(_LABELS.get(key, key), value) for key, value in used.items()]
-    return [(label, privacy.everywhere(value)) for label, value in [*rows, ("Target", result.target)] if value]
+    return [(label, privacy.everywhere(value)) for label, value in [*rows, ("Target", result.build.target)] if value]

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-import shutil
+import functools
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loguru import logger
 
-from reducer.running.job import Cancel, CancelledError, Job
-from reducer.running.server import Ending, Server, ServerGoneError
+from reducer.probe.process.removal import remove_tree
+from reducer.probe.protocol import Confinement, Ending, Job
+from reducer.running.server import Server, ServerGoneError
+from reducer.search.cancel import Cancel, CancelledError
 
 _RESTARTS = 2  # for one job
 
 
 class Interpreter:
-    def __init__(self, python: str, jobs: int, preload: Sequence[str]) -> None:
+    """Runs jobs, at most `jobs` at a time. `environment` overrides variables; None removes one."""
+
+    def __init__(
+        self, python: str, jobs: int, preload: Sequence[str], environment: Mapping[str, str | None] | None = None
+    ) -> None:
+        self._environment = environment or {}
         self.python, self.jobs = python, jobs
         self.folder = Path(tempfile.mkdtemp(prefix="tvm-reduce-")).resolve()
         (self.folder / "shared").mkdir()
@@ -43,7 +50,7 @@ class Interpreter:
                 raise CancelledError
             if self._servers.get(prelude) is dead:
                 preload = None if prelude is None else self._preload
-                self._servers[prelude] = Server(self.python, self.folder, preload, prelude or "")
+                self._servers[prelude] = Server(self.python, self.folder, preload, prelude or "", self._environment)
                 if dead:
                     logger.warning("A fork server died; starting another.")
                     dead.close()
@@ -52,6 +59,22 @@ class Interpreter:
     def can_fork(self, prelude: str = "") -> bool:
         """False where preloading itself crashes."""
         return self._server(prelude).wait_until_ready()
+
+    def startup_seconds(self) -> float:
+        """How long the libraries take to import here, now."""
+        return self._server("").startup_seconds
+
+    @functools.cached_property
+    def has_overlays(self) -> bool:
+        """Found by trying: containers, and many distributions, forbid user namespaces."""
+        scratch = tempfile.mkdtemp(prefix="run-", dir=self.folder)
+        lower, upper = tempfile.mkdtemp(dir=scratch), tempfile.mkdtemp(dir=scratch)
+        confinement = Confinement(overlay=True, underlays=((lower, upper),))
+        job = Job("command", scratch, scratch, scratch, "", confinement=confinement, command=("true",))
+        try:
+            return self._server(None).run(job, Cancel()).code == 0
+        finally:
+            remove_tree(scratch)
 
     def run(self, job: Job, cancel: Cancel, prelude: str = "") -> Ending:
         self.runs += 1
@@ -75,4 +98,4 @@ class Interpreter:
             server.stop()
         for server in self._servers.values():
             server.close()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove_tree(str(self.folder))

@@ -1,9 +1,8 @@
-"""Our end of a fork server (see probe/server.py)."""
+"""Our end of a fork server (see probe/process/server.py)."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import json
 import os
 import signal
@@ -11,12 +10,13 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from reducer.errors import ReduceError
-from reducer.running.job import Cancel, CancelledError, Job
+from reducer.probe.protocol import WIRE, Ending, Job
+from reducer.search.cancel import Cancel, CancelledError
 
 _BOOT = Path(__file__).parents[1] / "probe" / "boot.py"
 
@@ -25,21 +25,21 @@ class ServerGoneError(ReduceError):
     pass
 
 
-@dataclass(frozen=True)
-class Ending:
-    code: int  # negative for a signal
-    ending: str  # "timeout", "crashed" (in a handler that then hung) or ""
-    output: str
-    seconds: float
-
-
 class Server:
-    def __init__(self, python: str, folder: Path, preload: Sequence[str] | None, prelude: str = "") -> None:
+    def __init__(
+        self,
+        python: str,
+        folder: Path,
+        preload: Sequence[str] | None,
+        prelude: str,
+        overrides: Mapping[str, str | None],
+    ) -> None:
         """With no `preload` it only starts fresh processes, and removes `folder` should the reducer be killed."""
         self._python = python
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._log = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - lives as long as the server
         self._lock = threading.Lock()
+        self._started, self.startup_seconds = time.monotonic(), 0.0
         self._ready: bool | None = None
         settings = {"preload": preload, "prelude": prelude, "remove": str(folder) if preload is None else ""}
         try:
@@ -47,7 +47,7 @@ class Server:
                 self._process = subprocess.Popen(
                     [python, str(_BOOT), "serve", str(theirs.fileno()), json.dumps(settings)],
                     cwd=folder,
-                    env={**_environment(), "TMPDIR": str(folder / "shared")},
+                    env={**_environment(overrides), "TMPDIR": str(folder / "shared")},
                     stdin=subprocess.DEVNULL,
                     stdout=self._log,
                     stderr=self._log,
@@ -62,6 +62,7 @@ class Server:
             if self._ready is None:
                 try:
                     self._ready = self._control.recv(16) == b"ready"
+                    self.startup_seconds = time.monotonic() - self._started
                 except OSError:
                     self._ready = False
             return self._ready
@@ -71,24 +72,23 @@ class Server:
             raise ServerGoneError(
                 f"{self._python} did not start our helper, which needs Python 3.9+. {self._last_words()}"
             )
-        description = dataclasses.asdict(job)
-        description |= description.pop("watch")
         ours, theirs = socket.socketpair()
         replies = []
-        with ours, cancel.guarding(ours), contextlib.suppress(OSError, ValueError):
+        with ours, cancel.calling(lambda: _hang_up(ours)), contextlib.suppress(OSError, ValueError):
             with theirs:
                 socket.send_fds(self._control, [b"job"], [theirs.fileno()])
-            ours.sendall(json.dumps(description).encode() + b"\n")
+            ours.sendall(WIRE.dumps(job).encode() + b"\n")
             with ours.makefile("rb") as stream:
                 for line in stream:
-                    replies.append(json.loads(line))
+                    replies.append(WIRE.loads(line))
                     if len(replies) == 2:
-                        return Ending(**replies[1])
+                        ending: Ending = replies[1]
+                        return ending
         if cancel.requested:
             raise CancelledError
         if replies:  # the child died with the server, but its own children did not
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(replies[0]["pid"], signal.SIGKILL)
+                os.killpg(replies[0].pid, signal.SIGKILL)
         raise ServerGoneError(f"The fork server in {self._python} keeps dying. {self._last_words()}")
 
     def _last_words(self) -> str:
@@ -113,9 +113,14 @@ class Server:
         self._log.close()
 
 
-def _environment() -> dict[str, str]:
+def _hang_up(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
+def _environment(overrides: Mapping[str, str | None]) -> dict[str, str]:
     """Candidates run in another folder, where a relative search path would mean something else."""
-    environment = dict(os.environ)
+    environment = {name: value for name, value in {**os.environ, **overrides}.items() if value is not None}
     for name in ("PYTHONPATH", "LD_LIBRARY_PATH", "TVM_LIBRARY_PATH"):
         if environment.get(name):
             environment[name] = os.pathsep.join(map(os.path.abspath, environment[name].split(os.pathsep)))

@@ -1,8 +1,8 @@
 """Delta debugging to a joint fixpoint over all strategies.
 
 The search is a stream of attempts, laid out as if each will fail. Attempts run in parallel, but their results
-are taken in order, and the first success starts a new stream. So the result depends on the input and on `jobs`,
-never on timing. A stream that ends has tried every single edit of every strategy: the result is 1-minimal.
+are taken in order, and the first success starts a new stream. So given the same verdicts, the result depends only on
+the input and on `jobs`. A stream that ends has tried every single edit of every strategy: the result is 1-minimal.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
-from reducer.degradation import tolerating
-from reducer.running.job import Cancel
+from reducer.degradation import Degradations
+from reducer.search.cancel import Cancel
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import rank
@@ -48,7 +48,17 @@ _Running = tuple[_Attempt, Future[Facts | None], Cancel]
 
 
 class Search:
-    def __init__(self, strategies: Sequence[Strategy], test: Test, jobs: int, deadline: float | None = None) -> None:
+    """Owns the order of attempts, and which single edits have failed. A strategy that raises is noted and left out."""
+
+    def __init__(
+        self,
+        strategies: Sequence[Strategy],
+        test: Test,
+        jobs: int,
+        deadline: float | None = None,
+        degradations: Degradations | None = None,
+    ) -> None:
+        self._degradations = degradations or Degradations()
         self._strategies, self._test, self._jobs, self._deadline = strategies, test, jobs, deadline
         # An edit that failed alone will most likely fail again, so it waits for the closing sweep.
         self._failed: set[tuple[str, str]] = set()
@@ -126,13 +136,13 @@ class Search:
         )
 
     def _attempts(self, script: Script, cursor: _Cursor | None) -> Iterator[_Attempt]:
-        edits = functools.cache(functools.partial(_proposed, script))
+        edits = functools.cache(functools.partial(self._proposed, script))
         limit, seen, failed = rank(script), {script.text}, frozenset(self._failed)
         for place, chosen in self._subsets(edits, cursor, failed):
             if self.is_late():
                 return
             offered = edits(place.strategy)
-            smaller = _applied(script, place.strategy, offered, chosen)
+            smaller = self._applied(script, place.strategy, offered, chosen)
             if smaller is not None and smaller.text not in seen and rank(smaller) < limit:
                 seen.add(smaller.text)
                 yield _Attempt(place, tuple(offered.labels[index] for index in chosen), smaller)
@@ -158,17 +168,15 @@ class Search:
                 if (strategy.name, label) in failed:
                     yield _Cursor(strategy, 1, 0), [index]
 
+    def _proposed(self, script: Script, strategy: Strategy) -> Edits:
+        with self._degradations.tolerating(f"the strategy {strategy.name!r}"):
+            return strategy.propose(script)
+        return Edits((), lambda _: {})
 
-def _proposed(script: Script, strategy: Strategy) -> Edits:
-    with tolerating(f"the strategy {strategy.name!r}"):
-        return strategy.propose(script)
-    return Edits((), lambda _: {})
-
-
-def _applied(script: Script, strategy: Strategy, edits: Edits, chosen: Sequence[int]) -> Script | None:
-    with tolerating(f"an edit of {strategy.name!r}"):
-        return candidate(script, edits.combine(chosen), strategy.tidy)
-    return None
+    def _applied(self, script: Script, strategy: Strategy, edits: Edits, chosen: Sequence[int]) -> Script | None:
+        with self._degradations.tolerating(f"an edit of {strategy.name!r}"):
+            return candidate(script, edits.combine(chosen), strategy.tidy)
+        return None
 
 
 def _chunks(

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reducer.errors import BadInputError, ResumeError
-from reducer.inputs.reading import Input
 from reducer.options import Options
 from reducer.storage.folder import STATE, OutputFolder
 
@@ -21,13 +20,14 @@ _DIFFERENCES = {
     "test": "another --test",
     "timeout": "another --timeout",
     "target": "another --target",
+    "inputs": "other --inputs",
 }
 
 
-def identity(given: Input | None, options: Options) -> dict[str, Any]:
+def identity(digest: str | None, options: Options) -> dict[str, Any]:
     """What must be the same for saved verdicts to hold."""
     settings = {name: getattr(options, name) for name in _DIFFERENCES if name != "input"}
-    return dict(json.loads(json.dumps({"input": given and given.digest, **settings})))
+    return dict(json.loads(json.dumps({"input": digest, **settings}, default=str)))
 
 
 def check_identity(folder: OutputFolder, saved: dict[str, Any], now: dict[str, Any]) -> None:
@@ -42,6 +42,8 @@ def check_identity(folder: OutputFolder, saved: dict[str, Any], now: dict[str, A
 
 @dataclass
 class Checkpoint:
+    """`.resume/state.json`. A key that an earlier release did not write has a default here."""
+
     identity: dict[str, Any]
     signature: dict[str, Any]
     current: str  # where the search is
@@ -51,6 +53,9 @@ class Checkpoint:
     history: list[dict[str, Any]] = field(default_factory=list)
     runs: int = 0
     seconds: float = 0.0
+    pinned: str | None = None  # the operator of a wrong result; None until it has been looked for
+    pinned_steps: list[str] = field(default_factory=list)
+    stage: str = ""  # empty in a folder of the first release
 
     def save(self, folder: OutputFolder) -> None:
         folder.write_json(_STATE, dataclasses.asdict(self))

@@ -17,15 +17,18 @@ from typing import Any
 from loguru import logger
 
 from reducer.errors import BadInputError
+from reducer.probe.protocol import TENSORS
 
 FORMAT = 1
 STATE = ".resume"
 _RESULTS = ("repro.py", "repro_pass.py", "test_repro.py", "issue.md", "report.html", "result.json", "other-failures")
-_NAMES = (*_RESULTS, "summary.json", "index.html", "buckets", STATE)
+_NAMES = (*_RESULTS, "workaround.py", "repro_upstream.py", TENSORS, "summary.json", "index.html", "buckets", STATE)
 _WRITTEN = f"{STATE}/written.log"  # digests of what we wrote, to tell it from what the user has changed since
 
 
 class OutputFolder:
+    """Locked for as long as it is open. A file that is not as we wrote it is moved aside, never replaced."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._created = not path.exists()
@@ -97,7 +100,7 @@ class OutputFolder:
     def remove(self, name: str) -> None:
         """Remove a file of ours that is out of date."""
         with self._lock:
-            if self._is_ours(name):
+            if name.startswith(STATE) or self._is_ours(name):
                 (self.path / name).unlink()
 
     def copy_in(self, source: Path) -> None:

@@ -5,41 +5,33 @@ from __future__ import annotations
 import dataclasses
 import time
 
-from reducer.errors import ResumeError
 from reducer.judging.signature import Signature
 from reducer.result import Result, Status
 from reducer.running.runner import Runner
-from reducer.storage import checkpoint
+from reducer.storage import attachments, checkpoint
 from reducer.storage.checkpoint import Checkpoint
-from reducer.storage.folder import OutputFolder
+from reducer.storage.folder import STATE, OutputFolder
+from strategies import checks
 from strategies.core.script import Script
-from strategies.core.size import STORED, Sizes, count_tokens, measure
+from strategies.core.size import Sizes, count_tokens, measure
 
 
 class Journal:
+    """The only writer of `repro.py` and of the checkpoint."""
+
     def __init__(
-        self,
-        folder: OutputFolder,
-        runner: Runner,
-        signature: Signature,
-        original: Script,
-        plain_seconds: float,
-        saved: Checkpoint | None,
-        started: float,
+        self, folder: OutputFolder, runner: Runner, first: Result, saved: Checkpoint | None, started: float
     ) -> None:
-        self._folder, self._runner, self._signature, self._plain_seconds = folder, runner, signature, plain_seconds
+        """`first` is the result before any reduction."""
+        self._folder, self._runner, self._first = folder, runner, first
         if saved is None:
             folder.start_afresh()
-            sizes = dataclasses.asdict(measure(original))
-            sizes["tokens"] += sum(map(count_tokens, runner.siblings.values()))
-            identity = checkpoint.identity(runner.input, runner.options)
-            saved = Checkpoint(identity, signature.to_json(), original.text, original.text, before=sizes)
-        elif not Signature.from_json(saved.signature).matches(signature, loosely=True):
-            raise ResumeError(
-                f"Cannot resume: the input failed with {saved.signature['summary']}, and now fails in another way. "
-                "Start again without --resume."
-            )
+            identity = checkpoint.identity(runner.input.digest, runner.options)
+            sizes = dataclasses.asdict(first.before)
+            saved = Checkpoint(identity, first.signature.to_json(), first.repro, first.repro, before=sizes)
+        saved.stage = "searching"
         self.state, self._earlier_runs, self._epoch = saved, saved.runs, started - saved.seconds
+        self._written = ""
         self.keep(saved.current, saved.best)
         self.mark("running")
 
@@ -52,30 +44,34 @@ class Journal:
     def accept(self, script: Script, axis: str) -> None:
         seconds = round(time.monotonic() - self._epoch, 2)
         self.state.history.append({"seconds": seconds, "axis": axis, **dataclasses.asdict(measure(script))})
-        if STORED not in script.text:  # such a script would not outlive our temporary folder
-            self.keep(script.text, min(script.text, self.state.best, key=count_tokens))
+        whole = checks.with_expected(script.text, script.facts) or self.state.best
+        self.keep(script.text, min(whole, self.state.best, key=count_tokens))
 
     def keep(self, current: str, best: str) -> None:
-        self.state.current, self.state.best = current, best
-        self.state.runs, self.state.seconds = self._earlier_runs + self._runner.runs, time.monotonic() - self._epoch
-        self.state.save(self._folder)
-        self._folder.write("repro.py", best)
+        state, folder = self.state, self._folder
+        state.current, state.best = current, best
+        state.runs, state.seconds = self._earlier_runs + self._runner.runs, time.monotonic() - self._epoch
+        attachments.save(folder, STATE, current + best, self._runner.tensors)
+        state.save(folder)
+        attachments.prune(folder, STATE, current, best)
+        if best != self._written:
+            attachments.save(folder, "", best, self._runner.tensors)
+            folder.write("repro.py", best)
+            attachments.prune(folder, "", best)
+            self._written = best
 
     def mark(self, status: Status) -> None:
         self._folder.write_json("result.json", self.result(status, Script(self.state.best)).to_json())
 
-    def result(self, status: Status, script: Script) -> Result:
-        return Result(
+    def result(self, status: Status, script: Script, signature: Signature | None = None) -> Result:
+        return dataclasses.replace(
+            self._first,
             status=status,
-            input=str(self._runner.input.path),
-            signature=self._signature,
+            signature=signature or self._first.signature,
             repro=script.text,
             before=Sizes(**self.state.before),
             after=measure(script),
             runs=self._earlier_runs + self._runner.runs,
             seconds=time.monotonic() - self._epoch,
-            plain_seconds=self._plain_seconds,
-            forked=self._runner.mode == "fork",
             history=self.state.history,
-            timeout=self._runner.options.timeout,
         )

@@ -7,13 +7,13 @@ import re
 from dataclasses import replace
 
 from strategies.flatten.origin import CannotFlattenError, Origin, Usage
-from strategies.flatten.record import Step
 from strategies.graph.onnx_form import rank_only
 from strategies.graph.tensors import Library, tensor_source
 from strategies.graph.torch_form import dynamic_axes
 from strategies.onnx import constants
 from strategies.onnx.printer import model_text
 from strategies.shared.graphs import OnnxGraph, TorchGraph, TorchInput
+from strategies.shared.record import Import
 from strategies.shared.values import Value
 
 # These change how the compiled function is called, which the flattened script decides for itself.
@@ -21,12 +21,12 @@ _CALLING_OPTIONS = ("keep_params_as_input", "keep_params_in_input", "unwrap_unit
 _MOST_WRITTEN = 64  # elements of a module's weight
 
 
-def _options(step: Step, usage: Usage) -> dict[str, str]:
+def _options(step: Import, usage: Usage) -> dict[str, str]:
     dropped = _CALLING_OPTIONS if usage.function else ()
     return {name: text for name, text in step.options.items() if name not in dropped}
 
 
-def _import(step: Step, model: str, usage: Usage) -> str:
+def _import(step: Import, model: str, usage: Usage) -> str:
     options = "".join(f", {name}={text}" for name, text in _options(step, usage).items())
     return f"mod = {step.function}({model}{options})"
 
@@ -61,7 +61,7 @@ def _module(graph: TorchGraph, inputs: list[TorchInput], weights: list[TorchInpu
     return [*lines, *(f"        {line}" for line in body)]
 
 
-def torch_origin(step: Step, graph: TorchGraph, usage: Usage) -> Origin:
+def torch_origin(step: Import, graph: TorchGraph, usage: Usage) -> Origin:
     weights = [each for each in graph.inputs if usage.faithful and each.weight]
     inputs = [each for each in graph.inputs if not (usage.faithful and each.weight)]
     inputs = [each for each in inputs if each.value.is_tensor or not usage.function]
@@ -121,7 +121,7 @@ def _table(tensors: dict[str, str]) -> str:
     return "{" + ", ".join(f"{name!r}: {made}" for name, made in tensors.items()) + "}"
 
 
-def onnx_origin(step: Step, graph: OnnxGraph, usage: Usage) -> Origin:
+def onnx_origin(step: Import, graph: OnnxGraph, usage: Usage) -> Origin:
     if usage.function and (odd := [name for name, value in graph.inputs.items() if not value.is_tensor]):
         raise CannotFlattenError(f"the model is run, and its input {odd[0]} is not a tensor of known rank")
     keeps_parameters = _options(step, usage).get("keep_params_in_input") == "True"

@@ -83,6 +83,7 @@ def mail(body, attachment=None):
 
 
 SAVED = {
+    "mac.py": f"# coding: mac_roman\n{CLEAN}".encode("mac_roman"),
     "bom.py": CLEAN.encode("utf-8-sig"),
     "crlf.py": CLEAN.replace("\n", "\r\n").encode(),
     "cr.py": CLEAN.replace("\n", "\r").encode(),

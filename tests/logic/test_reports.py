@@ -8,9 +8,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from reducer.cli import summaries
+from reducer.degradation import Degradations
+from reducer.formatting import formatted
 from reducer.judging.signature import Signature
-from reducer.report import issue, page, regression
-from reducer.result import Control, Result
+from reducer.report import issue, page, regression, wording
+from reducer.result import Cause, Control, Result, Trigger, Variation, Workaround
 from strategies.core.script import Script
 from strategies.core.size import measure
 
@@ -46,7 +48,7 @@ def test_html(result):
     tags, texts = [], []
     parser = html.parser.HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
-    parser.feed(page.text(result, SCRIPT, [SCRIPT]))
+    parser.feed(page.text(result, SCRIPT, page.drawings(result, [SCRIPT], Degradations())))
     assert tags.count("script") == 1  # the page's own
     assert SCRIPT in texts
     assert NASTY in texts
@@ -60,8 +62,8 @@ def test_terminal(result, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("script", [SCRIPT, SCRIPT + "'''\\n'''\n"])
-def test_the_regression_test_holds_the_script(result, script):
-    tree = ast.parse(regression.text(replace(result, repro=script)))
+def test_the_test_of_a_crash_runs_the_script_in_a_process_of_its_own(result, script):
+    tree = ast.parse(regression.text(replace(result, repro=script, signature=Signature("signal", "SIGSEGV"))))
     (held,) = [each.value.value for each in tree.body if isinstance(each, ast.Assign)]
     assert held.lstrip("\n") == script
 
@@ -83,5 +85,66 @@ def test_a_graph_of_200_nodes_is_drawn_whole_with_its_survivor(result):
         return f"@R.function\ndef main(v{numbers[0]}):\n{body}    return v{numbers[-1] + 1}\n"
 
     before, after = chain(range(200)), chain([120])
-    text = page.text(replace(result, repro=after), before, [before, after])
+    result = replace(result, repro=after)
+    text = page.text(result, before, page.drawings(result, [before, after], Degradations()))
     assert (text.count('<g class="operator"'), text.count('<g class="survivor"')) == (199, 2)
+
+
+def test_the_test_of_an_exception_is_the_script_as_a_function(result):
+    made = replace(result, repro=f"import tvm\n{SCRIPT}", cause=Cause("tvm", stage="pass", name="FuseOps"))
+    *_, imports, function = ast.parse(regression.text(made)).body
+    assert (ast.unparse(imports), function.name) == ("import tvm", "test_fuse_ops_internal_error")
+    assert list(map(ast.dump, function.body)) == list(map(ast.dump, ast.parse(SCRIPT).body))
+
+
+def test_findings_stay_text(result):
+    plain = NASTY.replace("`", "")
+    made = replace(
+        result,
+        cause=Cause("tvm", evidence=(f"It fails in `{plain}`.",), before=NASTY),
+        trigger=Trigger((Variation("dtype", NASTY, "passes"),), (f"It fails for {plain}.",)),
+        workaround=Workaround(f"Leave `{plain}` out.", "", NASTY),
+    )
+    assert "<script>" not in MarkdownIt().enable("table").render(issue.text(made))
+    assert page.text(made, SCRIPT, page.drawings(made, [SCRIPT], Degradations())).count("<script>") == 1
+
+
+def test_the_title_keeps_identifiers_and_drops_addresses(result):
+    signature = replace(result.signature, message="Check failed: slot->value_computed at 0x7f3a12345678")
+    assert wording.title(replace(result, signature=signature)).endswith("failed: `slot->value_computed` at")
+
+
+def test_what_tvm_says_that_it_lacks_is_no_bug_report(result):
+    assert issue.text(replace(result, cause=Cause("tvm", "unsupported"))).startswith("[Feature Request] ")
+
+
+@pytest.mark.parametrize(
+    ("line", "secret"),
+    [
+        ("load(token='{}')", "hf_" + "aB3" * 8),
+        ("os.environ['API_KEY'] = '{}'", "k3y" * 4),
+        ("get('https://me:{}@example.org/model')", "hunter2"),
+        ("password = '{}'", "open sesame"),
+    ],
+)
+def test_a_credential_is_masked_in_what_is_pasted(result, line, secret):
+    script = line.format(secret) + "\n"
+    made = replace(result, repro=script, signature=replace(result.signature, message=script))
+    assert secret not in issue.text(made)
+    assert secret not in page.text(made, script, page.drawings(made, [script], Degradations()))
+
+
+def test_a_tokenizer_is_no_credential(result):
+    script = "tokens = split('the_quick_brown_fox')\npad_token = '<|endoftext|>'\n"
+    assert script in issue.text(replace(result, repro=script))
+
+
+def test_a_huge_literal_is_neither_spread_out_nor_printed_whole(result, tmp_path, capsys):
+    script = f"crash({list(range(300_000))})\n"
+    assert formatted(script) == script
+    report = issue.text(replace(result, repro=script))
+    assert len(report) <= issue.MOST_CHARACTERS
+    assert "so attach it" in report
+    assert report.endswith("* needs-triage\n")
+    summaries.print_result(replace(result, repro=script), tmp_path)
+    assert len(capsys.readouterr().out) < 10_000

@@ -8,7 +8,7 @@ import pytest
 from reducer.findings.other_builds import verdict
 from reducer.judging import frames, inference
 from reducer.judging.signature import Signature
-from strategies.flatten.record import Comparison
+from strategies.shared.record import Comparison
 
 SEGFAULT = Signature("signal", "SIGSEGV", "VMShapeLower", ("libtvm.so+0x1", "libtvm.so+0x2", "libtvm.so+0x3"))
 
@@ -86,3 +86,26 @@ def test_other_builds_are_compared_by_names_alone():
     assert verdict(SEGFAULT, replace(SEGFAULT, native=("libtvm.so+0x77",))) == "same failure"
     assert verdict(SEGFAULT, replace(SEGFAULT, running_pass="Other")) == "other failure"
     assert verdict(SEGFAULT, Signature("exception", "AttributeError", source="script")) == "cannot run there"
+
+
+def naming(message, *operators):
+    return replace(error(message), vocabulary=frozenset(operators))
+
+
+@pytest.mark.parametrize(("first", "second"), [("log2", "atan2"), ("If", "Or")])
+def test_the_operator_that_a_message_names_belongs_to_the_signature(first, second):
+    one, other = (naming(f"Unsupported function types ['{name}.default']", name) for name in (first, second))
+    assert one.matches(one)
+    assert not one.matches(other)
+
+
+def test_an_operator_far_down_in_a_message_counts():
+    text = "Cannot emit this operator directly.\nLower it first.\n\nOffending call:\nR.nn.{}(x)"
+    assert not error(text.format("conv2d")).matches(error(text.format("max_pool2d")))
+
+
+def test_a_list_of_operators_may_shrink_but_not_grow():
+    both, one = naming("Not supported: Celu, Mish", "Celu", "Mish"), naming("Not supported: Mish", "Mish")
+    assert both.matches(one)
+    assert not one.matches(both)
+    assert not both.matches(one, loosely=True)

@@ -86,8 +86,11 @@ def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed):
     address, quiet = f"tcp://127.0.0.1:{port}", {"stdout": -3, "stderr": -3}
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     fuzzed.spawn(sys.executable, "-m", "dask", "scheduler", "--port", port, *loopback, **quiet)
+    fuzzed.write("import os\nos.getenv('OMP_NUM_THREADS') and os.abort()", "fuzz/threads.py")
+    fuzzed.environment["OMP_NUM_THREADS"] = "1"  # as a worker's nanny sets it
     worker = [sys.executable, "-m", "dask", "worker", address, "--nthreads", 1, "--no-nanny", *loopback]
     workers = [fuzzed.spawn(*worker, **quiet) for _ in range(2)]
+    del fuzzed.environment["OMP_NUM_THREADS"]
 
     import distributed
 
@@ -103,3 +106,11 @@ def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed):
     assert workers[1].poll() is None
     repros = [lines(fuzzed.read(bucket["repro"])) for bucket in fuzzed.read("summary.json")["buckets"]]
     assert repros[:2] == [lines(SEGFAULT), ["import os", "os.abort()"]]
+
+
+def test_the_budget_bounds_triage(place):
+    place.write("import queue\nqueue.Queue().get()", "fuzz/never.py")
+    place.reduce("--budget", 1, given="fuzz", code=1)
+    assert place.read("summary.json")["skipped"] == [
+        {"input": "never.py", "reason": "not run yet; go on with --resume"}
+    ]

@@ -129,3 +129,20 @@ def test_an_interestingness_test_by_c_reduces_convention(place):
     place.reduce("--test", "./interesting.sh", given="my case.py")
     assert place.repro == 'needle = "kept"\n'
     assert "exits with 1 on the input" in place.reduce("--test", "false", given="my case.py", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "test", ["cat | grep -q needle", "! grep -L needle | grep -q .", "! grep -qx absent && cat $1 | grep -q needle"]
+)
+def test_an_interestingness_test_is_any_shell_command_and_gets_stdin(place, test):
+    place.write("first = 1\nneedle = 2\n")
+    place.reduce("--test", test)
+    assert place.repro == "needle = 1\n"
+
+
+@pytest.mark.parametrize("system", ["sys.platform = 'darwin'", "platform.libc_ver = lambda: ('', '')"])
+def test_another_system_gets_one_line(place, system):
+    place.write(SEGFAULT)
+    place.patch(f"import platform, sys, typer\n{system}\nsys.modules['fcntl'] = None")
+    (line,) = place.reduce(code=1).stderr.splitlines()
+    assert "needs Linux with glibc" in line

@@ -1,73 +1,128 @@
-"""Candidates damage nothing. Every folder at risk here is one that the test makes."""
+"""No run changes anything of the user's. Every folder at risk here is one that the test makes."""
 
-import ctypes
+import os
+import pathlib
+import random
+import shutil
+import stat
+import tempfile
 
 import pytest
-from support.commands import SEGFAULT
+from support.commands import ROOT, SEGFAULT, Workplace, lines
 
-from reducer.inputs import reading
-from reducer.options import Options
-from reducer.running.interpreter import Interpreter
-from reducer.running.runner import Runner
+NOBODY = 65534
+WITHOUT_OVERLAYS = "from reducer.running.interpreter import Interpreter\nInterpreter.has_overlays = False"
+# Root's own Python may lie where nobody else can enter, so the process keeps the right to read, and no other.
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+KEEP_READING = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+ACTIONS = [
+    "open(base + {file!r}, 'w').write('new')",
+    "open(base + {file!r}, 'a').write('more')",
+    "open(base + 'tmp', 'w').close(); os.replace(base + 'tmp', base + {file!r})",
+    "os.rename(base + {file!r}, base + {file!r} + '.old'); open(base + {file!r}, 'w').close()",
+    "os.chmod(base + {file!r}, 0o600)",
+    "os.remove(base + {file!r}); open(base + {file!r}, 'x').close()",
+    "shutil.rmtree(base + 'cache', ignore_errors=True); os.makedirs(base + 'cache', exist_ok=True)",
+    "os.system('echo more >> ' + base + {file!r})",
+    "os.system('chmod -R go-r ' + base + {file!r})",
+    "os.system('rm -rf ' + base + 'cache')",
+    "subprocess.run(['mv', base + 'spare', base + {file!r} + '.moved'])",
+]
 
-HAS_LANDLOCK = ctypes.CDLL(None).syscall(444, None, ctypes.c_size_t(0), 1) >= 2
+
+@pytest.fixture(params=["overlays", "no overlays", "overlays, no root", "no overlays, no root"])
+def confined(request, bare_python):
+    """A workplace, and beside it a folder of the user's files."""
+    root = pathlib.Path(tempfile.mkdtemp())
+    place, base = Workplace(root, bare_python), root / "base"
+    for name in ("thesis.txt", "papers/draft.tex", "cache/entry", "spare"):
+        (base / name).parent.mkdir(parents=True, exist_ok=True)
+        (base / name).write_text(f"years of work on {name}")
+    place.environment["HOME"] = str(base)
+    if "no overlays" in request.param:
+        place.patch(WITHOUT_OVERLAYS)
+    if "no root" in request.param and os.geteuid() == 0:
+        _hand_to_nobody(place, root)
+    yield place, base
+    place.close()
+    shutil.rmtree(root)
 
 
-@pytest.fixture
-def base(tmp_path):
-    (tmp_path / "base" / "cache").mkdir(parents=True)
-    (tmp_path / "base" / "thesis.txt").write_text("years of work")
-    return tmp_path / "base"
+def _hand_to_nobody(place, root):
+    for package in ("reducer", "strategies"):
+        shutil.copytree(ROOT / package, root / "installed" / package)
+    place.environment["PYTHONPATH"] = str(root / "installed")
+    place.python = shutil.which("python3", path="/usr/bin:/usr/local/bin")
+    place.command = [*AS_NOBODY, *KEEP_READING, *place.command]
+    for path in (root, *root.rglob("*")):
+        os.chown(path, NOBODY, NOBODY)
 
 
-@pytest.fixture
-def runner(place):
-    with Interpreter(str(place.python), 1, ()) as interpreter:
-        yield Runner(interpreter, reading.read(place.write(SEGFAULT)), Options(str(place.python)))
+def state(folder):
+    return {
+        path: (stat.S_IMODE(path.stat().st_mode), path.stat().st_mtime_ns, path.is_file() and path.read_text())
+        for path in (folder, *folder.rglob("*"))
+    }
 
 
-def test_shrinking_a_path_does_not_remove_its_parent(place, base):
-    place.write(f"""
-        import ctypes, os, shutil
-        base = {str(base)!r}
-        ctypes.string_at(shutil.rmtree(base + "/cache", ignore_errors=True) or os.path.exists(base + "/cache"))
+@pytest.mark.parametrize("seed", range(2))
+def test_a_script_that_changes_files_reduces_and_changes_none(confined, seed):
+    place, base = confined
+    rng, before = random.Random(seed), state(base)
+    actions = [each.format(file=rng.choice(["thesis.txt", "papers/draft.tex"])) for each in rng.sample(ACTIONS, 8)]
+    head = ["import ctypes, os, shutil, subprocess", f"base = {f'{base}/'!r}"]
+    place.write("\n".join([*head, *actions, "ctypes.string_at(0 * os.system('rm -rf ' + base + 'build'))"]))
+    place.reduce(degraded=["confining subprocesses"])
+    assert lines(place.repro) == lines(SEGFAULT)
+    assert state(base) == before
+    assert not list(place.temporary.iterdir())
+
+
+def test_what_a_script_writes_it_can_read_back(confined):
+    place, base = confined
+    before = state(base)
+    place.write("""
+        import ctypes, os, pathlib, shutil, tempfile
+        cache = pathlib.Path.home() / "cache"
+        shutil.rmtree(cache)
+        cache.mkdir()
+        with tempfile.NamedTemporaryFile("w", dir=cache, delete=False) as file:
+            file.write("string_at")
+        os.replace(file.name, cache / "name")
+        if os.listdir(cache) == ["name"] and (cache / "name").read_text() == "string_at":
+            ctypes.string_at(0)
     """)
-    place.reduce()
-    assert (base / "thesis.txt").read_text() == "years of work"
+    assert "SIGSEGV" in place.reduce("--check").stdout
+    assert state(base) == before
 
 
-@pytest.mark.parametrize("mode", ["fork", "fresh"])
-@pytest.mark.parametrize(
-    "damage",
-    [
-        "shutil.rmtree(base)",
-        "open(thesis, 'w')",
-        "os.remove(thesis)",
-        "os.rename(thesis, 'x')",
-        "os.truncate(thesis, 0)",
-    ],
-)
-def test_python_may_not_write_elsewhere(runner, base, mode, damage):
-    script = f"import os, shutil\nbase = {str(base)!r}\nthesis = base + '/thesis.txt'\nopen('mine', 'w')\n{damage}"
-    assert runner.run(script, mode, timeout=30).failures[0].name == "PermissionError"
-    assert (base / "thesis.txt").read_text() == "years of work"
+def test_files_beside_the_script_are_real_and_stay_as_they_are(confined):
+    place, _ = confined
+    weights = place.write("0" * 500_000, "weights.bin")
+    place.write("""
+        import ctypes, os
+        if not os.path.islink("weights.bin") and os.stat("weights.bin").st_nlink == 1:
+            ctypes.string_at(0)
+    """)
+    assert "SIGSEGV" in place.reduce("--check").stdout
+    assert weights.stat().st_size == 500_000
 
 
-@pytest.mark.skipif(not HAS_LANDLOCK, reason="this kernel has no Landlock, so only Python code is confined")
-def test_a_subprocess_may_not_write_elsewhere(runner, base):
-    assert runner.run(f"import subprocess\nsubprocess.run(['rm', '-r', {str(base)!r}], check=True)", timeout=30).code
-    assert (base / "thesis.txt").exists()
+def test_allow_write_is_the_real_thing(place, tmp_path):
+    (tmp_path / "logs").mkdir()
+    place.write(f"open({str(tmp_path / 'logs' / 'run')!r}, 'w').write('ran')\n{SEGFAULT}")
+    place.reduce("--check", "--allow-write", tmp_path / "logs")
+    assert (tmp_path / "logs" / "run").read_text() == "ran"
 
 
-def test_a_candidate_may_write_where_the_input_did(place, base):
-    place.write(f"import ctypes\nprint(1)\nctypes.string_at(open({str(base / 'log')!r}, 'w').write(''))")
-    place.reduce()
-    assert "print" not in place.repro
-    assert sorted(each.name for each in base.iterdir()) == ["cache", "log", "thesis.txt"]
+def test_a_subprocess_reads_back_what_it_wrote(place, tmp_path):
+    place.write(f"import ctypes, os\nos.system('echo > {tmp_path}/x && test -e {tmp_path}/x') or ctypes.string_at(0)")
+    assert "SIGSEGV" in place.reduce("--check").stdout
+    assert not (tmp_path / "x").exists()
 
 
-def test_a_file_beside_the_script_is_not_overwritten(place):
-    notes = place.write("mine", "notes.txt")
-    place.write("import ctypes\nname = 'notes.txt' + '.bak'\nctypes.string_at(open(name, 'w').write(''))")
-    place.reduce()
-    assert notes.read_text() == "mine"
+def test_subprocesses_that_cannot_be_confined_are_named_before_the_search(place):
+    place.patch(f"{WITHOUT_OVERLAYS}\nfrom reducer.probe.confinement import landlock\nlandlock.is_available = bool")
+    place.write(f"import os\nos.system('true')\n{SEGFAULT}")
+    done = place.reduce("-v", degraded=["confining subprocesses"])
+    assert done.stderr.index("this kernel cannot confine them") < done.stderr.index("tokens after")

@@ -29,6 +29,8 @@ def slow_case(place, steps=10):
         "site/lib.py",
     )
     place.environment["PYTHONPATH"] = str(place.folder / "site")
+    log.touch()
+    place.command += ["--allow-write", log]
     place.write("import lib\n" + "".join(f"lib.step('{n}')\n" for n in range(2 * steps)) + "lib.finish()")
     return log, ["import lib", *(f'lib.step("{n}")' for n in range(0, 2 * steps, 2)), "lib.finish()"]
 

@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from support.commands import NOISY_SEGFAULT, SEGFAULT, lines
 
 from reducer.pipeline import observe
@@ -42,14 +43,14 @@ def test_a_candidate_that_hangs_is_ended_without_any_timeout(place):
 
 def test_a_flaky_crash_is_reduced_and_its_rate_reported(place):
     place.write(
-        "def read():\n    import ctypes, random\n    if random.random() < 0.5:\n        ctypes.string_at(0)",
+        "def read():\n    import ctypes, random\n    if random.random() < 0.15:\n        ctypes.string_at(0)",
         "site/coin.py",
     )
     place.environment["PYTHONPATH"] = str(place.folder / "site")
     place.write("import coin, json\nsizes = [1, 2]\nprint(json.dumps(sizes))\ncoin.read()")
     done = place.reduce()
     assert lines(place.repro) == ["import coin", "coin.read()"]
-    assert place.result["reproduces"]["runs"] == 10
+    assert 0 < place.result["reproduces"]["failures"] < place.result["reproduces"]["runs"]
     assert "It failed in {failures} of {runs} runs".format(**place.result["reproduces"]) in done.stdout
 
 
@@ -74,9 +75,43 @@ def test_the_budget_holds(place):
 
 
 def test_memory_is_limited(place):
-    place.write(f"hoard = bytearray(600 << 20)\n{SEGFAULT}")
+    place.write(f"import time\nhoard = b'x' * (600 << 20)\ntime.sleep(0.5)\n{SEGFAULT}")
     assert "higher --memory" in place.reduce("--memory", "300M", "--check", code=1).stderr
     assert "SIGSEGV" in place.reduce("--memory", "2G", "--check").stdout
+    assert "out of memory" in place.reduce("--memory", "300M", "-s", "out of memory", "--check").stdout
+
+
+def test_memory_that_is_never_touched_does_not_count(place):
+    place.write("import mmap\nreserved = mmap.mmap(-1, 3 << 30, flags=mmap.MAP_PRIVATE)")
+    assert "passes" in place.reduce("--memory", "300M", "--check", code=1).stderr
+
+
+def test_an_abort_at_exit_is_an_abort(place):
+    place.write("import ctypes\nlibc = ctypes.CDLL(None)\nprint(1)\nlibc.__cxa_atexit(libc.abort, None, None)")
+    place.reduce()
+    assert (place.result["signature"]["name"], place.plain(place.repro).returncode) == ("SIGABRT", -6)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "worker = multiprocessing.Process(target=work)\n    worker.start()\n    worker.join()",
+        "worker = multiprocessing.get_context('spawn').Process(target=work)\n    worker.start()\n    worker.join()",
+        "multiprocessing.Pool(1).apply(work)",
+        "subprocess.run([sys.executable, '-c', 'import ctypes; ctypes.string_at(0)'])",
+    ],
+    ids=["fork", "spawn", "pool", "subprocess"],
+)
+def test_a_crash_in_a_child_is_the_failure(place, start):
+    head = "import ctypes, multiprocessing, subprocess, sys\ndef work():\n    ctypes.string_at(0)\n"
+    place.write(f"{head}if __name__ == '__main__':\n    {start}")
+    assert "SIGSEGV in string_at" in place.reduce("--check").stdout
+
+
+def test_a_check_that_only_signature_names_keeps_its_operands(place):
+    place.write("import math\nprint(1)\nroot = math.isqrt(17)\nok = root * root == 17\nassert ok, 'not a square'")
+    place.reduce("-s", "not a square")
+    assert lines(place.repro)[:3] == ["import math", "root = math.isqrt(17)", "ok = root * root == 17"]
 
 
 def test_endless_output_stdin_and_grandchildren(place):

@@ -53,6 +53,7 @@ class Workplace:
         self.temporary.mkdir()
         self.out = self.folder / "out"
         self.environment = {**os.environ, "TMPDIR": str(self.temporary), "TEST_MARK": uuid.uuid4().hex}
+        self.command = [sys.executable, "-m", "reducer"]
         self._started = []
 
     def write(self, text, name="crash.py"):
@@ -68,17 +69,26 @@ class Workplace:
 
     def start(self, *arguments, given="crash.py", **options):
         ours = ["--python", self.python, "-o", "out", "-j", 2]
-        return self.spawn(sys.executable, "-m", "reducer", given, *ours, *arguments, **options)
+        return self.spawn(*self.command, given, *ours, *arguments, **options)
 
-    def finish(self, process, code=0):
+    def finish(self, process, code=0, degraded=()):
+        """`degraded` names the steps that the test expects to degrade."""
         out, errors = process.communicate(timeout=600)
         assert process.returncode == code, errors
         assert "Traceback" not in errors
-        assert "a bug in tvm-reduce" not in errors
+        for result in self.out.glob("result.json") if not code else ():
+            found = json.loads(result.read_text()).get("degraded", [])
+            assert [each for each in found if each["what"] not in degraded] == []
+        for result in self.out.glob("buckets/*/result.json") if not code else ():
+            assert "a bug in tvm-reduce" not in result.read_text()
         return subprocess.CompletedProcess(process.args, code, out, errors)
 
-    def reduce(self, *arguments, code=0, **options):
-        return self.finish(self.start(*arguments, **options), code)
+    def reduce(self, *arguments, code=0, degraded=(), **options):
+        return self.finish(self.start(*arguments, **options), code, degraded)
+
+    def patch(self, statements):
+        """From now on, run these statements in the reducer's process before it starts."""
+        self.command = [sys.executable, "-c", f"{statements}\nimport reducer.cli\nreducer.cli.main()"]
 
     def plain(self, script):
         """Alone in a folder, in a fresh process."""

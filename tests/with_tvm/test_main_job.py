@@ -58,7 +58,7 @@ def test_a_wrong_result_keeps_its_operator_reference_and_tolerances(reduced):
     ("case", "code", "output"),
     [
         (PTX_SEGFAULT, -11, "InjectPTXLDG32|PTXRewriter"),
-        (SHAPE_LOWER, -11, ""),
+        (SHAPE_LOWER, -11, "Segfault"),
         (WRONG_RESULT, 1, "Mismatched elements"),
     ],
     ids=name,

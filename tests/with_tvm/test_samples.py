@@ -25,7 +25,7 @@ def test_every_release(reduced, release):
         slow("nn_module_pool.py", "avg_pool2d", 90),
         slow("fx_wrong_result.py", "divisor_override", 190),
         slow("onnx_division.py", "Div(", 160),
-        slow("transformer.py", "[", 130),
+        slow("transformer.py", "] = ", 130),
         slow("resnet50.py", "divisor_override", 190),
     ],
 )

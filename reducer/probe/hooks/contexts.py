@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 from typing import Any
 
-from .. import versions
+from .. import events, versions
 from ..models.literals import UnwritableError, literal, target_literal
 
 _made: collections.deque[tuple[Any, dict[str, Any]]] = collections.deque(maxlen=64)
@@ -21,20 +20,23 @@ def remember(context: Any, arguments: dict[str, Any]) -> None:
             options[name] = [str(item) for item in arguments[name]]
     config = {}
     for key, value in dict(arguments.get("config") or {}).items():
-        with contextlib.suppress(UnwritableError):
+        try:
             literal(value)
-            config[key] = value
+            config[getattr(key, "value", key)] = value  # TileLang's keys are members of an enum
+        except UnwritableError as error:
+            events.degrade(f"writing the option {key}", error)
     if config:
         options["config"] = config
     _made.appendleft((context, {name: literal(value) for name, value in options.items()}))
 
 
-def current() -> dict[str, Any]:
+def current() -> tuple[str, str]:
+    """The arguments of the PassContext, and the target."""
     tvm = versions.tvm()
     context, target = tvm.transform.PassContext.current(), tvm.target.Target.current()
     options = next((options for known, options in list(_made) if known.same_as(context)), {})
-    try:
-        scope = "" if target is None else target_literal(target)
-    except Exception:
-        scope = ""
-    return {"context": ", ".join(f"{name}={text}" for name, text in options.items()), "scope": scope}
+    scope = ""
+    if target is not None:
+        with events.own_work("writing the target"):
+            scope = target_literal(target)
+    return ", ".join(f"{name}={text}" for name, text in options.items()), scope

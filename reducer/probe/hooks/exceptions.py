@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import sys
@@ -11,10 +10,14 @@ import traceback
 from types import FrameType
 from typing import Any
 
-from .. import events
+from .. import events, protocol
 from ..patching import when_imported, wrap
+from ..properties import own_checks
+from ..shared import family
+from ..shared import record as records
 
 _PROBE = os.path.dirname(os.path.dirname(__file__))
+_FAMILY_FILE = re.compile("|".join(f"/{root}/" for root in ("tvm_ffi", *(each.root for each in family.MEMBERS))))
 _NOTES = "_tvm_reduce_notes"
 _MOST_RECORDED = 50  # a fuzzing loop may catch thousands
 
@@ -25,49 +28,78 @@ def note(error: BaseException, **facts: Any) -> None:
 
 
 _recorded = 0
-_next_assertion: dict[str, Any] = {}
+_latest_comparison: list[records.Comparison] = []
 
 
-def note_next_assertion(facts: dict[str, Any]) -> None:
-    _next_assertion.clear()
-    _next_assertion.update(facts)
+def note_comparison(comparison: records.Comparison | None) -> None:
+    """Of a check such as `np.allclose`, after which it is the script that will fail, or not."""
+    _latest_comparison[:] = [comparison] if comparison else []
 
 
 def record(error: BaseException, fatal: bool) -> None:
     global _recorded
-    notes = vars(error).setdefault(_NOTES, {})
-    if not fatal and (notes.get("recorded") or _recorded >= _MOST_RECORDED):
+    noted = vars(error).setdefault(_NOTES, {})
+    if not fatal and (noted.get("recorded") or _recorded >= _MOST_RECORDED):
         return
-    notes["recorded"] = True
+    noted["recorded"] = True
     _recorded += 1
     cause = _root_cause(error)
-    stack = list(traceback.walk_tb(cause.__traceback__))
-    frames = [
-        [frame.f_code.co_filename, line or 0, frame.f_code.co_name]
-        for frame, line in reversed(stack)
-        if not frame.f_code.co_filename.startswith(_PROBE)
-    ]
-    own = next(((f, line) for f, line in reversed(stack) if f.f_code.co_filename == events.job["script"]), None)
+    notes = {**noted, **vars(cause).get(_NOTES, {})}
+    stack = [each for each in traceback.walk_tb(cause.__traceback__) if not _file(each[0]).startswith(_PROBE)][::-1]
+    is_check = notes.get("is_check") or (not _in_tvm(cause) and "step" not in notes)
+    comparison = notes.get("comparison")
+    if comparison is None and _latest_comparison and isinstance(cause, (AssertionError, SystemExit)):
+        comparison = _latest_comparison[0]
     events.emit(
-        "exception",
-        type=type(cause).__name__,
-        message=_text(cause)[:20_000],
-        shown=f"{type(error).__name__}: {_text(error)}"[:20_000],
-        frames=frames[:200],
-        fatal=fatal,
-        operands=_operands(*own) if own and isinstance(cause, AssertionError) else "",
-        notes={
-            **(_next_assertion if isinstance(cause, AssertionError) else {}),
-            **notes,
-            **vars(cause).get(_NOTES, {}),
-        },
+        protocol.Raised(
+            type=type(cause).__name__,
+            message=_text(cause)[:20_000],
+            shown=f"{type(error).__name__}: {_text(error)}"[:20_000],
+            frames=tuple((_file(frame), line or 0, frame.f_code.co_name) for frame, line in stack[:200]),
+            fatal=fatal,
+            step=notes.get("step"),
+            running_pass=notes.get("running_pass", ""),
+            operator=_converted_operator(stack),
+            check=_check(stack, bool(notes.get("is_check"))) if is_check else None,
+            comparison=comparison,
+        )
     )
+
+
+def record_exit(request: SystemExit) -> None:
+    """An exit code is a check's verdict only where the script itself gives it, and no test runner."""
+    innermost = list(traceback.walk_tb(request.__traceback__))[-1][0]
+    if _file(innermost) == events.job.script or "_sitebuiltins" in _file(innermost):
+        record(request, fatal=True)
+
+
+def _file(frame: FrameType) -> str:
+    return frame.f_code.co_filename
+
+
+def _check(stack: list[tuple[FrameType, int]], is_comparison: bool) -> protocol.Check | None:
+    own = [(frame, line) for frame, line in stack if _file(frame) == events.job.script]
+    if own:
+        with events.own_work("freezing the script's check"):
+            return own_checks.describe(own, is_comparison)
+    return None
+
+
+def _converted_operator(stack: list[tuple[FrameType, int]]) -> str:
+    for frame, _ in reversed(stack):
+        if "/relax/frontend/" in _file(frame) and "check_for" not in frame.f_code.co_name:
+            operator, node = frame.f_locals.get("op_name"), frame.f_locals.get("node")
+            if isinstance(operator, str):
+                return operator
+            if getattr(node, "op", "") == "call_function":
+                return str(getattr(getattr(node, "target", None), "__name__", "")).partition(".")[0]
+    return ""
 
 
 def _text(error: BaseException) -> str:
     try:
         return str(error)
-    except Exception:
+    except Exception:  # a script's own __str__ may raise anything
         return ""
 
 
@@ -88,39 +120,7 @@ def _is_diagnostic(error: BaseException) -> bool:
 
 
 def _in_tvm(error: BaseException) -> bool:
-    files = (frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
-    return any(re.search(r"/tvm(_ffi)?/", file) for file in files)
-
-
-def _operands(frame: FrameType, line: int) -> str:
-    """A digest of the arrays and numbers that the script's own failing check looked at."""
-    import ast
-
-    with open(frame.f_code.co_filename, encoding="utf-8") as file:
-        statements = [node for node in ast.walk(ast.parse(file.read())) if isinstance(node, ast.stmt)]
-    around = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
-    if not around:
-        return ""
-    guards = [node.test for node in around if isinstance(node, ast.If) and isinstance(around[-1], ast.Raise)]
-    check = guards[-1] if guards else getattr(around[-1], "test", around[-1])
-    digest = hashlib.sha256(ast.dump(check).encode())
-    scope = {**frame.f_globals, **frame.f_locals}
-    for name in sorted({node.id for node in ast.walk(check) if isinstance(node, ast.Name)} & scope.keys()):
-        digest.update(fingerprint(scope[name]))
-    return digest.hexdigest()[:16]
-
-
-def fingerprint(value: Any) -> bytes:
-    try:
-        if isinstance(value, (list, tuple)):
-            return b"".join(map(fingerprint, value))
-        if isinstance(value, type) or callable(value):
-            return b""
-        for method in ("detach", "numpy", "tobytes", "script"):
-            value = getattr(value, method)() if hasattr(value, method) else value
-        return value if isinstance(value, bytes) else re.sub(r"0x\w+", "", str(value)).encode()
-    except Exception:
-        return b""
+    return any(_FAMILY_FILE.search(_file(frame)) for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 class _Stream:
@@ -135,7 +135,7 @@ class _Stream:
     def write(self, text: str) -> Any:
         error = sys.exc_info()[1]
         handler = error.__traceback__.tb_frame.f_code.co_filename if error and error.__traceback__ else ""
-        if isinstance(error, Exception) and handler == events.job["script"]:
+        if isinstance(error, Exception) and handler == events.job.script:
             record(error, fatal=False)
         return self._stream.write(text)
 

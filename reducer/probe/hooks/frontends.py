@@ -5,66 +5,69 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-import inspect
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import events
+from .. import events, protocol
 from ..models import torch_eager
 from ..models.literals import UnwritableError, literal
 from ..models.onnx_model import OnnxModel
 from ..models.torch_model import ExportedModel, TracedModel
-from ..patching import when_imported, wrap
-from . import steps
+from ..patching import Call, hook, when_imported
+from ..properties import hazards
+from ..shared import record
+from . import printing, steps
 
 _traced: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=8)  # a graph, and the module that it came from
 
 
 def install() -> None:
-    when_imported("torch.export", lambda module: wrap(module, "export", _export))
-    when_imported("torch.fx", lambda module: wrap(module, "symbolic_trace", _symbolic_trace))
-    when_imported("tvm.relax.frontend", lambda module: wrap(module, "detach_params", _detach_params))
-    when_imported("tvm.relax.frontend.torch", functools.partial(_wrap_importer, "from_exported_program", _exported))
-    when_imported("tvm.relax.frontend.torch", functools.partial(_wrap_importer, "from_fx", _from_fx))
-    when_imported("tvm.relax.frontend.onnx", functools.partial(_wrap_importer, "from_onnx", _from_onnx))
+    when_imported("torch.export", lambda module: hook(module, "export", _export))
+    when_imported("torch.fx", lambda module: hook(module, "symbolic_trace", _symbolic_trace))
+    when_imported("tvm.relax.frontend", lambda module: hook(module, "detach_params", _detach_params))
+    for home, name, make_model in (
+        ("torch", "from_exported_program", _exported),
+        ("torch", "from_fx", _from_fx),
+        ("onnx", "from_onnx", _from_onnx),
+    ):
+        when_imported(f"tvm.relax.frontend.{home}", functools.partial(_hook_importer, name, make_model))
 
 
 def _check(validate: Callable[[], None]) -> None:
     """Run a model without TVM. One that fails there is no bug of TVM's, so a candidate need not go on."""
-    if steps.observing():
-        events.in_fork(functools.partial(_report_invalid, validate))
-    elif events.job["facts"]:
-        with events.own_work(), steps.nested():
-            if not _report_invalid(validate) and events.job["valid_only"]:
+    watch = events.job.watch
+    if watch.observe:
+        events.in_fork("checking the model", functools.partial(_report_invalid, validate))
+    elif watch.facts:
+        with events.own_work("checking the model"):
+            if not _report_invalid(validate) and watch.valid_only:
+                events.emit(protocol.InHook(False))
                 os._exit(1)
 
 
 def _report_invalid(validate: Callable[[], None]) -> bool:
     try:
         validate()
-    except Exception as error:
-        events.emit("invalid", reason=f"{type(error).__name__}: {error}"[:300])
+    except Exception as error:  # whatever the model raises is the reason
+        events.emit(protocol.Invalid(f"{type(error).__name__}: {error}"[:300]))
         return False
     return True
 
 
-def _export(plain: Any, model: Any, args: Any = (), kwargs: Any = None, **options: Any) -> Any:
-    if not steps.active():
-        return plain(model, args, kwargs, **options)
-    _check(lambda: torch_eager.run(model, args, kwargs or {}))
-    symbolic = events.job["facts"] and options.get("dynamic_shapes") and not options.get("strict")
-    with steps.nested(), torch_eager.reporting_variables() if symbolic else contextlib.nullcontext():
-        program = plain(model, args, kwargs, **options)
-    _traced.appendleft((program, None if kwargs else model))
+def _export(call: Call) -> Any:
+    model, given, options = call[0], call[1], call.arguments
+    _check(lambda: torch_eager.run(model, given, options.get("kwargs") or {}))
+    symbolic = events.job.watch.facts and options.get("dynamic_shapes") and not options.get("strict")
+    with events.nested(), torch_eager.reporting_variables() if symbolic else contextlib.nullcontext():
+        program = call()
+    _traced.appendleft((program, None if options.get("kwargs") else model))
     return program
 
 
-def _symbolic_trace(plain: Any, root: Any, *args: Any, **kwargs: Any) -> Any:
-    graph = plain(root, *args, **kwargs)
-    if steps.active():
-        _traced.appendleft((graph, root))
+def _symbolic_trace(call: Call) -> Any:
+    graph = call()
+    _traced.appendleft((graph, call[0]))
     return graph
 
 
@@ -89,31 +92,39 @@ def _from_onnx(proto: Any, options: dict[str, Any]) -> Any:
     return model
 
 
-def _wrap_importer(name: str, make_model: Callable[[Any, dict[str, Any]], Any], module: Any) -> None:
-    def around(plain: Any, *args: Any, **kwargs: Any) -> Any:
-        if not steps.active():
-            return plain(*args, **kwargs)
-        given = dict(inspect.signature(plain).bind(*args, **kwargs).arguments)
-        model = make_model(given.pop(next(iter(given))), given)
-        options = {}
-        for option, value in given.items():
-            with contextlib.suppress(UnwritableError):
-                options[option] = literal(value)
-        step = steps.new("import", function=name, options=options, onnxruntime="onnxruntime" in sys.modules)
-        step.model = model
-        if steps.observing():
-            events.in_fork(lambda: steps.add(step, graph=model.written()))
-        with steps.running(step):
-            result = plain(*args, **kwargs)
-        steps.produced(step, result)
-        return result
-
-    wrap(module, name, around)
+def _hook_importer(name: str, make_model: Callable[[Any, dict[str, Any]], Any], module: Any) -> None:
+    hook(module, name, functools.partial(_import, name, make_model))
 
 
-def _detach_params(plain: Any, module: Any) -> Any:
-    source = steps.producer(module) if steps.active() else None
-    detached, parameters = plain(module)
+def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: Call) -> Any:
+    given, watch = call.after(0), events.job.watch
+    model = make_model(call[0], given)
+    options = {}
+    for option, value in given.items():
+        try:
+            options[option] = literal(value)
+        except UnwritableError as error:
+            events.degrade(f"writing the importer's option {option}", error)
+    link = steps.new(record.Import(function=name, options=options))
+    link.model = model
+    with events.own_work("listing the model's operators"):
+        events.emit(protocol.Operators(tuple(model.operators())))
+    if watch.observe:
+        events.in_fork("writing the model", lambda: events.emit(protocol.Written(link.id, model.written())))
+    with steps.running(link):
+        module = call()
+    steps.produced(link, module)
+    if watch.facts:
+        with events.own_work("checking the imported module"):
+            hazards.report(link.id, hazards.of_relax(module))
+    if watch.show == name:
+        printing.show(None, module)
+    return module
+
+
+def _detach_params(call: Call) -> Any:
+    source = steps.producer(call[0])
+    detached, parameters = call()
     if source is not None:
         steps.produced(source, detached)
     return detached, parameters

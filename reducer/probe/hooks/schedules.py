@@ -8,57 +8,60 @@ import re
 from typing import Any
 
 from .. import events, versions
-from ..models import tvmscript
 from ..models.literals import Source, UnwritableError, call_arguments
-from ..patching import wrap
-from . import steps
+from ..patching import Call, hook
+from ..shared import family, record
+from . import printing, steps
 
 _QUERIES = re.compile(r"_|get|sample_|show|copy|seed|fork_seed|remove_rv|can_|same_as|is_|id_")
 
 
-def install(_tvm: Any) -> None:
+def install(member: family.Member, _core: Any) -> None:
     schedule = getattr(versions.schedule_module(), "Schedule", None)
-    if schedule is None:
+    if schedule is None or not schedule.__module__.startswith(f"{member.core}."):
         return
-    wrap(schedule, "__init__", _create)
-    for name, member in list(vars(schedule).items()):
-        if inspect.isfunction(member) and not _QUERIES.match(name):
-            wrap(schedule, name, functools.partial(_primitive, name))
+    hook(schedule, "__init__", _create)
+    for name, method in list(vars(schedule).items()):
+        if inspect.isfunction(method) and not _QUERIES.match(name):
+            hook(schedule, name, functools.partial(_primitive, name))
     getter = schedule.mod.fget
     schedule.mod = property(lambda self: _module(self, getter(self)))
 
 
-def _create(plain: Any, schedule: Any, mod: Any, **options: Any) -> None:
-    if not steps.active():
-        plain(schedule, mod, **options)
-        return
-    step = steps.new("schedule", steps.source_of(mod), function=f"{versions.schedule_module().__name__}.Schedule")
-    with steps.running(step):
-        plain(schedule, mod, **options)
-    steps.produced(step, schedule)
+def _create(call: Call) -> None:
+    step = record.Schedule(function=f"{versions.schedule_module().__name__}.Schedule")
+    link = steps.new(step, steps.source_of(call[1]))
+    with steps.running(link):
+        call()
+    steps.produced(link, call[0])
 
 
 def _module(schedule: Any, module: Any) -> Any:
-    step = steps.producer(schedule) if steps.active() else None
-    if step is not None:
-        steps.produced(step, module)
+    link = steps.producer(schedule) if events.is_scripts_call() else None
+    if link is not None:
+        steps.produced(link, module)
     return module
 
 
-def _primitive(name: str, plain: Any, schedule: Any, /, *args: Any, **kwargs: Any) -> Any:
-    source = steps.producer(schedule) if steps.active() else None
+def _primitive(name: str, call: Call) -> Any:
+    schedule, watch = call[0], events.job.watch
+    source = steps.producer(schedule)
     if source is None:
-        return plain(schedule, *args, **kwargs)
-    if source.id == events.job["cut"]:
-        events.in_fork(lambda: steps.add(source, module=tvmscript.printed(schedule.mod)))
-    step = steps.new("primitive", source, function=name)
-    if steps.observing():
-        with events.own_work(), steps.nested():
-            named = {key: _argument(schedule, value) for key, value in kwargs.items()}
-            steps.add(step, call=call_arguments(_argument(schedule, args), named))
-    with steps.running(step):
-        result = plain(schedule, *args, **kwargs)
-    steps.produced(step, schedule)
+        return call()
+    if source.id == watch.cut:
+        steps.print_module(source, schedule.mod)
+    link = steps.new(record.Primitive(function=name), source)
+    if watch.observe:
+        with events.own_work(f"writing the arguments of {name}"):
+            named = {key: _argument(schedule, value) for key, value in call.kwargs.items()}
+            link.update(call=call_arguments(_argument(schedule, call.args[1:]), named))
+    with steps.running(link):
+        if watch.show == name:
+            printing.show(schedule.mod, None)
+        result = call()
+        if watch.show == name:
+            printing.show(None, schedule.mod)
+    steps.produced(link, schedule)
     return result
 
 

@@ -2,43 +2,93 @@
 
 from __future__ import annotations
 
-import os
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from .. import events, versions
 from . import tvmscript
-from .literals import describe
+from .literals import as_array, describe, leaves
+
+_MOST_EVALUATED = 400  # bindings; each takes a build of its own
 
 
 class RelaxModel:
     def __init__(self, module: Any) -> None:
         self.module = module
 
-    def outputs(self, _inputs: list[Any]) -> list[Any]:
-        """There is nothing but TVM to compute them with."""
-        return []
+    def _functions(self) -> dict[str, Any]:
+        return {str(name.name_hint): each for name, each in tvmscript.as_module(self.module).functions.items()}
+
+    def function(self, name: str) -> Any:
+        """The one that a compiled module runs under this name."""
+        functions = self._functions()
+        symbols = {str(dict(each.attrs or {}).get("global_symbol", key)): each for key, each in functions.items()}
+        return symbols.get(name) or next(iter(functions.values()))
+
+    def operators(self) -> list[str]:
+        relax = versions.relax()
+        functions = [each for each in self._functions().values() if relax and isinstance(each, relax.Function)]
+        return [name for each in functions for binding in _bindings(each) if (name := _operator(binding.value))]
+
+    def _values(self, name: str, inputs: list[Any], known: dict[Any, Any]) -> Iterator[Any]:
+        """Compile and run each binding alone, into `known`. Each is yielded before and after that."""
+        function, make = self.function(name), versions.resolve(versions.tensor_function())
+        if len(function.params) != len(inputs):
+            raise ValueError("the function was run with other parameters than it was written with")
+        for parameter, value in zip(function.params, inputs):
+            known[parameter] = make(value) if hasattr(value, "dtype") else value
+        for binding in _bindings(function):
+            yield binding
+            known[binding.var] = self._evaluate(name, binding.value, known)
+            yield binding
+
+    def operations(self, name: str, inputs: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+        known: dict[Any, Any] = {}
+        for binding in self._values(name, inputs, known):
+            if binding.var not in known and (operator := _operator(binding.value)):
+                operands = [known.get(each, versions.constant_array(each)) for each in binding.value.args]
+                yield operator, [as_array(each) if hasattr(each, "dtype") else each for each in operands]
+
+    def evaluate(self, name: str, inputs: list[Any]) -> list[Any]:
+        function = self.function(name)
+        if len(_bindings(function)) > _MOST_EVALUATED:
+            raise ValueError(f"the function has more than {_MOST_EVALUATED} bindings")
+        known: dict[Any, Any] = {}
+        for _ in self._values(name, inputs, known):
+            pass
+        return list(map(as_array, leaves(self._evaluate(name, function.body.body, known))))
 
     def store_values(self, name: str, inputs: list[Any]) -> None:
-        """Find each binding's real value by compiling and running it alone, until one fails or crashes."""
-        os.environ["TVM_NUM_THREADS"] = "1"
+        """Save each binding's real value, until one fails or crashes."""
+        if not versions.relax() or not isinstance(self.function(name), versions.relax().Function):
+            return
+        known: dict[Any, Any] = {}
+        for binding in self._values(name, inputs, known):
+            if hasattr(known.get(binding.var), "dtype"):
+                events.report_stored(versions.name_of(binding.var), describe(known[binding.var], f"relax_{len(known)}"))
+
+    def _evaluate(self, entry: str, expression: Any, known: dict[Any, Any]) -> Any:
         tvm = versions.tvm()
-        module = tvmscript.as_module(self.module)
-        function = module[name]
-        to_tensor = eval(versions.tensor_function(), {"tvm": tvm})
-        known = {p: to_tensor(value) if hasattr(value, "dtype") else value for p, value in zip(function.params, inputs)}
-        for block in function.body.blocks:
-            for binding in block.bindings:
-                known[binding.var] = value = _evaluate(module, name, binding.value, known)
-                if hasattr(value, "dtype"):
-                    variable = versions.name_of(binding.var)
-                    events.report_stored(variable, describe(value, f"relax_{len(known)}"))
+        if isinstance(expression, tvm.relax.Var):
+            return known[expression]
+        used = [variable for variable in tvm.relax.analysis.all_vars(expression) if variable in known]
+        if re.search(r"[A-Za-z]", re.sub(r"R\.\w+|\"\w+\"|\w+=", "", str(versions.type_of(expression)))):
+            used = list(dict.fromkeys([*self.function(entry).params, *used]))  # these define its symbolic sizes
+        others = {
+            key: each for key, each in tvmscript.as_module(self.module).functions.items() if key.name_hint != entry
+        }
+        builder = tvm.relax.BlockBuilder(tvm.IRModule(others))
+        with builder.function(entry, used):
+            builder.emit_func_output(builder.emit(expression))
+        alone = tvm.relax.transform.DeadCodeElimination([entry])(builder.get())
+        return tvm.relax.VirtualMachine(tvm.compile(alone, "llvm"), tvm.cpu())[entry](*[known[each] for each in used])
 
 
-def _evaluate(module: Any, entry: str, expression: Any, known: dict[Any, Any]) -> Any:
-    tvm = versions.tvm()
-    used = [variable for variable in tvm.relax.analysis.all_vars(expression) if variable in known]
-    builder = tvm.relax.BlockBuilder(tvm.IRModule({g: f for g, f in module.functions.items() if g.name_hint != entry}))
-    with builder.function(entry, used):
-        builder.emit_func_output(builder.emit(expression))
-    alone = tvm.relax.transform.DeadCodeElimination([entry])(builder.get())
-    return tvm.relax.VirtualMachine(tvm.compile(alone, "llvm"), tvm.cpu())[entry](*[known[v] for v in used])
+def _bindings(function: Any) -> list[Any]:
+    return [binding for block in getattr(function.body, "blocks", []) for binding in block.bindings]
+
+
+def _operator(expression: Any) -> str:
+    operator: Any = getattr(expression, "op", None)
+    return str(operator.name).removeprefix("relax.") if type(operator).__name__ == "Op" else ""

@@ -6,29 +6,50 @@ import atexit
 import builtins
 import contextlib
 import importlib.machinery
-import json
 import os
 import random
+import runpy
 import sys
 import threading
 import types
 from typing import Any, NoReturn
 
-from .. import events
+from .. import boot, events, protocol
+from ..confinement import redirection
 from ..hooks import exceptions, installation, seen
 from ..patching import when_imported, wrap
-from . import confinement, crashes
+from ..properties import audit
+from . import crashes, offspring
+
+_boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the script has taken its name
+
+
+def command(job: protocol.Job) -> list[str]:
+    """Starts the job in a fresh interpreter."""
+    description = os.path.join(job.logs, "job")
+    with open(description, "w") as file:
+        file.write(protocol.WIRE.dumps(job))
+    return [sys.executable, boot.__file__, "run", description]
 
 
 def main(arguments: list[str]) -> None:
-    """In a fresh interpreter, which then shuts down as usual: some crashes come at exit."""
-    with open(arguments[0]) as file:
-        _prepare(json.load(file))
+    """In a fresh interpreter, which then shuts down as usual: some crashes come at exit.
+
+    Further arguments are those of a Python that the script has started.
+    """
+    job = join(arguments[0], is_child=len(arguments) > 1)
+    sys.exit(_execute(arguments[1:] or [job.script, *job.arguments]))
+
+
+def join(description: str, is_child: bool) -> protocol.Job:
+    with open(description) as file:
+        job: protocol.Job = protocol.WIRE.loads(file.read())
+    _prepare(job, is_child)
     installation.install()
-    sys.exit(_execute())
+    return job
 
 
-def run_forked(job: dict[str, Any]) -> NoReturn:
+def run_forked(job: protocol.Job) -> NoReturn:
     atexit._clear()  # those belong to the server
     if "tempfile" in sys.modules:
         vars(sys.modules["tempfile"])["tempdir"] = None
@@ -37,9 +58,9 @@ def run_forked(job: dict[str, Any]) -> NoReturn:
         sys.modules["numpy.random"].seed()
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.seed()
-    _prepare(job)
-    code = _execute()
-    with contextlib.suppress(Exception):
+    _prepare(job, is_child=False)
+    code = _execute([job.script, *job.arguments])
+    with contextlib.suppress(Exception):  # as at any exit, an error here does not change the code
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
         sys.stdout.flush()
@@ -47,21 +68,28 @@ def run_forked(job: dict[str, Any]) -> NoReturn:
     os._exit(code)
 
 
-def _prepare(job: dict[str, Any]) -> None:
+def run_unhooked(arguments: list[str]) -> None:
+    """With no hook but the redirection of its files: the scratch folder, where else it may write, and the script."""
+    scratch, writable, *sys.argv = arguments
+    redirection.install(scratch, writable.split(os.pathsep))
+    sys.path.insert(0, os.path.dirname(sys.argv[0]))
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+def _prepare(job: protocol.Job, is_child: bool) -> None:
     events.start(job)
-    crashes.watch()
+    crashes.watch(is_child)
     exceptions.watch()
+    offspring.watch(lambda: command(job))
     when_imported("_pytest.faulthandler", crashes.keep_from_pytest)
-    when_imported("tvm", lambda tvm: events.emit("tvm", path=os.path.dirname(tvm.__file__)))
-    if job["seed"]:
+    installation.report_location()
+    if job.watch.seed:
         _seed_everything()
     sys.dont_write_bytecode = True
-    if job["facts"]:
+    if job.watch.facts and not is_child:
         seen.install()
-    if job["writable"] is None:
-        confinement.record_writes(job["scratch"])
-    else:
-        confinement.refuse_writes(job["scratch"], job["writable"])
+    if job.confinement and not job.confinement.overlay:
+        redirection.install(job.scratch, job.confinement.writable)
 
 
 def _seed_everything() -> None:
@@ -74,9 +102,18 @@ def _seed_everything() -> None:
     when_imported("torch", lambda torch: torch.default_generator.manual_seed(0))
 
 
-def _execute() -> int:
-    path = events.job["script"]
-    sys.argv = [path, *events.job["arguments"]]
+def _execute(argv: list[str]) -> int:
+    pid = os.getpid()
+    code = _run_as_main(argv)
+    if os.getpid() == pid:
+        installation.report_failures()
+        events.emit(protocol.Finished(code))
+        audit.run(script_failed=bool(code))
+    return code
+
+
+def _run_as_main(argv: list[str]) -> int:
+    path, sys.argv = os.path.abspath(argv[0]), argv
     sys.path.insert(0, os.path.dirname(path))
     module = types.ModuleType("__main__")
     loader = importlib.machinery.SourceFileLoader("__main__", path)
@@ -86,6 +123,8 @@ def _execute() -> int:
     try:
         exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
     except SystemExit as request:
+        if request.code:
+            exceptions.record_exit(request)
         if request.code is None or isinstance(request.code, int):
             return (request.code or 0) & 0xFF
         print(request.code, file=sys.stderr)
@@ -95,6 +134,3 @@ def _execute() -> int:
         sys.excepthook(type(error), error, error.__traceback__)
         return 1
     return 0
-
-
-_boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the script has taken its name

@@ -6,6 +6,7 @@ which reaches `_on_signal`. That one does need the GIL and may deadlock; the ser
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import faulthandler
 import os
@@ -13,11 +14,9 @@ import signal
 import sys
 from typing import Any
 
-from .. import events
+from .. import events, protocol
 
-FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 WHERE_ARE_YOU = signal.SIGUSR2  # sent by the server before it ends a hang
-CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
 _DEPTH = 2048  # a backtrace that fills this is a stack overflow
 _SA_ONSTACK, _SA_NODEFER, _SA_RESETHAND = 0x08000000, 0x40000000, 0x80000000
 
@@ -41,6 +40,7 @@ _stack = ctypes.create_string_buffer(1 << 20)
 _displaced: dict[int, _Action] = {}
 _logs: dict[str, int] = {}
 _pid = 0
+_is_child = False
 
 
 def _on_signal(number: int) -> None:
@@ -54,8 +54,10 @@ def _on_signal(number: int) -> None:
         _libc.backtrace_symbols_fd(
             ctypes.byref(_frames, first * ctypes.sizeof(ctypes.c_void_p)), count - first, _logs["native"]
         )
-        os.write(2, CRASH_MARK.encode())
-        if events.job["tvm_backtrace"] and number in _displaced:
+        if _is_child:
+            events.emit(protocol.Crashed(number))
+        os.write(2, protocol.CRASH_MARK.encode())
+        if events.job.watch.tvm_backtrace and number in _displaced:
             _libc.sigaction(number, ctypes.byref(_displaced[number]), None)
             _libc["raise"](number)
             _libc.signal(number, None)
@@ -66,27 +68,49 @@ _HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_int)(_on_signal)
 _HANDLER_ADDRESS = ctypes.cast(_HANDLER, ctypes.c_void_p).value
 
 
-def watch() -> None:
-    global _pid
-    _pid = os.getpid()
-    _logs.update({name: events.open_log(name) for name in ("native", "fault", "hang")})
+def watch(is_child: bool) -> None:
+    _open_logs(is_child)
     _libc.backtrace(_frames, 1)  # loads the unwinder now, not inside the handler
-    faulthandler.register(WHERE_ARE_YOU, _logs["hang"], all_threads=True)
-    _arm()
+    if not is_child:
+        faulthandler.register(WHERE_ARE_YOU, events.open_log("hang"), all_threads=True)
     sys.addaudithook(_rearm_after_loading)
+    os.register_at_fork(after_in_child=_watch_forked_child)
+    atexit.register(_stand_down)
+
+
+def _open_logs(is_child: bool) -> None:
+    global _pid, _is_child
+    _pid, _is_child = os.getpid(), is_child
+    for name in ("native", "fault"):
+        _logs[name] = events.open_log(f"{name}-child" if is_child else name)
+    _arm()
+
+
+def _watch_forked_child() -> None:
+    if not events.is_own_work():
+        _open_logs(is_child=True)
+
+
+def _stand_down() -> None:
+    """Our handler is Python code. Called after the interpreter has ended, it would turn any signal into a segfault."""
+    global _pid
+    _pid = 0
+    faulthandler.disable()
+    for number in events.FATAL_SIGNALS:
+        _libc.signal(number, None)
 
 
 _armed = _Action()
 
 
 def _arm() -> None:
-    current = {number: _Action() for number in FATAL}
+    current = {number: _Action() for number in events.FATAL_SIGNALS}
     for number, action in current.items():
         _libc.sigaction(number, None, ctypes.byref(action))
     _displaced.update({n: a for n, a in current.items() if a.handler and a.handler != _armed.handler})
     faulthandler.disable()
     ours = _Action(handler=_HANDLER_ADDRESS, flags=_SA_ONSTACK | _SA_NODEFER | _SA_RESETHAND)
-    for number in FATAL:
+    for number in events.FATAL_SIGNALS:
         _libc.sigaction(number, ctypes.byref(ours), None)
     faulthandler.enable(_logs["fault"], all_threads=True)
     _libc.sigaltstack(ctypes.byref(_Stack(ctypes.addressof(_stack), 0, len(_stack))), None)

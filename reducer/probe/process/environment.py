@@ -15,7 +15,10 @@ def describe() -> dict[str, str]:
         name = next((line.partition("=")[2] for line in file if line.startswith("PRETTY_NAME=")), "")
         found["os"] = f"{name.strip().strip(chr(34))}, {found['os']}".lstrip(", ")
     found["python"] = platform.python_version()
-    with contextlib.suppress(Exception):
+    for root in sys.argv[1:]:
+        with contextlib.suppress(ImportError):
+            found[root] = importlib.import_module(root).__version__
+    with contextlib.suppress(ImportError, AttributeError, RuntimeError):  # a build may have no LLVM
         import tvm
 
         found["tvm"] = tvm.__version__
@@ -24,8 +27,13 @@ def describe() -> dict[str, str]:
         if commit and commit != "NOT-FOUND":
             found["commit"] = str(commit).removeprefix("g")
         found["llvm"] = str(build.get("LLVM_VERSION") or tvm.target.codegen.llvm_version_major())
-    for key, distribution in (("tvm_ffi", "apache-tvm-ffi"), ("torch", "torch"), ("onnx", "onnx")):
-        with contextlib.suppress(Exception):
+    for key, distribution in (
+        ("tvm_ffi", "apache-tvm-ffi"),
+        ("torch", "torch"),
+        ("onnx", "onnx"),
+        ("onnxruntime", "onnxruntime"),
+    ):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             found[key] = importlib.metadata.version(distribution)
     return found
 

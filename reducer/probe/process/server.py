@@ -8,41 +8,36 @@ also happens when the reducer is killed, ends every child and then the server.
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import fcntl
 import json
 import os
 import resource
 import select
-import shutil
 import signal
 import socket
-import sys
 import time
-import traceback
-from typing import Any, NoReturn
+from typing import Literal
 
-from .. import boot
-from . import child, confinement, crashes, preload
+from .. import protocol
+from . import crashes, launching, memory, preload
+from .removal import remove_tree
 
 _KEPT_OUTPUT = 256 * 1024  # of the start, and again of the end
 _TICK = 0.1
 _CRASH_GRACE = 3.0  # a crash handler can deadlock, or hang on a corrupt heap
 _BACKTRACE_GRACE = 30.0  # TVM's own handler reads debug information, which is slow in a large build
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_libc = ctypes.CDLL(None)
 
 
 class _Run:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         with connection.makefile("rb") as stream:
-            self.job = json.loads(stream.readline())
+            self.job: protocol.Job = protocol.WIRE.loads(stream.readline())
         self.output, writer = os.pipe()
         server = os.getpid()
         self.pid = os.fork()
         if self.pid == 0:
-            _become_child(self.job, writer, server)
+            launching.become_child(self.job, writer, server, _own_descriptors)
         os.close(writer)
         os.set_blocking(self.output, False)
         self.head, self.tail = b"", b""
@@ -50,12 +45,14 @@ class _Run:
         self.started = self.progressed = time.monotonic()
         self.events_size = 0
         self.kill_at: float | None = None
-        self.ending = ""
-        self.reply(pid=self.pid)
+        self.ending: Literal["", "timeout", "memory", "crashed"] = ""
+        self.inherited = memory.own() if self.job.mode == "fork" else 0
+        self.peak = 0
+        self.reply(protocol.Started(self.pid))
 
-    def reply(self, **fields: Any) -> None:
+    def reply(self, message: object) -> None:
         with contextlib.suppress(OSError):
-            self.connection.sendall(json.dumps(fields).encode() + b"\n")
+            self.connection.sendall(protocol.WIRE.dumps(message).encode() + b"\n")
 
     def read_output(self) -> bool:
         try:
@@ -70,7 +67,7 @@ class _Run:
 
     def log_size(self, name: str) -> int:
         try:
-            return os.stat(os.path.join(self.job["logs"], name)).st_size
+            return os.stat(os.path.join(self.job.logs, name)).st_size
         except OSError:
             return 0
 
@@ -81,72 +78,31 @@ class _Run:
             return
         if (size := self.log_size("events")) != self.events_size:
             self.events_size, self.progressed = size, now
-        timeout, stall = self.job["timeout"], self.job["stall"]
-        if self.log_size("fault"):
+        timeout, stall = self.job.timeout, self.job.stall
+        self.peak = max(self.peak, memory.resident(self.pid) - self.inherited)
+        if self.job.memory and self.peak > self.job.memory:
+            self.ending, self.kill_at = "memory", now
+        elif self.log_size("fault") or self.log_size("fault-child"):
             self.ending = "crashed"
-            self.kill_at = now + (_BACKTRACE_GRACE if self.job["tvm_backtrace"] else _CRASH_GRACE)
+            self.kill_at = now + (_BACKTRACE_GRACE if self.job.watch.tvm_backtrace else _CRASH_GRACE)
         elif (timeout and now - self.started > timeout) or (stall and now - self.progressed > stall):
             self.ending, self.kill_at = "timeout", now
-            if self.job["mode"] != "command":
+            if self.job.mode != "command":
                 os.kill(self.pid, crashes.WHERE_ARE_YOU)
                 self.kill_at = now + _TICK
 
-    def finish(self, status: int) -> None:
+    def finish(self, status: int, most_resident: int) -> None:
         for _ in range(64):  # bounded, as a surviving grandchild may write for ever
             if not self.read_output():
                 break
-        self.reply(
-            code=os.waitstatus_to_exitcode(status),
-            ending=self.ending,
-            output=(self.head + self.tail).decode(errors="replace"),
-            seconds=time.monotonic() - self.started,
-        )
+        if self.job.mode != "fork":  # the kernel's count misses no peak, but includes what a fork inherits
+            self.peak = max(self.peak, most_resident)
+        if self.job.memory and self.peak > self.job.memory:
+            self.ending = "memory"
+        output, seconds = (self.head + self.tail).decode(errors="replace"), time.monotonic() - self.started
+        self.reply(protocol.Ending(os.waitstatus_to_exitcode(status), self.ending, output, seconds, self.peak))
         os.close(self.output)
         self.connection.close()
-
-
-def _become_child(job: dict[str, Any], output: int, server: int) -> NoReturn:
-    try:
-        os.setsid()
-        _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-        _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # its orphans reach the server only when it ends
-        if os.getppid() != server:
-            os._exit(1)
-        signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        for descriptor in (output, *_own_descriptors):
-            os.close(descriptor)
-        os.chdir(job["cwd"])
-        os.environ.update(job["environment"])
-        _limit_memory(job["memory"], preloaded=job["mode"] == "fork")
-        if job["writable"] is not None:
-            confinement.landlock(job["scratch"], job["writable"])
-        if job["mode"] == "fork":
-            child.run_forked(job)
-        if job["mode"] == "fresh":
-            description = os.path.join(job["logs"], "job")
-            with open(description, "w") as file:
-                json.dump(job, file)
-            job["command"] = [sys.executable, boot.__file__, "run", description]
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        os.execvp(job["command"][0], job["command"])
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(127)
-
-
-def _limit_memory(limit: int | None, preloaded: bool) -> None:
-    """Bound writable memory. A bound on address space would break torch and CUDA, which reserve far more."""
-    if limit is None:
-        return
-    with open("/proc/self/statm") as file:
-        inherited = int(file.read().split()[5]) * resource.getpagesize() if preloaded else 0
-    hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-    if hard == resource.RLIM_INFINITY or inherited + limit < hard:
-        resource.setrlimit(resource.RLIMIT_DATA, (inherited + limit, hard))
 
 
 def _kill(pid: int) -> None:
@@ -206,10 +162,10 @@ def _serve(control: socket.socket) -> None:
             run.check_clock(time.monotonic())
             if os.waitid(os.P_PID, run.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 _kill(run.pid)  # its group, while the unreaped leader still reserves the number
-                status = os.waitpid(run.pid, 0)[1]
+                _, status, usage = os.wait4(run.pid, 0)
                 runs.remove(run)
                 _end_children(spared={other.pid for other in runs})
-                run.finish(status)
+                run.finish(status, usage.ru_maxrss << 10)
         if control.fileno() in ready:
             descriptors = socket.recv_fds(control, 16, 1)[1]
             if not descriptors:
@@ -225,7 +181,7 @@ def main(arguments: list[str]) -> None:
     control = socket.socket(fileno=int(arguments[0]))
     settings = json.loads(arguments[1])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    launching.adopt_orphans()
     # Nothing is sent before we are ready, so until then SIGIO means that the reducer is gone, and ends us.
     flags = fcntl.fcntl(control, fcntl.F_GETFL)
     fcntl.fcntl(control, fcntl.F_SETOWN, os.getpid())
@@ -239,5 +195,5 @@ def main(arguments: list[str]) -> None:
     finally:
         _end_children(spared=set())
         if settings["remove"]:
-            shutil.rmtree(settings["remove"], ignore_errors=True)
+            remove_tree(settings["remove"])
         os._exit(0)

@@ -1,0 +1,16 @@
+"""Which importer and which target the result uses."""
+
+from __future__ import annotations
+
+import re
+
+from reducer.findings.subject import Subject
+from reducer.result import Build
+from strategies.shared import record
+
+
+def find(subject: Subject) -> Build:
+    steps = list(subject.inspected.record.steps.values()) if subject.inspected else []
+    importer = next((step.function for step in steps if isinstance(step, record.Import)), "")
+    target = next((step.target or step.scope for step in steps if isinstance(step, record.Build)), "")
+    return Build(importer, re.sub(r"^[\w.]+Target\((.*)\)$", r"\1", target).strip("'"))

@@ -1,0 +1,196 @@
+"""The guilty step, which is often not the one that fails.
+
+Each lead is a function that names a step with the runs that show it, or gives None. The first that answers is taken,
+so those with the most direct evidence come first.
+"""
+
+from __future__ import annotations
+
+import difflib
+import itertools
+import re
+from dataclasses import replace
+from typing import Literal
+
+from reducer.findings import importers, owner
+from reducer.findings.subject import Subject
+from reducer.judging import messages
+from reducer.probe.protocol import Passed, Shown
+from reducer.result import Cause, Control
+from strategies.shared import record
+
+_NOT_LEGALIZED = re.compile(r"CodeGenVM cannot (emit|handle) this")
+_MOST_SKIPPED = 32
+_EXCERPT_LINES = 12
+_STAGES: dict[str, Literal["codegen", "run", "print"]] = {"build": "codegen", "run": "run", "print": "print"}
+
+
+def find(subject: Subject) -> Cause:
+    if theirs := owner.elsewhere(subject):
+        return theirs
+    signature = subject.result.signature
+    leads = (
+        _breach,
+        importers.failing_converter,
+        _primitive,
+        _disabled_pass,
+        _spoiling_pass,
+        _scripts_pass,
+        _failing_pass,
+        _not_legalized,
+        importers.ignored_attribute,
+        _skipped_pass,
+        importers.lone_operator,
+    )
+    is_judged = not signature.is_unjudged and signature.kind != "test"
+    found = next(filter(None, (lead(subject) for lead in leads if is_judged)), None)
+    cause = found or Cause(stage=None if signature.running_pass else _STAGES.get(signature.stage))
+    # An error that one step of TVM's raises about another's output is no missing feature.
+    is_own_words = cause.stage != "pass" or cause.name == signature.running_pass
+    cause = replace(
+        cause, owner=subject.result.member.root, kind="unsupported" if signature.is_declined and is_own_words else "bug"
+    )
+    return _with_excerpts(subject, cause)
+
+
+def _curing(subject: Subject, kind: str) -> list[Control]:
+    """The ingredients of one kind without which the script passes; for passes and primitives, the last first."""
+    return [each for each in subject.claim("controls") if each.kind == kind and each.verdict == "passes"]
+
+
+def _steps(subject: Subject) -> list[record.Step]:
+    inspected = subject.inspected
+    return inspected.record.chain(subject.result.signature.last_step) if inspected else []
+
+
+def _breach(subject: Subject) -> Cause | None:
+    breach = subject.result.signature.breach
+    if breach is None:
+        return None
+    if breach.rule == "same structure":
+        is_printed = any(isinstance(step, record.Reparse) for step in _steps(subject))
+        return Cause(stage="print" if is_printed and not breach.guilty else None)
+    if not breach.guilty:
+        return Cause(stage="import", evidence=("The module is ill-formed as the importer returns it.",))
+    if breach.rule == "types":
+        return Cause(stage="pass", name=breach.guilty, evidence=(f"Across `{breach.guilty}`, `{breach.detail}`.",))
+    evidence = f"TVM's verifier accepts the module before `{breach.guilty}`, and rejects it afterwards."
+    return Cause(stage="pass", name=breach.guilty, evidence=(evidence,))
+
+
+def _primitive(subject: Subject) -> Cause | None:
+    primitives = [step for step in _steps(subject) if isinstance(step, record.Primitive)]
+    if not primitives:
+        return None
+    name = primitives[-1].function
+    if subject.result.signature.stage == "primitive":
+        return Cause(stage="schedule", name=name, evidence=(f"The failure is inside the primitive `{name}`.",))
+    if subject.result.signature.comparison and any(
+        f".{name}(" in c.ingredient for c in _curing(subject, "schedule primitive")
+    ):
+        evidence = f"The schedule gives the right result up to its last primitive, `{name}`, and a wrong one after it."
+        return Cause(stage="schedule", name=name, evidence=(evidence,))
+    return None
+
+
+def _disabled_pass(subject: Subject) -> Cause | None:
+    curing = _curing(subject, "disabled pass")
+    if len(curing) != 1:
+        return None
+    name = curing[0].ingredient
+    evidence = f"The script disables `{name}`, which the build needs: with that pass enabled, the script passes."
+    return Cause(stage="pass", name=name, evidence=(evidence,))
+
+
+def _spoiling_pass(subject: Subject) -> Cause | None:
+    """Only among the script's own passes: lowering goes through states that the verifier rejects."""
+    curing = {each.ingredient for each in _curing(subject, "pass")}
+    for event in subject.inspected.all(Passed) if subject.inspected else ():
+        is_lasting = event.name == subject.claim("ill_formed_after")
+        if event.name.rpartition(".")[2] in curing and (event.retyped or is_lasting):
+            harm = f"`{event.retyped}`" if event.retyped else "TVM's verifier rejects the module"
+            evidence = f"After `{event.name}`, {harm}. Without that pass the script passes."
+            return Cause(stage="pass", name=event.name, evidence=(evidence,))
+    return None
+
+
+def _scripts_pass(subject: Subject) -> Cause | None:
+    """The last pass before a build that fails or gives a wrong result."""
+    curing, steps = _curing(subject, "pass"), _steps(subject)
+    listed = [each for each in subject.claim("controls") if each.kind == "pass"]
+    if not curing or curing[0] != listed[0] or not any(isinstance(step, record.Build) for step in steps):
+        return None
+    name = curing[0].ingredient
+    evidence = f"The module as it stands before `{name}` builds and passes; after it, it does not."
+    return Cause(stage="pass", name=name, evidence=(evidence,))
+
+
+def _failing_pass(subject: Subject) -> Cause | None:
+    name = subject.result.signature.running_pass
+    if not name:
+        return None
+    evidence = [f"The failure is inside `{name}`."]
+    if subject.inspected and subject.judge.criterion.must_be_valid and not subject.claim("ill_formed_after"):
+        evidence.append("TVM's verifier accepts the module that this pass is given.")
+    return Cause(stage="pass", name=name, evidence=tuple(evidence if subject.result.member.verifiers else evidence[:1]))
+
+
+def _not_legalized(subject: Subject) -> Cause | None:
+    message = subject.result.signature.message
+    operators = sorted(messages.operators(message, frozenset()))
+    if not _NOT_LEGALIZED.search(message) or not operators:
+        return None
+    after = _shown(subject, "LegalizeOps").after
+    left = [name for name in operators if re.search(rf"R\.(\w+\.)?{name}\(", after)]
+    if not left:
+        return None
+    evidence = f"`{left[0]}` is still in the module after `LegalizeOps`, and the code generator cannot emit it."
+    return Cause(stage="pass", name="LegalizeOps", evidence=(evidence,))
+
+
+def _skipped_pass(subject: Subject) -> Cause | None:
+    """Skip each pass that changes the module, alone, as LLVM's opt-bisect does."""
+    signature = subject.result.signature
+    if not subject.inspected or signature.kind == "hang" or signature.stage == "print":
+        return None
+    names = list(dict.fromkeys(each.name for each in subject.inspected.all(Passed) if each.changed))[:_MOST_SKIPPED]
+    verdicts = subject.describe_all([(subject.script.text, subject.judge.watching(skip=name)) for name in names])
+    curing = [name for name, (verdict, _) in zip(names, verdicts) if verdict == "passes"]
+    if len(curing) != 1:
+        return None
+    evidence = (
+        f"Of the {len(names)} passes that change the module, `{curing[0]}` is the only one whose skipping cures it."
+    )
+    return Cause(stage="pass", name=curing[0], evidence=(evidence,))
+
+
+def _shown(subject: Subject, name: str) -> Shown:
+    """Of a pass that runs several times, the first run that changes the module, or else the last."""
+    events = subject.judge.run(subject.script.text, subject.judge.watching(show=name)).all(Shown)
+    pairs = [Shown(a.before, b.after) for a, b in itertools.pairwise(events) if a.before and b.after]
+    return next((each for each in pairs if each.before != each.after), events[-1] if events else Shown())
+
+
+def _with_excerpts(subject: Subject, cause: Cause) -> Cause:
+    if cause.stage not in ("pass", "schedule") or not cause.name:
+        return cause
+    ran = (each.name for each in subject.inspected.all(Passed)) if subject.inspected else ()
+    shown = _shown(subject, next((name for name in ran if name.endswith(f".{cause.name}")), cause.name))
+    before, after = (
+        [line for line in text.splitlines() if line.strip(" #") and line[0] != "#"]
+        for text in (shown.before, shown.after)
+    )
+    if not after or subject.result.signature.running_pass == cause.name:
+        return replace(cause, before=_excerpt(before, 0)) if len(before) <= _EXCERPT_LINES else cause
+    changes = [each for each in difflib.SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"]
+    if not changes:
+        return cause
+    return replace(cause, before=_excerpt(before, changes[0][1]), after=_excerpt(after, changes[0][3]))
+
+
+def _excerpt(lines: list[str], first_changed: int) -> str:
+    start = max(0, min(first_changed - 2, len(lines) - _EXCERPT_LINES))
+    kept = [line[:200] for line in lines[start : start + _EXCERPT_LINES]]
+    if start + _EXCERPT_LINES < len(lines):
+        kept.append("...")
+    return "\n".join(["...", *kept] if start else kept)

@@ -1,0 +1,27 @@
+"""The versions that a bug report needs."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from reducer.findings.subject import Subject
+from reducer.probe.protocol import Watch
+from reducer.running.runner import Limits, Runner, Setting
+from strategies.shared.family import Member
+
+_DESCRIBE = Path(__file__).parents[1] / "probe" / "process" / "environment.py"
+_LIMIT = 120.0
+
+
+def find(subject: Subject) -> dict[str, str]:
+    return describe(subject.judge.runner, subject.judge.criterion.setting, subject.result.member)
+
+
+def describe(runner: Runner, setting: Setting, member: Member) -> dict[str, str]:
+    setting = replace(setting, beside=(), arguments=(member.root,))
+    run = runner.run(_DESCRIBE.read_text(), setting, Watch(facts=False), Limits(_LIMIT), name="repro.py")
+    found = re.search(r"(?m)^environment:(\{.*\})$", run.ending.output)
+    return dict(json.loads(found[1])) if found else {}

@@ -1,0 +1,16 @@
+"""The pass from which on TVM's own checks reject the module."""
+
+from __future__ import annotations
+
+from reducer.findings.subject import Subject
+from reducer.probe.protocol import Passed
+
+
+def find(subject: Subject) -> str:
+    """Lowering passes through states that the verifier rejects; those that a later pass mends are no clue."""
+    if not subject.inspected or not subject.judge.criterion.must_be_valid:
+        return ""
+    since = ""
+    for event in subject.inspected.all(Passed):
+        since = "" if event.well_formed else since or event.name
+    return since

@@ -1,0 +1,75 @@
+"""The leads to a cause that lie in an importer, where most of TVM's fixes are."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from reducer.findings.subject import Subject
+from reducer.judging import messages
+from reducer.probe.protocol import Raised, Shown
+from reducer.result import Cause
+from strategies.core.script import Script
+from strategies.core.size import is_bare_layer
+from strategies.core.strategy import candidate
+
+_MOST_ATTRIBUTES = 4
+_EXCERPT_LINES = 12
+_CONVERTER_FRAME = re.compile(r"(\w+(?:translator|frontend)\.py:\d+) in (\w+)")
+
+
+def _operators(subject: Subject) -> list[str]:
+    names = subject.inspected.operators if subject.inspected else []
+    return [name for name in dict.fromkeys(names) if name not in ("Constant", "getitem")]
+
+
+def failing_converter(subject: Subject) -> Cause | None:
+    signature, operators = subject.result.signature, _operators(subject)
+    if signature.stage != "import":
+        return None
+    named = sorted(messages.operators(signature.message, signature.vocabulary))
+    name = signature.operator or next((each[0] for each in (named, operators) if len(each) == 1), None)
+    raised = subject.inspected.all(Raised) if subject.inspected else []
+    frames = [
+        f"{file.rpartition('/')[2]}:{line} in {function}" for each in raised for file, line, function in each.frames
+    ]
+    frame = _CONVERTER_FRAME.search("\n".join([*frames, signature.details]))
+    evidence = f"The importer fails at `{frame[1]}`, in `{frame[2]}`" if frame else "The importer fails"
+    return Cause(stage="import", name=name, evidence=(evidence + (f", on `{name}`." if name else "."),))
+
+
+def ignored_attribute(subject: Subject) -> Cause | None:
+    """One that changes what the model computes, and leaves the imported IR as it was."""
+    importer, operators = subject.claim("build").importer, _operators(subject)
+    if not importer or not subject.result.signature.comparison or len(operators) != 1:
+        return None
+    judge = subject.judge
+    watch = judge.watching(show=importer)
+    imported = judge.run(subject.script.text, watch).all(Shown)
+    for name, text in _without_each_attribute(subject.script):
+        outcome = judge.run(text, watch)
+        if imported and outcome.all(Shown) == imported and not outcome.code:
+            evidence = (
+                f"Without `{name}` the imported IR is the same, and the result is right: the importer ignores it."
+            )
+            lines = [line for line in imported[0].after.splitlines() if line.strip() and not line.startswith("#")]
+            return Cause(
+                stage="import", name=operators[0], evidence=(evidence,), after="\n".join(lines[:_EXCERPT_LINES])
+            )
+    return None
+
+
+def _without_each_attribute(script: Script) -> list[tuple[str, str]]:
+    calls = [call for call in script.all(ast.Call) if script.in_graph(call) or is_bare_layer(script, call)]
+    attributes = [each for call in calls for each in call.keywords if each.arg][::-1][:_MOST_ATTRIBUTES]
+    scripts = [(str(each.arg), candidate(script, {each: None})) for each in attributes]
+    return [(name, without.text) for name, without in scripts if without]
+
+
+def lone_operator(subject: Subject) -> Cause | None:
+    """Its converter or its kernel is wrong; which, we cannot tell."""
+    operators, signature = _operators(subject), subject.result.signature
+    if not signature.comparison or len(operators) != 1 or not subject.claim("build").importer:
+        return None
+    evidence = f"`{operators[0]}` alone gives the wrong result, and no one pass of the build accounts for it."
+    return Cause(name=operators[0], evidence=(evidence,))

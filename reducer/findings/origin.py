@@ -1,0 +1,47 @@
+"""Where each operator of the result is in the user's own model: its node, its line, or in Relax its binding."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from reducer.findings.subject import Subject
+from reducer.result import Place
+from strategies.core.script import Script
+from strategies.core.size import is_bare_layer
+from strategies.graph.dataflow import Node
+from strategies.graph.forms import all_graphs
+from strategies.ingredients import plain
+
+
+def find(subject: Subject) -> list[Place]:
+    """Variables keep their flattened names until late, so the last script that has them all tells which remain."""
+    places = {name: place for graph in subject.observed.record.graphs.values() for name, place in graph.places.items()}
+    if not subject.steps[0]:
+        return []
+    final = subject.script
+    count = len(_nodes(final)) + sum(is_bare_layer(final, node) for node in final.nodes)
+    labels = {node.label for node in _nodes(Script(subject.steps[0])) if isinstance(node.syntax, ast.stmt)}
+    for text in reversed(subject.steps):
+        nodes = _nodes(Script(text))
+        if len(nodes) > count:  # which of these remain is not known
+            return []
+        if nodes and all(node.label in labels for node in nodes):
+            named = [(node, node.outputs[0]) for node in nodes if node.outputs and _remains(node, subject)]
+            found = [(node, name, places.get(name, "") if places else name) for node, name in named]
+            return [Place(_name(node), subject.trace(place), name) for node, name, place in found if place]
+    return []
+
+
+def _remains(node: Node, subject: Subject) -> bool:
+    """One that has given way to a simpler operator does not matter to the failure."""
+    is_named = re.fullmatch(r"(R|op|torch\.ops)\.[\w.]+", node.operator)
+    return not is_named or plain(node.operator) in map(plain, subject.claim("ingredients"))
+
+
+def _nodes(script: Script) -> list[Node]:
+    return [node for graph in all_graphs(script) for node in graph.nodes]
+
+
+def _name(node: Node) -> str:
+    return node.operator.removeprefix("op.").removeprefix("torch.ops.")

@@ -1,0 +1,44 @@
+"""Every finding. One may wait for the claim of any that comes before it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from reducer.findings import (
+    build,
+    cause,
+    controls,
+    environment,
+    ill_formed,
+    ingredients,
+    origin,
+    other_builds,
+    pass_repro,
+    trigger,
+    workaround,
+)
+from reducer.findings.subject import Subject
+
+
+@dataclass(frozen=True)
+class Finding:
+    field: str  # of Result, which its claim goes into
+    title: str
+    find: Callable[[Subject], object]
+
+
+FINDINGS = (
+    Finding("environment", "describing the environment", environment.find),
+    Finding("build", "naming the importer and the target", build.find),
+    Finding("ingredients", "listing the operators", ingredients.find_used),
+    Finding("irrelevant", "listing the options that do not matter", ingredients.find_irrelevant),
+    Finding("ill_formed_after", "finding where the IR becomes ill-formed", ill_formed.find),
+    Finding("controls", "the controls", controls.find),
+    Finding("cause", "finding the cause", cause.find),
+    Finding("workaround", "workaround.py", workaround.find),
+    Finding("origin", "tracing operators to the model", origin.find),
+    Finding("trigger", "varying the trigger", trigger.find),
+    Finding("pass_repro", "repro_pass.py", pass_repro.find),
+    Finding("other_builds", "running other builds", other_builds.find),
+)

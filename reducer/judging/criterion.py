@@ -1,0 +1,152 @@
+"""What a candidate has to show to count as the same failure."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import math
+from dataclasses import dataclass, field, replace
+
+from reducer.judging import messages
+from reducer.judging.outcome import Outcome
+from reducer.judging.signature import Signature
+from reducer.probe.protocol import Watch
+from reducer.running.runner import Setting
+from strategies.core.syntax import callee
+
+_MISS = 0.02  # the chance, at most, that a flaky but interesting candidate is never seen to fail
+_MOST_REPEATS = 40
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """Never changes: a stage that learns more makes a new one, and verdicts are cached under its `key`."""
+
+    signature: Signature
+    pattern: str | None = None  # the user's --signature
+    setting: Setting = field(default_factory=Setting)
+    must_be_valid: bool = False  # the input's model or module is, so a candidate's has to be
+    hazards: frozenset[str] = frozenset()  # those of the input; a candidate may have no others
+    pinned: str = ""  # the operator that a wrong result comes from
+    pinned_steps: tuple[str, ...] = ()  # and the passes and primitives that it needed, before any edit to the IR
+    rate: float = 1.0  # how often the failure shows
+    stall: float | None = None  # a hang is taken on trust after this long without progress
+    has_facts: bool = True  # False where looking at the module changes the failure
+    tvm_backtrace: bool = False
+
+    @property
+    def key(self) -> str:
+        """The same from one run of the reducer to the next, so it leaves out all that holds an address."""
+        signature, comparison = self.signature, self.signature.comparison
+        failure = (signature.kind, signature.name, signature.running_pass, signature.fatal, signature.frozen)
+        compared = comparison and (comparison.nature, comparison.tolerances)
+        demands = (self.pattern, self.setting, self.must_be_valid, sorted(self.hazards), self.rate < 1)
+        pins = (self.pinned, self.pinned_steps)
+        return hashlib.sha256(repr((failure, compared, demands, pins, self.stall)).encode()).hexdigest()
+
+    @property
+    def repeats(self) -> int:
+        if self.rate >= 1:
+            return 1
+        return min(_MOST_REPEATS, math.ceil(math.log(_MISS) / math.log(1 - max(self.rate, 0.01))))
+
+    @property
+    def executes(self) -> bool:
+        """The failure needs compiled code to run, so the contents of tensors matter."""
+        return self.signature.kind == "mismatch" or self.signature.stage == "run" or self.signature.is_unjudged
+
+    @property
+    def watch(self) -> Watch:
+        """What the hooks must do for `failure` to decide."""
+        signature = self.signature
+        return Watch(
+            facts=self.has_facts,
+            valid_only=self.must_be_valid,
+            with_data=self.executes,
+            run_hazards=self.has_facts and signature.stage == "run",
+            audit=signature.audited and signature.name not in ("well-formed", "same structure"),
+            blame=bool(self.pinned) and not self.setting.is_alone,
+            seed=signature.is_unjudged,
+            tvm_backtrace=self.tvm_backtrace,
+        )
+
+    def alone(self) -> Criterion:
+        """For a flattened script, which needs no file, and has our assertion in the place of the script's check."""
+        setting = replace(self.setting, beside=(), arguments=())
+        if self.signature.is_unjudged:
+            return replace(self, setting=setting)
+        is_compared = self.signature.comparison is not None
+        signature = replace(self.signature, frozen=(), fatal=True, audited=self.signature.audited and not is_compared)
+        return replace(self, setting=setting, signature=signature)
+
+    def admits(self, text: str) -> bool:
+        """What can be told without a run."""
+        if not all(line in text for line in self.setting.prelude.splitlines()[1:]):
+            return False  # the server has run these lines, so it cannot tell what dropping one does
+        nodes = list(ast.walk(ast.parse(text))) if self.signature.frozen or self.pinned_steps else []
+        if not set(map(callee, nodes)).issuperset(self.pinned_steps):
+            return False
+        statements = (ast.unparse(node) for node in nodes if self.signature.frozen and isinstance(node, ast.stmt))
+        return set(statements).issuperset(self.signature.frozen)
+
+    def failure(self, outcome: Outcome) -> Signature | None:
+        """The outcome's instance of the failure that is being reduced."""
+        return next((each for each in outcome.failures if not self.objection(each, outcome)), None)
+
+    def objection(self, failure: Signature, outcome: Outcome) -> str:
+        """Why this failure of a run is not the one; empty where it is."""
+        if self.must_be_valid and outcome.invalid:
+            return f"it is not valid: {outcome.invalid}"
+        if not self.signature.matches(failure):
+            return self._difference(failure)
+        if self.signature.fatal and not failure.fatal:
+            return "the failure does not end the script"
+        if self.pattern and not failure.audited and not self._is_restated and not failure.contains(self.pattern):
+            return "--signature is not in it"
+        if added := outcome.hazards(failure) - self.hazards:
+            return f"it has {' and '.join(sorted(added))}"
+        if self.pinned and failure.comparison:
+            blamed = failure.comparison.culprit
+            is_pinned = blamed == self.pinned if blamed else self.pinned in outcome.operators
+            if not is_pinned:
+                return f"the wrong result is not that of {self.pinned}"
+        return ""
+
+    @property
+    def _is_restated(self) -> bool:
+        """The words that --signature matched may have been those of a check that our own has replaced."""
+        return self.setting.is_alone and self.signature.kind in ("mismatch", "structure")
+
+    def _difference(self, failure: Signature) -> str:
+        if (failure.kind, failure.name, failure.place) != (
+            self.signature.kind,
+            self.signature.name,
+            self.signature.place,
+        ):
+            return failure.summary
+        said = [messages.words(each.message, each.variables) for each in (self.signature, failure)]
+        if said[0] != said[1] or failure.comparison or failure.breach:
+            return failure.summary
+        if named := messages.operators(failure.message, failure.vocabulary):
+            return f"the same words, about {', '.join(sorted(named))}"
+        return f"the same words, from other frames ({', '.join([*failure.native, *failure.python][:3])})"
+
+
+def agrees(failure: Signature, hooked: Outcome, plain: Outcome) -> bool:
+    """Whether a run without hooks shows all that can be seen of a hooked run's failure."""
+    if failure.kind == "hang":
+        return plain.timed_out
+    if failure.in_child:
+        return plain.timed_out or plain.code == hooked.code or hooked.code < 0
+    if plain.timed_out:
+        return False
+    if failure.kind == "signal":
+        return any(each.name == failure.name for each in plain.failures)
+    if plain.code != hooked.code:
+        return False
+    if messages.appears_in(failure.message, hooked.output):
+        return messages.appears_in(failure.message, plain.output)
+    # TVM hides some messages, and a script may print only a part: then the two runs must at least end alike.
+    if failure.fatal and not failure.audited:
+        return messages.appears_in("".join(hooked.output.strip().splitlines()[-1:]), plain.output)
+    return messages.partly_in(failure.message, plain.output) == messages.partly_in(failure.message, hooked.output)

@@ -1,0 +1,39 @@
+"""What is known of each candidate under each criterion, so that none is run twice."""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+from collections.abc import Callable, Iterable
+
+from reducer.judging.criterion import Criterion
+from reducer.judging.outcome import Outcome
+
+_MOST_TIMEOUTS = 2  # once may be a busy machine
+
+
+def key(criterion: Criterion, text: str) -> str:
+    return hashlib.sha256(f"{criterion.key}{text}".encode()).hexdigest()[:24]
+
+
+class Verdicts:
+    """Shared by all judges of one reduction. `on_reject` hears of each rejection that is for good."""
+
+    def __init__(self, rejected: Iterable[str] = (), on_reject: Callable[[str], None] = lambda _key: None) -> None:
+        self._rejected, self._on_reject = set(rejected), on_reject
+        self.timeouts: collections.Counter[str] = collections.Counter()
+        self.descriptions: dict[str, tuple[str, str]] = {}
+        self.accepted: collections.OrderedDict[str, Outcome] = collections.OrderedDict()
+
+    def is_rejected(self, candidate: str) -> bool:
+        return candidate in self._rejected or self.timeouts[candidate] >= _MOST_TIMEOUTS
+
+    def reject(self, candidate: str) -> None:
+        self._rejected.add(candidate)
+        self._on_reject(candidate)
+
+    def accept(self, candidate: str, outcome: Outcome) -> None:
+        """Only the latest few are asked for again, and an outcome can be large."""
+        self.accepted[candidate] = outcome
+        while len(self.accepted) > 8:
+            self.accepted.popitem(last=False)

@@ -1,0 +1,112 @@
+"""Which failure of a run is one to reduce; and where there is none, why, and what to do next."""
+
+from __future__ import annotations
+
+import re
+
+from reducer.errors import BadInputError, NothingToReduceError, ReduceError
+from reducer.inputs import drivers
+from reducer.judging import outcome as outcomes
+from reducer.judging.outcome import Outcome
+from reducer.judging.signature import OUT_OF_MEMORY, Signature
+from reducer.probe import protocol
+from reducer.running.runner import Limits, Runner, Setting
+
+_KILLS = (OUT_OF_MEMORY, "SIGKILL")
+_BLOCKED = re.compile(r"Read-only file system|may not write here|Invalid cross-device link|Value too large for defined")
+
+
+def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Signature | None:
+    """A failure of TVM's, a crash, a hang, or a check on TVM's results; or any that `--signature` names."""
+    pattern = runner.options.signature
+    for failure in outcome.failures:
+        is_wanted = failure.contains(pattern) if pattern else _concerns_tvm(failure, outcome)
+        if (
+            is_wanted
+            and not _is_environmental(failure)
+            and _is_what_the_script_means(runner, failure, outcome, setting)
+        ):
+            return failure
+    return None
+
+
+def _concerns_tvm(failure: Signature, outcome: Outcome) -> bool:
+    if failure.name in _KILLS or (failure.is_unjudged and outcome.all(protocol.Acquitted)):
+        return False
+    if failure.kind != "exception" or failure.source == "tvm":
+        return True
+    asks_tvm = bool(outcome.record.steps) or bool(outcome.all(protocol.Loaded) and _names_tvm(failure))
+    return bool(failure.frozen) and asks_tvm and not _is_test_runners_exit(failure)
+
+
+def _names_tvm(failure: Signature) -> bool:
+    return any(re.search(r"(?i)tvm|tir|relax|analyzer", statement) for statement in failure.frozen)
+
+
+def _is_test_runners_exit(failure: Signature) -> bool:
+    return failure.name == "SystemExit" and any(".main(" in statement for statement in failure.frozen)
+
+
+def _is_environmental(failure: Signature) -> bool:
+    return failure.name in ("ModuleNotFoundError", "ImportError") or bool(_BLOCKED.search(failure.message))
+
+
+def _is_what_the_script_means(runner: Runner, failure: Signature, outcome: Outcome, setting: Setting) -> bool:
+    """A wrong value that we found is why the script fails only if it fails no more once that value is right."""
+    if not (failure.comparison and failure.audited and outcome.code):
+        return True
+    watch, limits = protocol.Watch(facts=False, mend=True), Limits(3 * outcome.seconds + 60)
+    mended = outcomes.read(runner.run(runner.input.text, setting, watch, limits))
+    return not mended.code or (bool(mended.failures) and mended.failures[0].frozen != failure.frozen)
+
+
+def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
+    name, options = runner.input.path.name, runner.options
+    if unreadable := re.search(f"{drivers.UNREADABLE}(.*)", outcome.output if outcome.code else ""):
+        return BadInputError(f"{runner.input.path}: not a valid model, or its inputs do not fit it: {unreadable[1]}")
+    if limit := re.search(f"{re.escape(drivers.OUR_LIMIT)}.*", outcome.output if outcome.code else ""):
+        return NothingToReduceError(f"{name}: {limit[0]}")
+    if acquittals := outcome.all(protocol.Acquitted):
+        return NothingToReduceError(
+            f"{name} fails its comparison, but {acquittals[0].reason}. There is nothing to reduce."
+        )
+    if outcome.failures:
+        return NothingToReduceError(_why_not(runner, outcome.failures[0], outcome))
+    if not outcome.code:
+        unchecked = (each.why for each in outcome.all(protocol.Degraded) if "reference" in each.what)
+        note = "".join(f" We could not check its results: {why}." for why in list(unchecked)[:1])
+        return NothingToReduceError(f"{name} passes under {options.python}: there is nothing to reduce.{note}")
+    last = " ".join(outcome.output.strip().splitlines()[-1:])
+    return NothingToReduceError(
+        f"{name} exits with {outcome.code}, but with no crash or exception ({last[:200] or 'and no output'}). "
+        "To reduce that, say what is interesting with --test."
+    )
+
+
+def _why_not(runner: Runner, failure: Signature, outcome: Outcome) -> str:
+    name, options, message = runner.input.path.name, runner.options, failure.message.strip()[:300]
+    if _BLOCKED.search(message):
+        return (
+            f"{name} could not write a file, since we confine every run: {message}. "
+            "Let it write there with --allow-write PATH."
+        )
+    if _is_environmental(failure):
+        return (
+            f"{name} cannot import what it needs in {options.python}: {message}. "
+            "Install it there, or name another interpreter with --python."
+        )
+    if failure.name in _KILLS:
+        cause = "went over its memory limit" if failure.name == OUT_OF_MEMORY else "was killed, most likely for memory"
+        return f"{name} {cause}. Give a higher --memory; or, if that is the bug, --signature '{failure.name}'."
+    if _concerns_tvm(failure, outcome):
+        return f"{name} fails in another way than --signature {options.signature}:\n{failure.describe()}"
+    if failure.name == "SystemExit":
+        return (
+            f"{name} exits with {outcome.code}, but with no crash or exception, and we find nothing wrong in what TVM "
+            "gave it. To reduce that, say what is interesting with --test."
+        )
+    when = "outside TVM" if outcome.record.steps or outcome.all(protocol.Loaded) else "before it reaches TVM"
+    return (
+        f"{name} raises its own error {when}: {failure.name}: {message}\n"
+        "Fix that first, or name it with --signature to reduce it all the same."
+    )

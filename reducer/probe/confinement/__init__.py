@@ -1,0 +1,1 @@
+"""Keep a mutilated script from damaging anything. This guards against accidents; it is no sandbox."""

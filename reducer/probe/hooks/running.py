@@ -1,0 +1,179 @@
+"""Steps that run compiled code, by whichever route the script takes to it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .. import events, versions
+from ..models.literals import as_array, describe, leaves, literal
+from ..patching import Call, hook, when_imported
+from ..properties import executions, hazards, outputs
+from ..properties.executions import Execution
+from ..shared import family, record, values
+from . import steps
+
+_libraries: dict[str, steps.Link] = {}  # by the file that it was exported to
+_bound: dict[tuple[int, str], tuple[str, tuple[Any, ...]]] = {}  # by machine and name: a function and its arguments
+
+
+def install(member: family.Member, core: Any) -> None:
+    runtime = core.runtime
+    module = getattr(runtime, "Module", None) or sys.modules["tvm_ffi"].Module
+    executable = getattr(runtime, "Executable", None)
+    hook(module, "get_function", _look_up)
+    hook(module, "time_evaluator", _time)
+    hook(executable, "jit", _hand_on)
+    for compiled in (module, executable):
+        hook(compiled, "export_library", _export)
+    hook(runtime, "load_module", _load_library)
+    when_imported(f"{member.core}.relax", _hook_machine)
+
+
+def _hook_machine(relax: Any) -> None:
+    hook(relax.VirtualMachine, "__init__", _load)
+    hook(relax.VirtualMachine, "set_input", _set_input)
+    hook(relax.VirtualMachine, "save_function", _save_function)
+    hook(relax.VirtualMachine, "invoke_stateful", _invoke_stateful)
+
+
+def _hand_on(call: Call) -> Any:
+    with events.nested():
+        result = call()
+    if source := steps.producer(call[0]):
+        steps.produced(source, result)
+    return result
+
+
+def _export(call: Call) -> Any:
+    if source := steps.producer(call[0]):
+        _libraries[os.path.realpath(call[1])] = source
+    with events.nested():
+        return call()
+
+
+def _load_library(call: Call) -> Any:
+    with events.nested():
+        library = call()
+    if source := _libraries.get(os.path.realpath(call[0])):
+        steps.produced(source, library)
+    return library
+
+
+def _device(device: Any) -> str:
+    name = str(device).partition(":")[0].partition("(")[0]
+    return f"tvm.{name}()" if hasattr(versions.tvm(), name) else "tvm.cpu()"
+
+
+def _load(call: Call) -> None:
+    source = steps.producer(call[1])
+    if source is None:
+        call()
+        return
+    link = steps.new(record.Load(device=_device(call[2])), source)
+    with steps.running(link):
+        call()
+    steps.produced(link, call[0].module)
+
+
+class _Function:
+    """Stands in for a compiled function."""
+
+    def __init__(self, plain: Any, source: steps.Link, name: str, timed: bool = False) -> None:
+        self._plain, self._source, self._name, self._timed = plain, source, name, timed
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._plain, name)
+
+    def __call__(self, *args: Any) -> Any:
+        name, given = self._name, args
+        if name == "invoke_stateful":
+            name, given = str(args[0]), ()
+        if not given:
+            name, given = _bound.get((self._source.id, name), (name, ()))
+        return _execute(self._source, name, given, functools.partial(self._plain, *args), self._timed)
+
+
+def _look_up(call: Call) -> Any:
+    source, function = steps.producer(call[0]), call()
+    return _Function(function, source, call[1]) if source else function
+
+
+def _time(call: Call) -> Any:
+    source = steps.producer(call[0])
+    with events.nested():
+        evaluator = call()
+    return _Function(evaluator, source, call[1], timed=True) if source else evaluator
+
+
+def _bind(call: Call, name: str) -> None:
+    with events.nested():
+        call()
+        machine, args, kwargs = call[0], call.arguments.get("args", ()), call.arguments.get("kwargs")
+        if source := steps.producer(machine.module):
+            ordered = machine._convert_func_named_args(call[1], args, **kwargs) if kwargs else args
+            _bound[source.id, name] = (call[1], tuple(ordered))
+
+
+def _set_input(call: Call) -> None:
+    _bind(call, call[1])
+
+
+def _save_function(call: Call) -> None:
+    _bind(call, call[2])
+
+
+def _invoke_stateful(call: Call) -> None:
+    machine, name = call[0], call[1]
+    source = steps.producer(machine.module)
+    if source is None or (source.id, name) not in _bound:
+        call()
+        return
+
+    def invoke() -> Any:
+        call()
+        return machine.get_outputs(name)
+
+    _execute(source, *_bound[source.id, name], invoke, timed=False)
+
+
+def _execute(source: steps.Link, name: str, args: tuple[Any, ...], call: Callable[[], Any], timed: bool) -> Any:
+    if not events.is_scripts_call():
+        return call()
+    in_place, watch = not isinstance(source.step, record.Load), events.job.watch
+    spelt = "" if in_place and name in versions.ENTRY_NAMES else name
+    link = steps.new(record.Run(function=spelt, wrapper=versions.tensor_function()), source)
+    execution = Execution(link, name, in_place, timed)
+    with events.own_work("recording a run's arguments"):
+        execution.inputs = [as_array(arg).copy() if hasattr(arg, "dtype") else arg for arg in args]
+        devices = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
+        arguments = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))
+        link.update(arguments=arguments, device=min(devices - {"tvm.cpu()"}, default=""))
+    if watch.store and watch.store_at == link.id:  # the operator that crashes the script ends this too
+        events.in_fork("saving real values", lambda: link.model.store_values(name, execution.inputs), may_crash=True)
+    if watch.run_hazards:
+        events.in_fork("looking for hazards", lambda: hazards.report_run(execution), may_crash=True)
+    with steps.running(link):
+        result = call()
+    if timed and not in_place:
+        return result
+    with events.own_work("recording a run's results"):
+        tensors = leaves(args if in_place else result)
+        execution.outputs = [as_array(leaf).copy() for leaf in tensors]
+        link.update(is_tuple=not in_place and not hasattr(result, "dtype"))
+        executions.add(execution)
+        if watch.mend:
+            result = outputs.mend(execution, tensors, result)
+    return result
+
+
+def _argument(value: Any, store_as: str) -> values.Value:
+    if hasattr(value, "dtype"):
+        return describe(value, store_as)
+    if type(value).__name__ in ("Shape", "ShapeTuple"):
+        return values.Value(text=f"tvm.runtime.ShapeTuple({literal(list(value))})")
+    is_plain = isinstance(value, (bool, int, float, str))
+    return values.Value(text=literal(value) if is_plain else "")

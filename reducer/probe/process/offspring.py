@@ -1,0 +1,62 @@
+"""Carry our hooks into the Pythons that a script starts, since reporters often run the crashing part in one.
+
+A forked child has them already.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from .. import boot, events, protocol
+from ..patching import when_imported, wrap
+
+_STARTING = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
+_JOIN = (
+    "import importlib, runpy\n"
+    "runpy.run_path({boot!r})['load_packages']()\n"
+    "importlib.import_module({package!r} + '.process.child').join({job!r}, True)"
+)
+
+
+class _Joining:
+    """Unpickled in a process that multiprocessing has spawned, this installs the hooks there."""
+
+    def __init__(self, description: str) -> None:
+        self._code = _JOIN.format(boot=boot.__file__, package=boot.PACKAGE, job=description)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return exec, (self._code, {})
+
+
+def watch(command: Callable[[], list[str]]) -> None:
+    """`command` gives what starts this job in a fresh interpreter; its last word is the job's description."""
+
+    def prepare(plain: Any, *args: Any, **kwargs: Any) -> Any:
+        return {**plain(*args, **kwargs), "tvm_reduce": _Joining(command()[-1])}
+
+    when_imported("multiprocessing.spawn", lambda module: wrap(module, "get_preparation_data", prepare))
+    when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_start, command)))
+    sys.addaudithook(_report_start)
+
+
+def _report_start(event: str, _arguments: Any) -> None:
+    if event in _STARTING and not events.is_own_work():
+        events.emit(protocol.Spawned())
+
+
+def _start(command: Callable[[], list[str]], plain: Any, process: Any, /, args: Any, *more: Any, **kwargs: Any) -> None:
+    words = list(map(os.fsdecode, args)) if isinstance(args, (list, tuple)) else []
+    if len(words) < 2 or words[0] != sys.executable or kwargs.get("shell") or not events.is_scripts_call():
+        plain(process, args, *more, **kwargs)
+    elif words[1] == "-c" and len(words) > 2:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".py", delete=False) as file:
+            file.write(f"import sys; sys.path[0] = ''; sys.argv[0] = '-c'\n{words[2]}")
+        plain(process, [*command(), file.name, *words[3:]], *more, **kwargs)
+    else:
+        plain(process, [*command(), *words[1:]] if words[1].endswith(".py") else args, *more, **kwargs)
+    process.args = args

@@ -1,0 +1,94 @@
+"""How far apart two arrays are, and whether rounding can explain that."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+_EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+
+
+def _numpy() -> Any:
+    return sys.modules["numpy"]
+
+
+def is_floating(array: Any) -> bool:
+    return "float" in str(getattr(array, "dtype", ""))
+
+
+def wide(array: Any) -> Any:
+    return _numpy().asarray(array).astype("float64")
+
+
+def is_same(first: Any, second: Any) -> bool:
+    if not hasattr(first, "dtype") or not hasattr(second, "dtype"):
+        return type(first) is type(second) and str(first) == str(second)
+    if first.size != second.size:
+        return False
+    if is_floating(first) or is_floating(second):
+        return bool(_numpy().array_equal(wide(first).ravel(), wide(second).ravel(), equal_nan=True))
+    return bool(_numpy().array_equal(first.ravel(), second.ravel()))
+
+
+def is_finite(array: Any) -> bool:
+    return not is_floating(array) or bool(_numpy().isfinite(wide(array)).all())
+
+
+def _finite(array: Any) -> Any:
+    return _numpy().nan_to_num(wide(array).ravel(), posinf=0, neginf=0)
+
+
+def magnitude(array: Any) -> float:
+    return float(abs(_finite(array)).max(initial=0))
+
+
+def error(first: Any, second: Any) -> float:
+    """The largest difference; infinite where they differ in size, or in which elements are finite."""
+    if first.size != second.size:
+        return math.inf
+    special = [_numpy().where(_numpy().isfinite(wide(each)), 0, wide(each)) for each in (first, second)]
+    if not is_same(*special):
+        return math.inf
+    return magnitude(_finite(first) - _finite(second))
+
+
+def distance(first: Any, second: Any) -> float:
+    """The largest difference, as a fraction of the largest magnitude."""
+    return error(first, second) / max(magnitude(first), magnitude(second), 1e-30)
+
+
+def epsilon(dtypes: Iterable[Any]) -> float:
+    """Of the coarsest floating-point type; 0 where there is none."""
+    return max((_EPSILON.get(str(dtype), 0.0) for dtype in dtypes), default=0.0)
+
+
+def noise(step: float) -> float:
+    """Differences up to a third of the root of the machine epsilon, 1e-4 for float32, may be rounding."""
+    return math.sqrt(step) / 3
+
+
+def nature(first: Any, second: Any, step: float) -> str:
+    if first.shape != second.shape and second.shape and first.shape:
+        return "shapes"
+    if first.shape != second.shape and first.size == second.size and is_same(first, second):
+        return "shapes"
+    first, second = _numpy().broadcast_arrays(first, second)
+    if first.dtype != second.dtype and not error(first, second):
+        return "dtypes"
+    if error(first, second) == math.inf:
+        is_on_both = not is_finite(first) and not is_finite(second)
+        return "NaN or infinity on both sides" if is_on_both else "NaN or infinity"
+    return "values" if distance(first, second) > (noise(step) if is_floating(first) else 0) else "rounding"
+
+
+def is_close(actual: Any, expected: Any, rtol: float, atol: float) -> bool:
+    if actual.shape != expected.shape:
+        return False
+    return bool(_numpy().allclose(wide(actual), wide(expected), rtol, atol, equal_nan=True))
+
+
+def round_up(tolerance: float) -> float:
+    """To a power of ten, as a person would write it."""
+    return float(f"1e{math.ceil(math.log10(tolerance) - 1e-9)}") if tolerance > 0 else 0.0

@@ -1,0 +1,16 @@
+"""When a script has ended: find a property that its steps break, whatever the script itself checked or printed."""
+
+from __future__ import annotations
+
+from .. import events
+from . import executions, outputs, structure
+
+
+def run(script_failed: bool) -> None:
+    if not events.job.watch.audit:
+        return
+    if executions.latest_first() and not (script_failed and outputs.explained):
+        with events.own_work("comparing with a reference"):
+            outputs.audit(script_failed)
+    with events.own_work("comparing the types before and after each pass"):
+        structure.audit_types()

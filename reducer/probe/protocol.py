@@ -1,0 +1,262 @@
+"""All that the reducer and the probe say to each other: a job, the events of its run, and its ending."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .shared import graphs, record, values
+from .wire import Wire
+
+# fork: a child of the warm server. fresh: a new interpreter with our hooks. command: any program, with none.
+Mode = Literal["fork", "fresh", "command"]
+CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
+CANNOT_CONFINE = "tvm-reduce cannot confine this run: "
+INTERPRETER = "an interpreter of the TIR as written"  # one of the references
+TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What the hooks are to do beyond naming the failure."""
+
+    facts: bool = True  # report types and hazards, and check the model or module without TVM
+    valid_only: bool = False  # stop at once when that check fails
+    with_data: bool = False  # report the contents of small tensors
+    run_hazards: bool = False  # look for hazards in the values that compiled code is run on
+    observe: bool = False  # record all that flattening needs
+    audit: bool = False  # when the script ends, look for a property that its steps break
+    mend: bool = False  # hand the script our reference's values in place of TVM's
+    blame: bool = False  # of a wrong result, find the first operator that is wrong
+    cut: int | None = None  # also print the module that this step made
+    store: str = ""  # a folder in which to save the real value of every variable...
+    store_at: int | None = None  # ...of the run at this step
+    snapshot: str = ""  # print the modules just before the pass of this name
+    validate: bool = False  # report what each pass does to the module
+    show: str = ""  # print the module before and after the pass, primitive or importer of this name
+    skip: str = ""  # do not run the pass of this name
+    seed: bool = False
+    tvm_backtrace: bool = False  # let TVM's own, slow crash handler print too
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What a run may change besides its scratch folder."""
+
+    overlay: bool  # by mounts; otherwise by Landlock, and by redirecting Python's file calls
+    writable: tuple[str, ...] = ()
+    underlays: tuple[tuple[str, str], ...] = ()  # a real folder, and the stand-in through which it shows
+
+
+@dataclass(frozen=True)
+class Job:
+    mode: Mode
+    scratch: str
+    logs: str
+    cwd: str
+    script: str
+    arguments: tuple[str, ...] = ()
+    environment: dict[str, str] = field(default_factory=dict)
+    confinement: Confinement | None = None
+    memory: int | None = None
+    timeout: float | None = None
+    stall: float | None = None  # a limit on the time without any pass starting or ending
+    command: tuple[str, ...] = ()
+    watch: Watch = field(default_factory=Watch)
+
+
+@dataclass(frozen=True)
+class Started:
+    pid: int
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int  # negative for a signal
+    ending: Literal["", "timeout", "memory", "crashed"]  # why we ended it; "crashed" in a handler that then hung
+    output: str
+    seconds: float
+    peak_bytes: int = 0
+
+
+class Event:
+    """Something that a running script reports. Each is logged with the id of its process."""
+
+
+@dataclass(frozen=True)
+class Stepped(Event):
+    """A step is about to run, or more has become known about it."""
+
+    step: record.Step
+
+
+@dataclass(frozen=True)
+class Running(Event):
+    step: int | None
+
+
+@dataclass(frozen=True)
+class InPass(Event):
+    name: str
+
+
+@dataclass(frozen=True)
+class Applies(Event):
+    source: str  # an expression for a pass that the running step applies
+
+
+@dataclass(frozen=True)
+class Passed(Event):
+    """What a pass did to the module."""
+
+    name: str
+    changed: bool
+    well_formed: bool
+    retyped: str = ""  # how a result's type changed
+
+
+@dataclass(frozen=True)
+class Shown(Event):
+    before: str = ""
+    after: str = ""
+
+
+@dataclass(frozen=True)
+class Printed(Event):
+    step: int
+    module: graphs.PrintedModule
+
+
+@dataclass(frozen=True)
+class Written(Event):
+    step: int
+    graph: record.Graph
+
+
+@dataclass(frozen=True)
+class Snapshots(Event):
+    snapshots: tuple[record.Snapshot, ...]
+
+
+@dataclass(frozen=True)
+class Operators(Event):
+    """Of the model or module that begins a chain, in order."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hazards(Event):
+    step: int
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Values(Event):
+    functions: dict[str, dict[str, values.Value]]
+
+
+@dataclass(frozen=True)
+class Stored(Event):
+    name: str
+    value: values.Value
+
+
+@dataclass(frozen=True)
+class Seen(Event):
+    expressions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Expected(Event):
+    """What our reference gave for the `...` of a check."""
+
+    value: values.Value
+
+
+@dataclass(frozen=True)
+class Invalid(Event):
+    reason: str
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check of the script's own that failed, with all that it names."""
+
+    statements: tuple[str, ...]
+    digest: str  # of the values that it looked at
+
+
+@dataclass(frozen=True)
+class Raised(Event):
+    type: str
+    message: str
+    shown: str  # as a traceback would end
+    frames: tuple[tuple[str, int, str], ...]  # file, line and function, innermost first
+    fatal: bool
+    step: int | None = None
+    running_pass: str = ""
+    operator: str = ""  # the one that an importer was converting
+    check: Check | None = None
+    comparison: record.Comparison | None = None
+
+
+@dataclass(frozen=True)
+class Mismatched(Event):
+    comparison: record.Comparison
+
+
+@dataclass(frozen=True)
+class Breached(Event):
+    breach: record.Breach
+
+
+@dataclass(frozen=True)
+class Acquitted(Event):
+    """A failed comparison is no fault of TVM's."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Crashed(Event):
+    """A process that the script started is about to die of a signal."""
+
+    signal: int
+
+
+@dataclass(frozen=True)
+class Finished(Event):
+    """The script's own code has ended. What follows is our audit, and the interpreter's shutdown."""
+
+    code: int
+
+
+@dataclass(frozen=True)
+class InHook(Event):
+    inside: bool
+
+
+@dataclass(frozen=True)
+class Degraded(Event):
+    what: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Loaded(Event):
+    path: str  # the folder that TVM was imported from
+
+
+@dataclass(frozen=True)
+class Spawned(Event):
+    """The script started another program."""
+
+
+@dataclass(frozen=True)
+class Redirected(Event):
+    """The script wrote outside its scratch folder, and got a private copy."""
+
+
+WIRE = Wire(sys.modules[__name__], graphs, record, values)

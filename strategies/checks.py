@@ -1,0 +1,38 @@
+"""The assertion that ends a flattened script.
+
+Where only we can compute the expected value, it is `...` during the search and the probe supplies it. What is
+delivered has the value written out.
+"""
+
+from __future__ import annotations
+
+import re
+
+from strategies.core.facts import Facts
+from strategies.graph.tensors import nested
+
+_PLACEHOLDER = re.compile(r"(?m)(^\s*(?:assert )?[\w.]+(?:close|equal)\(.*), \.\.\.(?=[,)])")
+_MOST_WRITTEN = 64  # elements
+
+
+def has_placeholder(text: str) -> bool:
+    return "..." in text and bool(_PLACEHOLDER.search(text))
+
+
+def with_expected(text: str, facts: Facts) -> str | None:
+    """The script as it can run without us. None where the value is too large to write, and has not been saved."""
+    value = facts.expected
+    if not has_placeholder(text):
+        return text
+    if value is not None and value.data is not None and 0 < len(value.data) <= _MOST_WRITTEN:
+        written = f"np.array({nested(value.data, [int(size) for size in value.shape or ()])}, {value.dtype!r})"
+    elif value is not None and value.data == ():
+        written = f"np.zeros({value.shape}, {value.dtype!r})"
+    elif value is not None and value.stored:
+        written = f"np.load({value.stored!r})"
+    else:
+        return None
+    text = _PLACEHOLDER.sub(lambda match: f"{match[1]}, {written}", text)
+    if "import numpy as np" in text:
+        return text
+    return re.sub(r"(?m)^(?=import |from (?!__future__))", "import numpy as np\n", text, count=1)

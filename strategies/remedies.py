@@ -1,0 +1,161 @@
+"""Small changes to a user's own script that may get it past a failure. Its layout and comments stay as they are."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from strategies.core.syntax import callee, find, is_build, keyword, string
+
+_Splice = tuple[int, int, str]  # from one byte to another, and what takes their place
+_IMPORTER_FLAGS = {
+    "from_exported_program": ("run_ep_decomposition=False",),
+}
+
+
+@dataclass(frozen=True)
+class Remedy:
+    change: str  # in words
+    text: str
+
+
+class _Source:
+    def __init__(self, text: str) -> None:
+        self.tree, self._data = ast.parse(text), text.encode()
+        self._starts = [0, *(match.end() for match in re.finditer(b"\n", self._data)), len(self._data)]
+        self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    def span(self, node: Any) -> tuple[int, int]:
+        return self._starts[node.lineno - 1] + node.col_offset, self._starts[node.end_lineno - 1] + node.end_col_offset
+
+    def text_of(self, node: ast.AST) -> str:
+        return self._data[slice(*self.span(node))].decode()
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
+
+    def removal(self, first: ast.AST, last: ast.AST) -> _Splice:
+        """Of an item among others, with its comma; and with its line, where it has that to itself."""
+        start, end = self.span(first)[0], self.span(last)[1]
+        if comma := re.match(rb"\s*, *", self._data[end:]):
+            end += comma.end()
+        elif comma := re.search(rb", *$", self._data[max(start - 8, 0) : start]):
+            start -= len(comma[0])
+        line = self._data.rfind(b"\n", 0, start) + 1
+        rest = re.match(rb" *(#.*)?\n", self._data[end:])
+        return (line, end + rest.end(), "") if rest and not self._data[line:start].strip() else (start, end, "")
+
+    def statement_removal(self, statement: ast.stmt) -> _Splice:
+        if len(getattr(self.parents[statement], "body", [])) > 1:
+            return self.removal(statement, statement)
+        return (*self.span(statement), "pass")
+
+    def added_argument(self, call: ast.Call, argument: str) -> _Splice:
+        given = [*call.args, *call.keywords]
+        end = max(self.span(each)[1] for each in given) if given else self.span(call)[1] - 1
+        return end, end, f", {argument}" if given else argument
+
+    def remedies(self, change: str, splices: Sequence[_Splice]) -> Iterator[Remedy]:
+        """All the splices together, where there are any and they leave Python."""
+        data = self._data
+        for start, end, new in sorted(set(splices), reverse=True):
+            data = data[:start] + new.encode() + data[end:]
+        try:
+            ast.parse(data.decode())
+        except SyntaxError:
+            return
+        if splices:
+            yield Remedy(change, data.decode())
+
+
+def without_option(text: str, label: str) -> Iterator[Remedy]:
+    """`label` is a config key, with the keys within it joined by dots; a listed pass; or `opt_level=3`."""
+    source, splices = _Source(text), []
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.keyword) and label.startswith(f"{node.arg}="):
+            splices.append(source.removal(node, node))
+        name, holder = string(node), source.parents.get(node)
+        if not name or not (label == name or label.startswith(f"{name}.")):
+            continue
+        if isinstance(holder, ast.Dict) and node in holder.keys:
+            splices.append(source.removal(node, holder.values[holder.keys.index(node)]))
+        elif isinstance(holder, ast.Tuple) and len(holder.elts) == 2 and isinstance(source.parents[holder], ast.List):
+            splices.append(source.removal(holder, holder))  # a pair of a key and its value
+        elif isinstance(holder, ast.List | ast.Tuple | ast.Set):
+            splices.append(source.removal(node, node))
+        elif isinstance(holder, ast.Subscript) or callee(holder) in ("append", "add"):
+            splices.append(source.statement_removal(source.statement_of(node)))
+    return source.remedies(f"Leave `{label}` out of the pass options.", splices)
+
+
+def without_pass(text: str, name: str) -> Iterator[Remedy]:
+    source, splices = _Source(text), []
+    for made in (call for call in find(source.tree, ast.Call) if callee(call) == name):
+        user = source.parents[made]
+        if isinstance(user, ast.Call) and user.func is made and user.args:
+            statement = source.statement_of(user)
+            is_in_place = ast.unparse(statement) == f"{ast.unparse(user.args[0])} = {ast.unparse(user)}"
+            unapplied = (*source.span(user), source.text_of(user.args[0]))
+            splices.append(source.statement_removal(statement) if is_in_place else unapplied)
+        elif isinstance(user, ast.List | ast.Tuple):
+            holder = source.parents[user]
+            is_labelled = isinstance(user, ast.Tuple) and isinstance(holder, ast.List | ast.Tuple)
+            splices.append(source.removal(user, user) if is_labelled else source.removal(made, made))
+        elif isinstance(user, ast.Dict):
+            splices.append(source.removal(user.keys[user.values.index(made)] or made, made))
+        elif callee(user) == "append":
+            splices.append(source.statement_removal(source.statement_of(made)))
+    return source.remedies(f"Do not run the pass `{name}`.", splices)
+
+
+def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Remedy]:
+    source, change = _Source(text), f"Disable the pass `{name}`."
+    calls = find(source.tree, ast.Call)
+    splices = []
+    for context in (call for call in calls if callee(call) == "PassContext"):
+        if listed := keyword(context, "disabled_pass"):
+            splices.append((*source.span(listed.value), f'[*{source.text_of(listed.value)}, "{name}"]'))
+        else:
+            splices.append(source.added_argument(context, f'disabled_pass=["{name}"]'))
+    yield from source.remedies(change, splices)
+    splices = []
+    for statement in {source.statement_of(call) for call in calls if is_build(call)}:
+        margin = " " * statement.col_offset
+        body = textwrap.indent(margin + source.text_of(statement), "    ")
+        imports = "" if re.search(rf"(?m)^import {core}\b", text) else f"import {core}\n{margin}"
+        wrapped = f'{imports}with {core}.transform.PassContext(disabled_pass=["{name}"]):\n{body}'
+        splices.append((*source.span(statement), wrapped))
+    yield from source.remedies(change, splices)
+
+
+def without_primitive(text: str, name: str) -> Iterator[Remedy]:
+    """Each call alone, the last first, and then all of them."""
+    source = _Source(text)
+    statements = [source.statement_of(call) for call in find(source.tree, ast.Call) if callee(call) == name]
+    for statement in statements[::-1][:3]:
+        change = f"Leave out the schedule primitive `{name}` on line {statement.lineno}."
+        yield from source.remedies(change, [source.statement_removal(statement)])
+    if len(statements) > 1:
+        yield from source.remedies(f"Leave out each `{name}`.", list(map(source.statement_removal, statements)))
+
+
+def with_importer_flag(text: str) -> Iterator[Remedy]:
+    source = _Source(text)
+    for importer, flags in _IMPORTER_FLAGS.items():
+        calls = [call for call in find(source.tree, ast.Call) if callee(call) == importer]
+        for flag in flags:
+            lacking = [call for call in calls if not keyword(call, flag.partition("=")[0])]
+            splices = [source.added_argument(call, flag) for call in lacking]
+            yield from source.remedies(f"Give `{flag}` to `{importer}`.", splices)
+
+
+def with_static_shapes(text: str) -> Iterator[Remedy]:
+    source = _Source(text)
+    options = [each for each in find(source.tree, ast.keyword) if each.arg == "dynamic_shapes"]
+    return source.remedies("Export the model with static shapes.", [source.removal(each, each) for each in options])

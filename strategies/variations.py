@@ -1,0 +1,153 @@
+"""Neighbours of a reduced script, each with one thing changed, from which its trigger can be told."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from strategies.core.script import Script
+from strategies.core.size import is_bare_layer
+from strategies.core.strategy import candidate
+from strategies.core.syntax import callee, changed, integer, string
+from strategies.graph.dataflow import Graph
+from strategies.graph.forms import all_graphs
+from strategies.shared.values import Value
+
+_DTYPES = {"float": ("float32", "float16", "float64"), "int": ("int32", "int64", "int8")}
+_SIBLINGS = (
+    ("add", "subtract", "multiply"),
+    ("minimum", "maximum"),
+    ("min", "max"),
+    ("sum", "mean"),
+    ("divide", "floor_divide", "floor_mod"),
+    ("tril", "triu"),
+    ("argmax", "argmin"),
+    ("softmax", "log_softmax"),
+    *((f"avg_pool{n}d", f"max_pool{n}d") for n in (1, 2, 3)),
+    ("Add", "Sub", "Mul"),
+    ("Min", "Max"),
+    ("Div", "Mod"),
+    ("ArgMax", "ArgMin"),
+    ("ReduceSum", "ReduceMean", "ReduceMax"),
+    ("AveragePool", "MaxPool"),
+    ("Softmax", "LogSoftmax"),
+)
+_Change = tuple[str, str, str, dict[Any, Any]]  # what, the value that it had, its new value, and the patch
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    what: str
+    was: str
+    value: str
+    text: str
+
+
+def of(script: Script) -> list[list[Neighbour]]:
+    """In groups, each of which varies one thing."""
+    graphs = [graph for graph in all_graphs(script) if graph.parameters]
+    changes = [*_sizes(graphs), *_dtypes(graphs), *_values(graphs)] if graphs else [*_numbers(script), *_names(script)]
+    changes += [*_attributes(script), *_operators(script), *_targets(script)]
+    scripts = ((change, candidate(script, change[3])) for change in changes)
+    found = [Neighbour(*change[:3], new.text) for change, new in scripts if new and new.text != script.text]
+    return [list(group) for _, group in itertools.groupby(found, lambda each: each.what)]
+
+
+def _tensors(graphs: list[Graph]) -> list[Value]:
+    return [graph.value(name) for graph in graphs for name in graph.parameters if graph.value(name).is_tensor]
+
+
+def _with_inputs(graphs: list[Graph], new: Callable[[Value], Value]) -> dict[Any, Any]:
+    patch = {}
+    for graph in graphs:
+        old = {name: graph.value(name) for name in graph.parameters}
+        inputs = {name: new(value) if value.is_tensor and new(value) != value else None for name, value in old.items()}
+        patch.update(graph.write(replace(graph.unchanged(), inputs=inputs)))
+    return patch
+
+
+def _resized(value: Value, old: int, new: int) -> Value:
+    if not value.shape or value.shape[-1] != old:
+        return value
+    shape = (*value.shape[:-1], new)
+    count = math.prod(size if isinstance(size, int) else 2 for size in shape)
+    return replace(value, shape=shape, data=value.data and tuple(itertools.islice(itertools.cycle(value.data), count)))
+
+
+def _sizes(graphs: list[Graph]) -> Iterator[_Change]:
+    old = next((value.shape[-1] for value in _tensors(graphs) if value.shape), None)
+    if isinstance(old, int):
+        for new in _near(old):
+            yield "last dimension", str(old), str(new), _with_inputs(graphs, lambda v, n=new: _resized(v, old, n))  # type: ignore[misc]
+
+
+def _near(number: int) -> list[int]:
+    return [each for each in dict.fromkeys((number + 1, 4, 5, 8, number - 1)) if 0 < each != number]
+
+
+def _others(dtype: str) -> list[str]:
+    return [each for kind, dtypes in _DTYPES.items() if kind in dtype for each in dtypes if each != dtype][:2]
+
+
+def _dtypes(graphs: list[Graph]) -> Iterator[_Change]:
+    for old in [value.dtype for value in _tensors(graphs)][:1]:
+        for new in _others(old):
+            patch = _with_inputs(graphs, lambda v, a=old, b=new: replace(v, dtype=b) if v.dtype == a else v)  # type: ignore[misc]
+            yield "dtype", old, new, patch
+
+
+def _values(graphs: list[Graph]) -> Iterator[_Change]:
+    data = [item for value in _tensors(graphs) for item in value.data or ()]
+    if graphs[0].script.facts.executes and data:
+        was = "as given" if all(map(math.isfinite, data)) else "with NaN or infinity"
+        for name, item in (("all 1", 1), ("all -2", -2)):
+            patch = _with_inputs(graphs, lambda v, i=item: replace(v, data=v.data and (i,) * len(v.data)))  # type: ignore[misc]
+            yield "input", was, name, patch
+
+
+def _numbers(script: Script) -> Iterator[_Change]:
+    """A kernel has no inputs apart from its body, so each size changes wherever it stands."""
+    numbers = [node for node in script.all(ast.Constant) if (integer(node) or 0) > 1 and script.in_tir(node)]
+    for old in sorted({integer(node) or 0 for node in numbers}, reverse=True)[:2]:
+        for new in _near(old)[:4]:
+            patch = {node: ast.Constant(new) for node in numbers if node.value == old}
+            yield f"value in place of {old}", str(old), str(new), patch
+
+
+def _names(script: Script) -> Iterator[_Change]:
+    written = [node for node in script.all(ast.Constant) if re.fullmatch(r"(float|int)\d+", string(node) or "")]
+    for old in [str(node.value) for node in written][:1]:
+        for new in _others(old):
+            yield "dtype", old, new, {node: ast.Constant(new) for node in written if node.value == old}
+
+
+def _operator_calls(script: Script) -> list[ast.Call]:
+    return [call for call in script.all(ast.Call) if script.in_graph(call) or is_bare_layer(script, call)]
+
+
+def _attributes(script: Script) -> Iterator[_Change]:
+    for attribute in (each for call in _operator_calls(script) for each in call.keywords):
+        old = integer(attribute.value)
+        for new in (old + 1, old - 1) if old is not None else ():
+            yield f"`{attribute.arg}`", str(old), str(new), {attribute.value: ast.Constant(new)}
+
+
+def _operators(script: Script) -> Iterator[_Change]:
+    for call in _operator_calls(script)[-1:]:
+        old = callee(call)
+        for new in next((names for names in _SIBLINGS if old in names), ()):
+            if new != old and isinstance(call.func, ast.Attribute):
+                yield "operator", old, new, {call.func: changed(call.func, attr=new)}
+
+
+def _targets(script: Script) -> Iterator[_Change]:
+    """Another target compiles here, but cannot run."""
+    for node in script.all(ast.Constant) if not script.facts.executes else ():
+        if string(node) in ("llvm", "cuda"):
+            new = "c" if node.value == "llvm" else "llvm"
+            yield "target", str(node.value), new, {node: ast.Constant(new)}

@@ -1,0 +1,140 @@
+"""From the probe's events to an outcome, and from an outcome to a verdict."""
+
+import dataclasses
+from dataclasses import replace
+
+import pytest
+
+from reducer import machine
+from reducer.judging import outcome, verdicts
+from reducer.judging.criterion import Criterion, agrees
+from reducer.judging.outcome import Outcome
+from reducer.probe import protocol
+from reducer.probe.protocol import WIRE
+from reducer.running.runner import Run, Setting
+from strategies.shared import record
+from strategies.shared.values import Value
+
+BUILD = protocol.Stepped(record.Build(1, function="tvm.compile", options={"opt": "1"}))
+ERROR = protocol.Raised(
+    "InternalError",
+    "The layout is not valid here",
+    "InternalError: The layout is not valid here",
+    (("/lib/tvm/a.py", 1, "f"),),
+    True,
+    1,
+)
+WRONG = record.Comparison("numpy.testing.assert_allclose", "rtol=1", "values", run=1)
+
+
+def run(*events, code=1, output="", ending=""):
+    return outcome.read(
+        Run(
+            "",
+            "/scratch",
+            True,
+            protocol.Ending(code, ending, output, 1.0),
+            tuple((7, e) for e in events),
+            dict.fromkeys(["native", "fault", "hang", "fault-child"], ""),
+        )
+    )
+
+
+def criterion(*events, **demands):
+    return Criterion(run(*events).failures[0], **demands)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        BUILD,
+        ERROR,
+        protocol.Values({"main": {"x": Value((2, "n"), "float32", data=(1.5, float("inf")))}}),
+        protocol.Job("fork", "s", "l", "c", "a.py", ("-x",), {"A": "b"}, protocol.Confinement(True, (), (("a", "b"),))),
+    ],
+)
+def test_a_message_arrives_as_it_was_sent(message):
+    assert WIRE.loads(WIRE.dumps(message)) == message
+
+
+def test_a_criterion_cannot_change_and_verdicts_do_not_cross_to_another():
+    first = criterion(BUILD, ERROR)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        first.pinned = "exp"
+    others = [replace(first, pinned="exp"), replace(first, must_be_valid=True), replace(first, setting=Setting((), ()))]
+    assert len({verdicts.key(each, "text") for each in (first, *others)}) == 4
+    assert verdicts.key(first, "text") == verdicts.key(criterion(BUILD, ERROR), "text")
+
+
+def test_a_hazard_that_the_input_lacked_is_rejected():
+    hazardous = run(BUILD, protocol.Hazards(1, ("a zero divisor",)), ERROR)
+    assert criterion(BUILD, ERROR).failure(hazardous) is None
+    assert criterion(BUILD, ERROR, hazards=frozenset({"a zero divisor"})).failure(hazardous)
+
+
+def test_an_invalid_candidate_is_rejected_only_where_the_input_was_valid():
+    invalid = run(BUILD, protocol.Invalid("no"), ERROR)
+    assert criterion(BUILD, ERROR).failure(invalid)
+    assert criterion(BUILD, ERROR, must_be_valid=True).failure(invalid) is None
+
+
+@pytest.mark.parametrize(("operators", "holds"), [(("exp", "add"), True), (("expand", "add"), False)])
+def test_the_pin_is_an_operator_and_not_a_substring(operators, holds):
+    pinned = criterion(BUILD, protocol.Mismatched(WRONG), pinned="exp")
+    assert bool(pinned.failure(run(BUILD, protocol.Operators(operators), protocol.Mismatched(WRONG)))) is holds
+
+
+def test_a_frozen_statement_has_to_stay():
+    frozen = Criterion(replace(run(BUILD, ERROR).failures[0], frozen=("ok = prove(claim)", "assert ok")))
+    assert frozen.admits("def main():\n    ok = prove( claim )\n    assert ok")
+    assert not frozen.admits("ok = 0\nassert ok")
+
+
+@pytest.mark.parametrize(("output", "counts"), [("FAILED: The layout is not valid", True), ("skipped", False)])
+def test_a_caught_error_counts_where_some_of_it_is_printed(output, counts):
+    assert bool(run(BUILD, replace(ERROR, fatal=False), code=0, output=output).failures) is counts
+
+
+def test_a_crash_in_our_own_work_is_no_failure_of_the_script():
+    crashed = run(BUILD, protocol.InHook(True), code=-11)
+    assert (crashed.failures, crashed.in_hook) == ((), True)
+    assert run(protocol.Finished(0), protocol.InHook(True), code=-11).summary == "passes"
+
+
+def test_a_plain_run_agrees_although_tvm_hides_the_message():
+    hooked = run(BUILD, ERROR, output="note: run with TVM_BACKTRACE=1")
+    assert agrees(hooked.failures[0], hooked, Outcome(1, False, "note: run with TVM_BACKTRACE=1", 1))
+    assert not agrees(hooked.failures[0], hooked, Outcome(1, False, "NameError: x", 1))
+
+
+def test_one_timeout_is_not_for_good():
+    saved = []
+    known = verdicts.Verdicts(on_reject=saved.append)
+    known.timeouts["slow"] += 1
+    assert not known.is_rejected("slow")
+    known.timeouts["slow"] += 1
+    assert known.is_rejected("slow")
+    assert saved == []
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/job/step", {"job/cpu.max": "50000 100000", "job/step/cpu.max": "max 100000", "job/memory.max": "1024"}),
+        (
+            "4:memory:/job\n1:cpu,cpuacct:/",
+            {
+                "cpu/cpu.cfs_quota_us": "100000",
+                "cpu/cpu.cfs_period_us": "100000",
+                "memory/job/memory.limit_in_bytes": "1024",
+            },
+        ),
+    ],
+)
+def test_a_containers_limits_hold(tmp_path, monkeypatch, membership, files):
+    for name, text in {**files, "membership": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
+    assert (machine.usable_cores(), machine.usable_memory()) == (1, 1024)

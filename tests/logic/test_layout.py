@@ -1,0 +1,56 @@
+"""Imports run one way."""
+
+import ast
+import sys
+
+import pytest
+from support.commands import ROOT
+
+# Each may import only those before it.
+LAYERS = """errors machine formatting progress degradation options probe search inputs running judging result storage
+    findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
+MODEL_LIBRARIES = {"tvm", "tvm_ffi", "torch", "onnx", "onnxruntime", "numpy"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def files(package):
+    return sorted((ROOT / package).rglob("*.py"))
+
+
+def layer(path):
+    return path.relative_to(ROOT / "reducer").parts[0].removesuffix(".py")
+
+
+def test_each_part_of_the_reducer_imports_only_lower_ones():
+    for path in files("reducer"):
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("reducer.")}
+        assert used <= set(LAYERS[: LAYERS.index(layer(path)) + 1]), path
+
+
+def test_the_search_knows_nothing_of_processes():
+    used = {name.split(".")[1] for path in files("reducer/search") for name in imports(path) if "reducer." in name}
+    assert used == {"search", "degradation"}
+
+
+def test_strategies_never_import_the_reducer():
+    assert not [path for path in files("strategies") for name in imports(path) if name.startswith("reducer")]
+
+
+def test_only_the_probe_imports_tvm_or_a_model_library():
+    outside = [path for path in (*files("reducer"), *files("strategies")) if "probe" not in path.parts]
+    assert not [path for path in outside for name in imports(path) if name.split(".")[0] in MODEL_LIBRARIES]
+
+
+@pytest.mark.parametrize("package", ["reducer/probe", "strategies/shared"])
+def test_the_probe_needs_nothing_of_ours_installed(package):
+    for path in files(package):
+        roots = {name.split(".")[0] for name in imports(path)}
+        assert path.name == "shared.py" or roots <= sys.stdlib_module_names | MODEL_LIBRARIES, path
+        ast.parse(path.read_text(), feature_version=(3, 9))

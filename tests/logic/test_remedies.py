@@ -1,0 +1,61 @@
+"""Changes to the user's own script leave the rest of it as it was; and the rules that variations support."""
+
+import pytest
+
+from reducer.findings.trigger import rule
+from strategies import remedies
+
+
+@pytest.mark.parametrize(
+    ("remedy", "arguments", "before", "after"),
+    [
+        (
+            remedies.without_option,
+            ["a.b.c"],
+            "f({\n    'x': 1,  # é\n    'a.b': {'c': 2},\n})\n",
+            "f({\n    'x': 1,  # é\n})\n",
+        ),
+        (remedies.without_option, ["Off"], "f(disabled_pass=['On', 'Off'])", "f(disabled_pass=['On'])"),
+        (remedies.without_option, ["key"], "if fast:\n    config['key'] = 1\n", "if fast:\n    pass\n"),
+        (remedies.without_pass, ["Bad"], "a = 1\nmod = t.Bad()(mod)\nb = 2\n", "a = 1\nb = 2\n"),
+        (remedies.without_pass, ["Bad"], "run(Bad()(Good()(mod)))", "run(Good()(mod))"),
+        (remedies.without_pass, ["Bad"], "Sequential([Bad(), Good()])", "Sequential([Good()])"),
+        (remedies.without_primitive, ["fuse"], "s.split(i)\ns.fuse(i)\n", "s.split(i)\n"),
+        (
+            remedies.with_pass_disabled,
+            ["P", "tvm"],
+            "PassContext(opt_level=3)",
+            'PassContext(opt_level=3, disabled_pass=["P"])',
+        ),
+        (
+            remedies.with_pass_disabled,
+            ["P", "tvm"],
+            "import tvm\nif a:\n  tvm.compile(m)\n",
+            'import tvm\nif a:\n  with tvm.transform.PassContext(disabled_pass=["P"]):\n      tvm.compile(m)\n',
+        ),
+        (
+            remedies.with_importer_flag,
+            [],
+            "from_exported_program(p)",
+            "from_exported_program(p, run_ep_decomposition=False)",
+        ),
+        (remedies.with_static_shapes, [], "export(m, a, dynamic_shapes=d)", "export(m, a)"),
+    ],
+)
+def test_a_remedy(remedy, arguments, before, after):
+    assert next(remedy(before, *arguments)).text == after
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "sentence"),
+    [
+        (
+            {"3": True, "4": False, "5": True, "6": True, "8": False},
+            "each width tried that is no multiple of 4 (3, 5, 6).",
+        ),
+        ({"3": True, "4": False}, "the width 3, and passes for 4."),
+        ({"3": True, "10": True}, "each width tried (3, 10)."),
+    ],
+)
+def test_a_rule_says_no_more_than_the_rows_do(outcomes, sentence):
+    assert rule("width", outcomes) == f"It fails for {sentence}"
