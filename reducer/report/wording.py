@@ -111,7 +111,7 @@ def reference(signature: Signature) -> list[str]:
     if comparison and comparison.disagreeing:
         sentences.append(f"The references disagree: {comparison.disagreeing} gives what TVM does.")
     if comparison and comparison.needs_special:
-        sentences.append("The input holds NaN or infinity; the finite inputs that were tried in its place pass.")
+        sentences.append("The input holds NaN or infinity, which the search could not take out.")
     if comparison and comparison.nature == "rounding":
         sentences.append("The difference is small enough to be rounding.")
     return sentences

@@ -29,6 +29,7 @@ def test_every_release(reduced, release):
         slow("resnet50.py", "divisor_override", 190),
     ],
 )
+@pytest.mark.xdist_group("samples")
 def test_styles(reduced, sample, trigger, most_tokens):
     place = reduced(sample)
     assert trigger in place.repro
@@ -48,3 +49,43 @@ def test_a_batch_joins_one_bug_on_two_targets(place):
     place.reduce("--check", SAMPLES / "ptx_segv_cuda.py", given=SAMPLES / "ptx_segv_llvm.py")
     (bucket,) = place.read("summary.json")["buckets"]
     assert len(bucket["inputs"]) == 2
+
+
+@pytest.mark.xdist_group("samples")
+def test_the_cause_and_a_workaround_that_is_the_users_script(reduced):
+    place = reduced("block_builder_bf16.py")
+    assert (
+        place.result["cause"].items() >= {"owner": "tvm", "stage": "pass", "name": "tirx.BF16StorageLegalize"}.items()
+    )
+    assert place.plain(place.read("workaround.py")).returncode == 0
+    changed = set(place.read("workaround.py").splitlines()) ^ set(
+        (SAMPLES / "block_builder_bf16.py").read_text().splitlines()
+    )
+    assert 1 <= len(changed) <= 2
+
+
+def test_a_failure_of_torchs_is_not_reported_to_tvm(place):
+    place.write("""
+        import torch
+        from tvm.relax.frontend.torch import from_exported_program
+        class Model(torch.nn.Module):
+            def forward(self, x):
+                return torch.nn.functional.scaled_dot_product_attention(x, x, x).view(-1)
+        from_exported_program(torch.export.export(Model(), (torch.ones(1, 2, 2, 1),)))
+    """)
+    place.reduce()
+    assert place.result["cause"]["owner"] == "torch"
+    assert "tvm" not in place.read("repro_upstream.py")
+    assert "run_ep_decomposition=False" in place.read("workaround.py")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "sample", sorted([*SAMPLES.glob("tirx/*.py"), *SAMPLES.glob("tilelang/*.py")]), ids=lambda path: path.stem
+)
+def test_the_family(place, sample):
+    place.python = python_with(sample.parent.name)
+    place.reduce(given=sample)
+    before, after = place.result["sizes"].values()
+    assert after["tokens"] < before["tokens"] / 2
+    assert place.result["cause"]["name"] == place.result["signature"]["pass"] is not None
