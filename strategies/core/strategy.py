@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 from strategies.core.leftovers import without_leftovers
 from strategies.core.script import Patch, Script, patched, source
-from strategies.core.syntax import callee, changed, describe, is_import, statement
+from strategies.core.syntax import callee, changed, describe, find, is_import, statement
 
 Axis = Literal["model", "ir", "config", "passes", "python"]
 _IMPLICIT = {"T", "R", "op", "tensor"}  # text in strings uses these without importing them
@@ -114,7 +114,15 @@ def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
     unbound = script.names.unbound | _IMPLICIT if script.names.unbound else set()
     if result.names.unbound - unbound or _stray_jumps(result) > _stray_jumps(script):
         return None
+    if script.facts.compares and _idle_blocks(result) > _idle_blocks(script):
+        return None
     return result
+
+
+def _idle_blocks(script: Script) -> int:
+    """A schedule that moves work next to a block that writes nothing goes wrong for a reason of its own."""
+    blocks = (script.statement_of(call) for name in ("block", "sblock") for call in script.calls(name))
+    return sum(not any(isinstance(each.ctx, ast.Store) for each in find(block, ast.Subscript)) for block in blocks)
 
 
 def _stray_jumps(script: Script) -> int:

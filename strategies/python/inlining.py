@@ -152,13 +152,14 @@ def variables(script: Script) -> Iterator[Edit]:
 
 def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
     user = script.parent(use)
-    if use in script.checked and any(call.args or call.keywords for call in find(value, ast.Call)):
-        return False  # no edit could reach it there
+    has_arguments = find(value, ast.Subscript) or any(call.args or call.keywords for call in find(value, ast.Call))
+    if use in script.checked and has_arguments:
+        return False  # no edit could reach them there
     if script.in_graph(use) and find(value, ast.Call):
         return isinstance(user, ast.Return)  # one operator a line
     is_indexed = isinstance(user, ast.Subscript) and user.value is use
-    if script.in_tir(use) and (is_indexed or callee(value) in spellings.ALLOCATIONS):
-        return False  # a buffer keeps its name
+    if script.in_tir(use) and (is_indexed or callee(value) in spellings.ALLOCATIONS or ".axis." in dotted(value)):
+        return False  # a buffer or an axis keeps its name
     if applies_pass(value) and (applies_pass(user) or is_build(user)):
         return False  # one pass a line
     width = len(describe(script.statement_of(use))) - len(use.id) + len(ast.unparse(value))

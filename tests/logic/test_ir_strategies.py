@@ -230,3 +230,9 @@ def test_the_count_of_inputs_follows_the_parameters():
     text = relax("R.func_attr({'num_input': 2}); return R.add(w, a)", "x, w, a")
     expected = relax("R.func_attr({'num_input': 1}); return R.add(w, a)", "w, a")
     assert_offers("relax: drop inputs", text, expected, tensors("main"))
+
+
+def test_a_block_of_a_wrong_result_is_not_left_idle():
+    idle = normal(tir(BLOCK.replace("v = T.axis.spatial(4, i)\n        A[v] = 1", "pass")))
+    assert idle in offered("tir: drop statements", tir(BLOCK))
+    assert idle not in offered("tir: drop statements", tir(BLOCK), Facts(compares=True))
