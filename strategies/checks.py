@@ -19,13 +19,22 @@ def has_placeholder(text: str) -> bool:
     return "..." in text and bool(_PLACEHOLDER.search(text))
 
 
+def _is_exact(number: float) -> bool:
+    """Whether it is the same number as a Python float as in any narrower type."""
+    return float(number * 4).is_integer()
+
+
 def with_expected(text: str, facts: Facts) -> str | None:
     """The script as it can run without us. None where the value is too large to write, and has not been saved."""
     value = facts.expected
     if not has_placeholder(text):
         return text
     if value is not None and value.data is not None and 0 < len(value.data) <= _MOST_WRITTEN:
-        written = f"np.array({nested(value.data, [int(size) for size in value.shape or ()])}, {value.dtype!r})"
+        written = nested(value.data, [int(size) for size in value.shape or ()])
+        if not facts.compares_values or "assert_allclose(" not in text or not all(map(_is_exact, value.data)):
+            written = f"np.array({written}, {value.dtype!r})"
+        elif len(set(value.data)) == 1:
+            written = nested(value.data, [])
     elif value is not None and value.data == ():
         written = f"np.zeros({value.shape}, {value.dtype!r})"
     elif value is not None and value.stored:
@@ -33,6 +42,6 @@ def with_expected(text: str, facts: Facts) -> str | None:
     else:
         return None
     text = _PLACEHOLDER.sub(lambda match: f"{match[1]}, {written}", text)
-    if "import numpy as np" in text:
+    if "import numpy as np" in text or "np." not in written:
         return text
     return re.sub(r"(?m)^(?=import |from (?!__future__))", "import numpy as np\n", text, count=1)

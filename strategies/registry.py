@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from strategies import model_strategies
 from strategies.core.strategy import Axis, Strategy
 from strategies.graph import onnx_form, operands, relax_form, structure, types
 from strategies.graph.forms import FORMS
 from strategies.ir import arithmetic, buffers, devices, functions, kernels, relax, te, tir
+from strategies.onnx import hoisting, subgraphs
 from strategies.options import config, passes
 from strategies.python import expressions, inlining, literals, naming, parameters, seen, statements, tensors
-from strategies.torch import aten, layers
+from strategies.torch import aten, axes, dims, layers, submodules
 
 
 def _structure(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
@@ -53,7 +53,14 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("unwrap dataflow blocks", "ir", relax.unwrap_dataflow, bulk=True),
     Strategy("drop functions", "ir", functions.drop, bulk=True),
     *(strategy for form in FORMS for strategy in _structure(*form)),
-    *model_strategies.EARLY,
+    Strategy("onnx: hoist subgraphs", "model", hoisting.hoist),
+    Strategy("onnx: inline functions", "model", hoisting.inline_functions),
+    Strategy("onnx: drop results of subgraphs", "model", subgraphs.drop_results, bulk=True),
+    Strategy("onnx: cut subgraphs", "model", subgraphs.cut, bulk=True),
+    Strategy("onnx: bypass in subgraphs", "model", subgraphs.bypass, bulk=True),
+    Strategy("drop dynamic ranges", "model", dims.drop_ranges),
+    Strategy("skip submodules", "model", submodules.skip_calls, bulk=True),
+    Strategy("use the outputs of submodules", "model", submodules.use_outputs, bulk=True),
     Strategy("keep one function", "ir", functions.keep_one),
     Strategy("tir: halve long bodies", "ir", tir.halve_bodies),
     Strategy("delete prints", "python", statements.delete_reporting, bulk=True),
@@ -119,7 +126,9 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("shorten names", "python", naming.shorten),
     Strategy("drop targets", "python", statements.drop_targets, bulk=True),
     Strategy("inline variables", "python", inlining.variables),
-    *model_strategies.LATE,
+    Strategy("torch: bypass an added axis", "model", axes.bypass_added_axis),
+    Strategy("torch: drop the first axis", "model", axes.drop_first_axis),
+    Strategy("inline module classes", "model", submodules.inline_classes),
     Strategy("use a layer", "model", layers.use_layer),
     Strategy("unwrap the module", "ir", functions.unwrap_module),
     Strategy("respell as TE", "ir", te.respell),
@@ -133,5 +142,5 @@ STRATEGIES: tuple[Strategy, ...] = (
 FAITHFUL = tuple(each for each in STRATEGIES if each.name.endswith((": cut", "drop annotations", "dataflow blocks")))
 
 
-def strategies_for(axes: Collection[str]) -> list[Strategy]:
-    return [strategy for strategy in STRATEGIES if strategy.axis in axes]
+def strategies_for(chosen: Collection[str]) -> list[Strategy]:
+    return [strategy for strategy in STRATEGIES if strategy.axis in chosen]

@@ -35,7 +35,7 @@ class CommandJudge(Judge):
     def _try(self, text: str, key: str, cancel: Cancel) -> Outcome | None:
         outcome = run_test(self.runner, text, self.patience, cancel)
         if outcome.timed_out:
-            self.verdicts.timeouts[key] += 1
+            self.verdicts.doubts[key] += 1
         elif outcome.code:
             self.verdicts.reject(key)
         else:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from reducer.judging import messages
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
-from reducer.probe.protocol import Watch
+from reducer.probe.protocol import PARTIAL_BLOCK, Watch
 from reducer.running.runner import Setting
 from strategies.core.syntax import callee
 
@@ -48,7 +48,8 @@ class Criterion:
     def repeats(self) -> int:
         if self.rate >= 1:
             return 1
-        return min(_MOST_REPEATS, math.ceil(math.log(_MISS) / math.log(1 - max(self.rate, 0.01))))
+        cautious = max(self.rate / 2, 0.01)  # the rate comes from a few dozen runs
+        return min(_MOST_REPEATS, math.ceil(math.log(_MISS) / math.log(1 - cautious)))
 
     @property
     def executes(self) -> bool:
@@ -103,7 +104,8 @@ class Criterion:
             return "the failure does not end the script"
         if self.pattern and not failure.audited and not self._is_restated and not failure.contains(self.pattern):
             return "--signature is not in it"
-        if added := outcome.hazards(failure) - self.hazards:
+        harmless = set() if failure.comparison else {PARTIAL_BLOCK}
+        if added := outcome.hazards(failure) - self.hazards - harmless:
             return f"it has {' and '.join(sorted(added))}"
         if self.pinned and failure.comparison:
             blamed = failure.comparison.culprit

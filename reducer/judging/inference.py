@@ -87,6 +87,8 @@ def from_exception(event: Raised, scratch: str, **where: Any) -> Signature:
     common = {"step": event.step, "frozen": event.check.statements if event.check else (), **where}
     if event.comparison:
         comparison, details = event.comparison, f"AssertionError {event.shown}"
+        if not comparison.digest:  # our reference vouches for both sides, so what the check names may shrink
+            common["frozen"] = ()
         return Signature(
             "mismatch", comparison.function, message=event.message, comparison=comparison, details=details, **common
         )

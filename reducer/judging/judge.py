@@ -102,6 +102,7 @@ class Judge:
             stored=self.stored,
             executes=self.criterion.executes,
             compares=self.signature.comparison is not None,
+            compares_values=getattr(self.signature.comparison, "nature", "") == "values",
             fragile=self._is_fragile(outcome),
             frozen=frozenset(self.signature.frozen),
         )
@@ -135,18 +136,21 @@ class Judge:
         needed = 1 if repeats == 1 else 2  # one failure may be luck, from a script that fails far less often
         hits = 0
         for attempt in range(needed * repeats):
-            outcome = self.run(text, limit=self._limit(self.verdicts.timeouts[key]), cancel=cancel)
+            outcome = self.run(text, limit=self._limit(self.verdicts.doubts[key]), cancel=cancel)
             hits += self.failure(outcome) is not None
             if hits == needed:
                 return outcome
             if outcome.timed_out and not hits:
-                self.verdicts.timeouts[key] += 1
+                self.verdicts.doubts[key] += 1
                 return None
             if not hits and (attempt + 1 >= repeats or outcome.invalid or _is_own_error(outcome)):
                 break
         if not hits:
             self.verdicts.descriptions[key] = self.description(outcome)
-        self.verdicts.reject(key)
+        if repeats > 1 and not outcome.invalid and not _is_own_error(outcome):
+            self.verdicts.doubts[key] += 1
+        else:
+            self.verdicts.reject(key)
         self.on_other(text, outcome)
         return None
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from reducer.judging.criterion import Criterion
 from reducer.judging.outcome import Outcome
 
-_MOST_TIMEOUTS = 2  # once may be a busy machine
+_MOST_DOUBTS = 2  # one timeout may be a busy machine, and one miss of a flaky failure bad luck
 
 
 def key(criterion: Criterion, text: str) -> str:
@@ -21,12 +21,12 @@ class Verdicts:
 
     def __init__(self, rejected: Iterable[str] = (), on_reject: Callable[[str], None] = lambda _key: None) -> None:
         self._rejected, self._on_reject = set(rejected), on_reject
-        self.timeouts: collections.Counter[str] = collections.Counter()
+        self.doubts: collections.Counter[str] = collections.Counter()
         self.descriptions: dict[str, tuple[str, str]] = {}
         self.accepted: collections.OrderedDict[str, Outcome] = collections.OrderedDict()
 
     def is_rejected(self, candidate: str) -> bool:
-        return candidate in self._rejected or self.timeouts[candidate] >= _MOST_TIMEOUTS
+        return candidate in self._rejected or self.doubts[candidate] >= _MOST_DOUBTS
 
     def reject(self, candidate: str) -> None:
         self._rejected.add(candidate)

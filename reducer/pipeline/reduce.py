@@ -60,6 +60,8 @@ def to_fixpoint(shrinking: Shrinking, script: Script) -> Script:
     detours += [(_inlined_siblings, "inline modules", "python") for _ in runner.siblings]
     detours.append((_shorter_pipeline, "expand the pipeline", "passes"))
     script = shrinking.run(script)
+    if shrinking.judge.verdicts.doubts:  # each of those gets a second try
+        script = shrinking.run(script)
     for detour, name, axis in detours:
         if axis in runner.options.axes and not shrinking.terms.is_late and (moved := detour(shrinking, script, name)):
             shrinking.accept(moved, name, axis)

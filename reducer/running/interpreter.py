@@ -15,8 +15,6 @@ from reducer.probe.protocol import Confinement, Ending, Job
 from reducer.running.server import Server, ServerGoneError
 from reducer.search.cancel import Cancel, CancelledError
 
-_RESTARTS = 2  # for one job
-
 
 class Interpreter:
     """Runs jobs, at most `jobs` at a time. `environment` overrides variables; None removes one."""
@@ -77,19 +75,18 @@ class Interpreter:
             remove_tree(scratch)
 
     def run(self, job: Job, cancel: Cancel, prelude: str = "") -> Ending:
+        """Raises ServerGoneError where the server has died. Another is then ready for the next job."""
         self.runs += 1
         key = prelude if job.mode == "fork" else None
         server = self._server(key)
-        for _ in range(_RESTARTS if server.wait_until_ready() else 0):
-            try:
-                with self._slots:
-                    return server.run(job, cancel)
-            except ServerGoneError:
-                server = self._server(key, dead=server)
-                for log in Path(job.logs).iterdir():
-                    log.unlink()
-        with self._slots:
-            return server.run(job, cancel)
+        has_started = server.wait_until_ready()
+        try:
+            with self._slots:
+                return server.run(job, cancel)
+        except ServerGoneError:
+            if has_started:
+                self._server(key, dead=server)
+            raise
 
     def close(self) -> None:
         with self._lock:

@@ -8,7 +8,7 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,9 +21,11 @@ from reducer.probe import boot
 from reducer.probe.process.removal import remove_tree
 from reducer.probe.protocol import CANNOT_CONFINE, TENSORS, WIRE, Confinement, Ending, Event, Job, Mode, Watch
 from reducer.running.interpreter import Interpreter
+from reducer.running.server import ServerGoneError
 from reducer.running.surroundings import Surroundings
 from reducer.search.cancel import Cancel
 
+_RESTARTS = 2  # of a fork server, for one run
 _LEAST_FREE_SPACE = 1 << 16
 _LOGS = ("native", "fault", "hang", "native-child", "fault-child")
 
@@ -90,10 +92,20 @@ class Runner:
         name: str = "",
     ) -> Run:
         """`command` takes the place of `python script`, and runs in the script's folder."""
+
+        def make_job(scratch: Path) -> Job:
+            return self._job(scratch, text, setting, watch, limits, tuple(command), name or self.input.script_name)
+
+        for _ in range(_RESTARTS):
+            with contextlib.suppress(ServerGoneError):
+                return self._run_once(make_job, text, setting.prelude, cancel or Cancel())
+        return self._run_once(make_job, text, setting.prelude, cancel or Cancel())
+
+    def _run_once(self, make_job: Callable[[Path], Job], text: str, prelude: str, cancel: Cancel) -> Run:
         scratch = Path(tempfile.mkdtemp(prefix="run-", dir=self.interpreter.folder))
         try:
-            job = self._job(scratch, text, setting, watch, limits, tuple(command), name or self.input.script_name)
-            ending = self.interpreter.run(job, cancel or Cancel(), setting.prelude)
+            job = make_job(scratch)
+            ending = self.interpreter.run(job, cancel, prelude)
             self.runs = next(self._count)
             if shutil.disk_usage(scratch).free < _LEAST_FREE_SPACE:  # its logs may be cut short
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.interpreter.folder))

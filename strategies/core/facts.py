@@ -18,6 +18,7 @@ class Facts:
     reaches_tvm: bool = False  # the script got as far as handing TVM a module or a model
     executes: bool = False  # the failure needs the compiled code to run, so tensor contents matter
     compares: bool = False  # it is a wrong result
+    compares_values: bool = False  # and not of shapes or dtypes, so a bare number can be the expected value
     fragile: bool = False  # a stray or uninitialised access in edited TIR could imitate it
     seen: Mapping[str, str] = field(default_factory=dict)  # a literal for the value that an expression last had
     frozen: frozenset[str] = frozenset()  # statements of a check that no edit may touch, as `ast.unparse` writes them

@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 from strategies.core.leftovers import without_leftovers
 from strategies.core.script import Patch, Script, patched, source
-from strategies.core.syntax import callee, changed, describe, find, is_import, statement
+from strategies.core.syntax import callee, changed, describe, dotted, find, is_import, statement
 
 Axis = Literal["model", "ir", "config", "passes", "python"]
 _IMPLICIT = {"T", "R", "op", "tensor"}  # text in strings uses these without importing them
@@ -120,9 +120,21 @@ def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
 
 
 def _idle_blocks(script: Script) -> int:
-    """A schedule that moves work next to a block that writes nothing goes wrong for a reason of its own."""
-    blocks = (script.statement_of(call) for name in ("block", "sblock") for call in script.calls(name))
-    return sum(not any(isinstance(each.ctx, ast.Store) for each in find(block, ast.Subscript)) for block in blocks)
+    """Those that write nothing, or share no data with another. A schedule that joins two such blocks is misused."""
+    blocks = [script.statement_of(call) for name in ("block", "sblock") for call in script.calls(name)]
+    written = {block: _buffers(block, ast.Store) for block in blocks}
+    read = {block: _buffers(block, ast.Load) for block in blocks}
+
+    def is_joined(block: ast.stmt) -> bool:
+        others = (other for other in blocks if other is not block)
+        return any(written[block] & read[other] or written[other] & read[block] for other in others)
+
+    must_join = len(blocks) > 1 and bool(script.calls("Schedule"))
+    return sum(not written[block] or (must_join and not is_joined(block)) for block in blocks)
+
+
+def _buffers(block: ast.stmt, access: type[ast.expr_context]) -> set[str]:
+    return {dotted(each.value) for each in find(block, ast.Subscript) if isinstance(each.ctx, access)}
 
 
 def _stray_jumps(script: Script) -> int:

@@ -96,10 +96,12 @@ def inline(script: Script) -> Iterator[Edit]:
 
 @independent
 def unwrap_module(script: Script) -> Iterator[Edit]:
-    """A module of one PrimFunc becomes that function."""
+    """A module of one PrimFunc becomes that function. So does one of Relax, where it is only printed."""
     for module, calls in modules(script):
         function = module.body[0]
-        if len(module.body) > 1 or not is_prim_func(function) or isinstance(script.parent(module), Embedded):
+        if len(module.body) > 1 or not is_ir_function(function) or isinstance(script.parent(module), Embedded):
+            continue
+        if is_relax_function(function) and not script.calls("script"):
             continue
         assert isinstance(function, ast.FunctionDef) and function in calls
         for text in (function.name, f"{script.member.core}.IRModule.from_expr({function.name})"):

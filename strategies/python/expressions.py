@@ -88,6 +88,8 @@ def drop_arguments(script: Script) -> Iterator[Edit]:
         is_buffer = callee(call) in spellings.BUFFERS | spellings.ALLOCATIONS and script.in_tir(call)
         if is_buffer and len(call.args) == 2:
             yield Edit(f"dtype of {describe(call)}", {call.args[1]: None})
+        if dotted(call) == "R.const" and len(call.args) == 2 and string(call.args[1]) in ("float32", "int32", "bool"):
+            yield Edit(f"dtype of {describe(call)}", {call.args[1]: None})  # its value implies it
 
 
 def _droppable_operands(script: Script, call: ast.Call) -> list[ast.expr]:
@@ -95,6 +97,8 @@ def _droppable_operands(script: Script, call: ast.Call) -> list[ast.expr]:
         return call.args[:1] if len(call.args) == 2 else []  # the start; without its end a loop would be empty
     if _is_fixed(call) or callee(call) == "PassContext":
         return []
+    if dotted(call).startswith("sch."):
+        return call.args if len(call.args) > 2 else []  # `reorder` or `fuse` of one loop does nothing
     if script.in_graph(call):
         return call.args[1:][-1:]
     if script.in_tir(call):
@@ -165,6 +169,7 @@ def hoist(script: Script) -> Iterator[Edit]:
         parts: list[ast.expr] = []
         if isinstance(node, ast.Call) and not _is_fixed(node) and not isinstance(node.func, ast.Subscript):
             parts = [each.elts[0] if isinstance(each, ast.List) and each.elts else each for each in node.args[:2]]
+            parts += [each for each in node.args[2:] if isinstance(each, ast.Call) and script.in_graph(node)]
             if isinstance(node.func, ast.Attribute) and not _is_module(script, node.func.value):
                 parts.append(node.func.value)
             parts = [each for each in parts if not isinstance(each, ast.Starred) and (_may_replace(node, each))]

@@ -110,9 +110,9 @@ def test_a_plain_run_agrees_although_tvm_hides_the_message():
 def test_one_timeout_is_not_for_good():
     saved = []
     known = verdicts.Verdicts(on_reject=saved.append)
-    known.timeouts["slow"] += 1
+    known.doubts["slow"] += 1
     assert not known.is_rejected("slow")
-    known.timeouts["slow"] += 1
+    known.doubts["slow"] += 1
     assert known.is_rejected("slow")
     assert saved == []
 

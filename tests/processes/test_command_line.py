@@ -143,6 +143,6 @@ def test_an_interestingness_test_is_any_shell_command_and_gets_stdin(place, test
 @pytest.mark.parametrize("system", ["sys.platform = 'darwin'", "platform.libc_ver = lambda: ('', '')"])
 def test_another_system_gets_one_line(place, system):
     place.write(SEGFAULT)
-    place.patch(f"import platform, sys, typer\n{system}\nsys.modules['fcntl'] = None")
+    place.patch(f"import loguru, platform, sys, typer\n{system}\nsys.modules['fcntl'] = None")
     (line,) = place.reduce(code=1).stderr.splitlines()
     assert "needs Linux with glibc" in line

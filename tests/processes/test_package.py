@@ -17,7 +17,7 @@ def test_an_installed_wheel_has_all_that_a_reduction_needs(place, tmp_path):
     assert where.startswith(str(target))
     place.write(NOISY_SEGFAULT)
     place.finish(place.spawn(target / "bin" / "tvm-reduce", "crash.py", "--python", place.python, "-o", "out"))
-    assert "[Bug] Segmentation fault" in place.read("issue.md")
+    assert place.read("issue.md").startswith("Segmentation fault in string_at")
 
 
 def test_the_least_version_of_each_dependency_works(place, tmp_path):

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import versions
+from .. import protocol, versions
 from . import scalars
 from .scalars import UnsupportedError
 
@@ -60,6 +60,8 @@ def rehearse(function: Any) -> set[str]:
             if (buffer := versions.parameter_buffer(function, parameter)) is not None:
                 machine.hazards |= {ZERO_EXTENT for size in buffer.shape if getattr(size, "value", 1) == 0}
         machine.statement(function.body)()
+        if any(highest < last for highest, last in machine.axes.values()):
+            machine.hazards.add(protocol.PARTIAL_BLOCK)
     return machine.hazards
 
 
@@ -73,6 +75,7 @@ class _Machine:
         self._iterations, self._stores = 1, 0
         self.work = 0
         self.hazards: set[str] = set()
+        self.axes: dict[int, tuple[int, int]] = {}  # of blocks: the highest value that each took, and should take
 
     def _hazard(self, name: str) -> None:
         if not self._is_rehearsal:
@@ -188,6 +191,8 @@ class _Machine:
             raise UnsupportedError("a view of another buffer")
         parts = [self._assignment(a.var, self.expression(v)) for a, v in zip(block.iter_vars, node.iter_values)]
         parts += [self._allocation(each) for each in block.alloc_buffers]
+        if self._is_rehearsal and getattr(node.predicate, "value", False):
+            parts += map(self._axis_tracker, block.iter_vars)
         if block.init is not None:
             reducing = [axis for axis in block.iter_vars if axis.iter_type == _REDUCTION]
             axes = [(self.expression(axis.var), self.expression(axis.dom.min)) for axis in reducing]
@@ -195,6 +200,15 @@ class _Machine:
             parts.append(lambda: all(index() == first() for index, first in axes) and init())
         body = _sequence([*parts, self.statement(block.body)])
         return lambda: predicate() and body()
+
+    def _axis_tracker(self, axis: Any) -> Thunk:
+        key, first, count = hash(axis.var), self.expression(axis.dom.min), self.expression(axis.dom.extent)
+
+        def track() -> None:
+            highest, _ = self.axes.get(key, (0, 0))
+            self.axes[key] = (max(highest, self._variables[key]), first() + count() - 1)
+
+        return track
 
     def _count_store(self) -> None:
         self._stores += 1
