@@ -20,12 +20,15 @@ class Case:
     release: str = "0.27"
     bindings: int = 0  # of a generated script; otherwise the case is the sample of its name
     against_peers: bool = False
+    fix: str = ""  # the release that fixed it, or a script here that runs another with the bug patched
 
     @property
     def python(self) -> str:
-        if self.release == "0.27":
-            return str(ROOT / ".venv" / "bin" / "python")
-        return subprocess.check_output([ROOT / "scripts" / "tvm-python", self.release], text=True).strip()
+        return _python(self.release)
+
+    @property
+    def fixed_python(self) -> list[str]:
+        return [self.python, str(ROOT / "benchmarks" / self.fix)] if self.fix.endswith(".py") else [_python(self.fix)]
 
     def stage(self, folder: Path) -> Path:
         """Put the case in a new folder, as `crash.py`."""
@@ -34,9 +37,15 @@ class Case:
         if self.bindings:
             script.write_text(_chain(self.bindings))
             return script
-        if sample.parent.name != "samples":
+        if sample.parent.name == "import_order":
             shutil.copytree(sample.parent, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(sample.name))
         return Path(shutil.copy(sample, script))
+
+
+def _python(release: str) -> str:
+    if release == "0.27":
+        return str(ROOT / ".venv" / "bin" / "python")
+    return subprocess.check_output([ROOT / "scripts" / "tvm-python", release], text=True).strip()
 
 
 def _chain(bindings: int) -> str:
@@ -66,9 +75,21 @@ CASES = (
     Case("ptx_dynamic_batch", 1, "dtype mismatch on BufferStore"),
     Case("ptx_segv_llvm", -11, "PTXRewriter", "0.21", against_peers=True),
     Case("ptx_segv_cuda", -11, "PTXRewriter", "0.21"),
-    Case("torch_wrong_result", 1, _MISMATCH),
-    Case("fx_wrong_result", 1, _MISMATCH),
-    Case("resnet50", 1, _MISMATCH),
+    Case("torch_wrong_result", 1, _MISMATCH, fix="pooling_fix.py"),
+    Case("fx_wrong_result", 1, _MISMATCH, fix="pooling_fix.py"),
+    Case("resnet50", 1, _MISMATCH, fix="pooling_fix.py"),
+    Case("fixed/te_adaptive_pool", 1, _MISMATCH, "0.26", fix="0.27"),
+    Case("fixed/onnx_constant_max", 0, "", "0.26", fix="0.27"),
+    Case("fixed/torch_round_half", 1, "", "0.26", fix="0.27"),
+    Case("fixed/onnx_squeeze_axes", 1, "", "0.25", fix="0.26"),
+    Case("fixed/relax_empty_product", 1, "AssertionError", "0.25", fix="0.26"),
+    Case("ill_formed_after_pass", 1, "ill-formed (IR )?after KillAfterLastUse"),
+    Case("script_round_trip", 1, "TVM_BACKTRACE=1|value has to be scalar or Tensor"),
+    Case("tirx/narrow_clz", 1, "TODO", "tirx"),
+    Case("tirx/unrolled_division", 1, "TODO", "tirx"),
+    Case("tilelang/fragment_stencil", 1, "TODO", "tilelang", against_peers=True),
+    Case("tilelang/int4_gemm", 1, "TODO", "tilelang", against_peers=True),
+    Case("tilelang/scan_into_fragment", 1, "TODO", "tilelang", against_peers=True),
     Case("transformer", 1, "index_put|IndexPut|broadcast"),
     Case("onnx_empty_slice", 1, "is invalid for axis", against_peers=True),
     Case("onnx_division", -8),

@@ -1,60 +1,67 @@
-"""Shrink Ray and C-Vise, each with the interestingness test that a user would write."""
+"""Shrink Ray, C-Vise and TileLang's AutoDD, each with the test that a user would give it."""
 
 from __future__ import annotations
 
-import os
-import shlex
+import functools
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmarks import processes
+from benchmarks import processes, warm_test
 from benchmarks.cases import ROOT, Case
+from reducer.machine import usable_cores
 from strategies.core.size import count_tokens
 
 _SHRINK_RAY = "shrinkray==26.9.13"
-_CORES = str(len(os.sched_getaffinity(0)))
-_TEST_LIMIT = "60"
+_CORES = str(usable_cores())
+_TEST_LIMIT = ["--timeout", str(warm_test.LIMIT)]
 
-Command = Callable[[Path, Path], list[str]]  # from the test and the script
+# From a case, its staged script and a budget in seconds, to the script as the peer has left it.
+Peer = Callable[[Case, Path, int], Path]
 
 
-def find() -> dict[str, Command]:
+def of(case: Case) -> dict[str, Peer]:
+    if case.release == "tilelang":
+        return {"AutoDD": _autodd}
+    return {
+        "Shrink Ray": functools.partial(
+            _general, [_shrink_ray(), "--no-llm", "--ui", "basic", "--parallelism", _CORES]
+        ),
+        "C-Vise": functools.partial(_general, [_cvise(), "--not-c", "--n", _CORES]),
+    }
+
+
+def _shrink_ray() -> str:
     home = ROOT / ".venv-shrinkray"
     if not (home / "bin" / "shrinkray").exists():
         python = shutil.which("python3.12") or sys.exit("Shrink Ray needs python3.12 on PATH.")
         subprocess.run([python, "-m", "venv", home], check=True)
         subprocess.run([home / "bin" / "pip", "install", "--quiet", "--prefer-binary", _SHRINK_RAY], check=True)
-    cvise = shutil.which("cvise") or sys.exit("C-Vise is missing. On Debian: apt-get install cvise")
-    ray = [str(home / "bin" / "shrinkray"), "--no-llm", "--ui", "basic", "--parallelism", _CORES]
-    return {
-        "Shrink Ray": lambda test, script: [*ray, "--timeout", _TEST_LIMIT, str(test), script.name],
-        "C-Vise": lambda test, script: [
-            cvise,
-            "--not-c",
-            "--n",
-            _CORES,
-            "--timeout",
-            _TEST_LIMIT,
-            str(test),
-            script.name,
-        ],
-    }
+    return str(home / "bin" / "shrinkray")
 
 
-def reduce(case: Case, command: Command, folder: Path, budget: int) -> Path:
-    """The script as the peer has left it after `budget` seconds."""
-    script, test = case.stage(folder), folder / "interesting.sh"
-    code = case.code if (case.code or 0) >= 0 else 128 - (case.code or 0)
-    test.write_text(
-        f"#!/bin/sh\nulimit -c 0\n{shlex.quote(case.python)} crash.py > log 2>&1\n"
-        f"test $? = {code} && grep -Eq {shlex.quote(case.output)} log\n"
-    )
-    test.chmod(0o755)
-    before = count_tokens(script.read_text())
-    done = processes.run(command(test, script), folder, budget)
+def _cvise() -> str:
+    return shutil.which("cvise") or sys.exit("C-Vise is missing. On Debian: apt-get install cvise")
+
+
+def _general(command: Sequence[str], case: Case, script: Path, budget: int) -> Path:
+    test, before = script.with_name("interesting.sh"), count_tokens(script.read_text())
+    with warm_test.serving(case, script) as client:
+        test.write_text(f"#!/bin/sh\nexec {client}\n")
+        test.chmod(0o755)
+        done = processes.run([*command, *_TEST_LIMIT, test, script.name], script.parent, budget)
     if done.code and count_tokens(script.read_text(errors="replace")) == before:
         sys.exit(f"The peer could not reduce {case.name}:\n{done.output[-2000:]}")
     return script
+
+
+def _autodd(case: Case, script: Path, budget: int) -> Path:
+    """`runner` keeps its workers between candidates, and is the faster of its two backends."""
+    result = script.with_name("reduced.py")
+    options = ["--err-msg", case.output, "-o", result.name, "--backend", "runner", "-j", _CORES, *_TEST_LIMIT]
+    done = processes.run([case.python, "-m", "tilelang.autodd", script.name, *options], script.parent, budget)
+    if done.code and not result.exists():
+        sys.exit(f"AutoDD could not reduce {case.name}:\n{done.output[-2000:]}")
+    return result if result.exists() else script

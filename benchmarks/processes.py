@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks.cases import HANG_AFTER, Case
 
-_POLL, _GRACE = 0.25, 10
+_POLL, _GRACE, _PLAIN_LIMIT = 0.25, 10, 1800
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,17 @@ def _stop(process: psutil.Process, grace: float) -> None:
 
 
 def plainly(case: Case, script: Path) -> Measured:
-    return run([case.python, script.name], script.parent, HANG_AFTER if case.code is None else 1800, grace=0)
+    return run([case.python, script.name], script.parent, HANG_AFTER if case.code is None else _PLAIN_LIMIT, grace=0)
 
 
 def shows_failure(case: Case, plain: Measured) -> bool:
     return plain.code == case.code and bool(re.search(case.output, plain.output))
+
+
+def is_same_failure(case: Case, repro: Path) -> bool:
+    """Any two wrong results look alike, so where there is a fix, it has to cure the script."""
+    plain = plainly(case, repro)
+    if not case.fix:
+        return shows_failure(case, plain)
+    fixed = run([*case.fixed_python, repro.name], repro.parent, _PLAIN_LIMIT, grace=0)
+    return plain.code == 1 and "AssertionError" in plain.output and fixed.code == 0

@@ -35,6 +35,7 @@ def _inputs(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
         Strategy(f"{form}: feed ones", axis, types.fill_inputs(read, "ones"), bulk=True),
         Strategy(f"{form}: feed zeros", axis, types.fill_inputs(read, "zeros"), bulk=True),
         Strategy(f"{form}: feed a range", axis, types.fill_inputs(read, "arange"), bulk=True),
+        Strategy(f"{form}: feed large values", axis, types.fill_inputs(read, "large"), bulk=True),
         Strategy(f"{form}: feed random values", axis, types.fill_inputs(read, "random"), bulk=True),
         Strategy(f"{form}: shrink shapes", axis, types.shrink_shapes(read)),
         Strategy(f"{form}: drop inputs", axis, structure.drop_inputs(read), bulk=True),

@@ -104,14 +104,25 @@ def _disabled_pass(subject: Subject) -> Cause | None:
 
 def _spoiling_pass(subject: Subject) -> Cause | None:
     """Only among the script's own passes: lowering goes through states that the verifier rejects."""
-    curing = {each.ingredient for each in _curing(subject, "pass")}
+    needed = {each.ingredient: each.verdict for each in subject.claim("controls") if each.kind == "pass"}
     for event in subject.inspected.all(Passed) if subject.inspected else ():
+        verdict = needed.get(event.name.rpartition(".")[2], "same failure")
         is_lasting = event.name == subject.claim("ill_formed_after")
-        if event.name.rpartition(".")[2] in curing and (event.retyped or is_lasting):
+        if verdict != "same failure" and (event.retyped or is_lasting) and _spoils_the_input(subject, event):
             harm = f"`{event.retyped}`" if event.retyped else "TVM's verifier rejects the module"
-            evidence = f"After `{event.name}`, {harm}. Without that pass the script passes."
-            return Cause(stage="pass", name=event.name, evidence=(evidence,))
+            effect = "the script passes" if verdict == "passes" else "this failure does not show"
+            return Cause(
+                stage="pass", name=event.name, evidence=(f"After `{event.name}`, {harm}. Without that pass {effect}.",)
+            )
     return None
+
+
+def _spoils_the_input(subject: Subject, spoiling: Passed) -> bool:
+    """The search may have dropped an earlier pass that this one relies on, and then the harm is of our making."""
+    judge = subject.source_judge
+    events = judge.run(judge.runner.input.text, judge.watching(validate=True, blame=False)).all(Passed)
+    same = [event for event in events if event.name == spoiling.name]
+    return any(event.retyped if spoiling.retyped else not event.well_formed for event in same)
 
 
 def _scripts_pass(subject: Subject) -> Cause | None:

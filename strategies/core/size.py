@@ -39,6 +39,7 @@ _NOT_OPERATORS = re.compile(
 )
 _BUILD_TOKENS = 25  # a whole pipeline weighs a little more than two passes written out
 _ATEN_TOKENS = 10  # the public spelling wins even where it names its arguments
+_FILL_TOKENS = 2  # one value throughout wins over a list of values, as ones do
 _RANDOM_TOKENS = 16  # `arange` wins even where it needs a dtype and a shape
 _UNSEEDED_TOKENS = 10  # never drop the seed of what stays random
 _DEVICE_TOKENS = 60  # a script that only lowers needs no GPU, which is worth the lines that set its target
@@ -82,6 +83,7 @@ def rank(script: Script) -> Rank:
     """
     text = script.text
     weight = count_tokens(_DATA.sub(_stand_in, text)) + _BUILD_TOKENS * sum(map(is_build, script.nodes))
+    weight -= _FILL_TOKENS * text.count(".full(")
     weight += _ATEN_TOKENS * text.count("torch.ops.aten.")
     if random := len(_RANDOM.findall(text)):
         weight += random * _RANDOM_TOKENS

@@ -15,8 +15,10 @@ from strategies.core.syntax import callee, changed, expression, statement, strin
 from strategies.shared.values import Value
 
 # "real" is the content that the value had, where that is known and can matter; else the first of the others.
-Fill = Literal["real", "ones", "zeros", "arange", "random"]
+Fill = Literal["real", "ones", "zeros", "arange", "large", "random"]
 Library = Literal["torch", "np"]
+# The square of each overflows its type. One such element can do what a long sum of real values did.
+LARGE = {"float16": 256, "int8": 100, "uint8": 200, "int16": 256}
 
 
 def tensor_source(value: Value, sizes: Sequence[int], library: Library, fill: Fill, executes: bool) -> str:
@@ -24,6 +26,8 @@ def tensor_source(value: Value, sizes: Sequence[int], library: Library, fill: Fi
         return value.text
     is_float = "float" in value.dtype
     dtype = _dtype_argument(value.dtype, library)
+    if fill == "real" and executes and value.data and set(value.data) == {1}:
+        fill = "ones"
     if fill == "real":
         if value.data is not None and len(value.data) == math.prod(sizes) > 0 and (executes or not is_float):
             if library == "np":
@@ -38,6 +42,9 @@ def tensor_source(value: Value, sizes: Sequence[int], library: Library, fill: Fi
         return _random(sizes, value.dtype, library)
     if fill == "arange" and math.prod(sizes) > 1 and value.dtype != "bool":
         return _counting(sizes, value.dtype, library)
+    if fill == "large" and value.dtype in LARGE:
+        extent = sizes[0] if library == "np" and len(sizes) == 1 else tuple(sizes)
+        return f"{library}.full({extent}, {LARGE[value.dtype]}{dtype})"
     shape = ", ".join(map(str, sizes))
     if not sizes or (library == "np" and len(sizes) > 1):
         shape = f"({shape})"

@@ -11,7 +11,7 @@ from strategies.core.strategy import Edit, Propose, independent
 from strategies.graph.dataflow import Graph, Plan
 from strategies.graph.onnx_form import OnnxGraph, is_index
 from strategies.graph.structure import Reader, planned
-from strategies.graph.tensors import Fill, window
+from strategies.graph.tensors import LARGE, Fill, window
 from strategies.shared.values import Size, Value
 
 Choice = TypeVar("Choice")
@@ -135,6 +135,8 @@ def fill_inputs(read: Reader, fill: Fill) -> Propose:
     def items(graph: Graph) -> Iterable[tuple[str, str]]:
         given = graph.arguments.items if graph.arguments and (graph.script.facts.executes or fill == "zeros") else {}
         tensors = [name for name in given if graph.value(name).is_tensor]
+        if fill == "large":
+            tensors = [name for name in tensors if graph.value(name).dtype in LARGE]
         return [(name, name) for name in tensors if fill != "real" or graph.value(name).data is not None]
 
     def plan(graph: Graph, names: list[str]) -> Plan:

@@ -29,10 +29,10 @@ from strategies.core.syntax import (
 # These calls need their positional arguments, and other strategies know how to shrink those.
 _FIXED = re.compile(
     r"export|from_(exported_program|fx|onnx|source|expr)|parse_model|VirtualMachine|Schedule|map|Tensor|Buffer|Prim|"
-    r"tensor|array|arange|ones|zeros|randn|load|default_rng|(manual_)?seed|range|grid|remap|s?block|verbatim|onnx_graph|get_loops|run|"
+    r"tensor|array|arange|ones|zeros|full|randn|load|default_rng|(manual_)?seed|range|grid|remap|s?block|verbatim|onnx_graph|get_loops|run|"
     r"ReferenceEvaluator|InferenceSession|func_attr|output|Target|Dim|const"
 )
-_SHAPED = {"ones", "zeros", "export", *spellings.BUFFERS, *spellings.ALLOCATIONS}
+_SHAPED = {"ones", "zeros", "full", "export", *spellings.BUFFERS, *spellings.ALLOCATIONS}
 _ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.FloorDiv: operator.floordiv}
 
 

@@ -19,7 +19,7 @@ def written(form, inputs, nodes, outputs):
     head = "import numpy as np\nimport torch\nnp.random.seed(0)\ntorch.manual_seed(0)\n"
     run = f"vm['main'](*[{', '.join(given.values())}])"
     if form == "onnx":
-        kinds = {"float32": "float", "float64": "double"}
+        kinds = {"float32": "float", "float64": "double", "float16": "float16"}
         typed = ", ".join(f"{kinds[dtype]}{list(shape)} {name}" for name, (shape, dtype, *_) in inputs.items())
         shape, dtype, *_ = next(iter(inputs.values()))
         results = ", ".join(f"{kinds[dtype]}[{', '.join('?' * len(shape))}] {name}" for name in outputs)
@@ -55,6 +55,11 @@ GRAPH_EXAMPLES = [
     ("feed ones", (X, ONE, "a"), ({"x": given("ones")}, ONE, "a")),
     ("feed zeros", (X, ONE, "a"), ({"x": given("zeros")}, ONE, "a")),
     ("feed a range", (X, ONE, "a"), ({"x": given("arange")}, ONE, "a")),
+    (
+        "feed large values",
+        ({"x": given(dtype="float16")}, ONE, "a"),
+        ({"x": given("large", dtype="float16")}, ONE, "a"),
+    ),
     ("use inputs", (X, CHAIN, "c"), (X, [("c", "sin", "x")], "c")),
     ("simplify operators", (X, CHAIN, "c"), (X, [("a", "simplest", "x"), *CHAIN[1:]], "c")),
     ("feed random values", ({"x": given("ones")}, ONE, "a"), (X, ONE, "a")),

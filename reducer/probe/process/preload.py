@@ -9,7 +9,9 @@ import contextlib
 import functools
 import gc
 import importlib
+import inspect
 import sys
+import typing
 import warnings
 
 from ..hooks import installation
@@ -36,6 +38,8 @@ def load(modules: list[str], prelude: str) -> None:
             if root in roots and "tvm" in roots:
                 with contextlib.suppress(Exception):
                     warm()
+    # TVMScript's decorators call `inspect.stack`, whose first use resolves the path of every module that is loaded.
+    inspect.getmodule(compile("", "no file", "exec"))
     sys.stdout.flush()
     sys.stderr.flush()
     gc.freeze()  # a collection in a child would otherwise copy every page that it visits
@@ -59,7 +63,11 @@ def _warm_torch() -> None:
     registry = importlib.import_module("torch._export.utils")
     if hasattr(registry, "_materialize_cpp_cia_ops"):
         vars(registry)["_materialize_cpp_cia_ops"] = functools.cache(registry._materialize_cpp_cia_ops)
-    from_exported_program(torch.export.export(torch.nn.ReLU(), (torch.ones(2),)))
+    # It also evaluates an annotation 23,000 times, and only `typing` caches those.
+    if hasattr(torch._ops, "Callable"):
+        vars(torch._ops)["Callable"] = typing.Callable
+    dynamic = ({0: torch.export.Dim.AUTO},) if hasattr(torch.export.Dim, "AUTO") else None  # loads much of SymPy
+    from_exported_program(torch.export.export(torch.nn.ReLU(), (torch.ones(2),), dynamic_shapes=dynamic))
 
 
 def _warm_onnx() -> None:
