@@ -7,7 +7,7 @@ from collections.abc import Collection
 from strategies.core.strategy import Axis, Strategy
 from strategies.graph import onnx_form, operands, relax_form, structure, types
 from strategies.graph.forms import FORMS
-from strategies.ir import arithmetic, buffers, devices, functions, kernels, relax, te, tir
+from strategies.ir import arithmetic, buffers, devices, functions, kernels, relax, schedules, te, tir
 from strategies.onnx import hoisting, subgraphs
 from strategies.options import config, passes
 from strategies.python import expressions, inlining, literals, naming, parameters, seen, statements, tensors
@@ -133,6 +133,8 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("use a layer", "model", layers.use_layer),
     Strategy("unwrap the module", "ir", functions.unwrap_module),
     Strategy("respell as TE", "ir", te.respell),
+    Strategy("name loops", "passes", schedules.name_loops),
+    Strategy("unwrap a lone buffer", "python", kernels.unwrap_lone_argument),
     Strategy("use a named pipeline", "passes", passes.use_pipeline),
     Strategy("delete statements alone", "python", statements.delete, tidy=False),
     Strategy("delete imported names", "python", statements.delete_imported_names, bulk=True),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 import re
 
 from reducer.findings.subject import Subject
@@ -15,21 +16,36 @@ from strategies.ingredients import plain
 
 
 def find(subject: Subject) -> list[Place]:
-    """Variables keep their flattened names until late, so the last script that has them all tells which remain."""
     places = {name: place for graph in subject.observed.record.graphs.values() for name, place in graph.places.items()}
     if not subject.steps[0]:
         return []
     final = subject.script
     count = len(_nodes(final)) + sum(is_bare_layer(final, node) for node in final.nodes)
-    labels = {node.label for node in _nodes(Script(subject.steps[0])) if isinstance(node.syntax, ast.stmt)}
-    for text in reversed(subject.steps):
+    nodes = flattened_nodes(subject.steps, count)
+    named = [(node, node.outputs[0]) for node in nodes if node.outputs and _remains(node, subject)]
+    found = [(node, name, places.get(name, "") if places else name) for node, name in named]
+    return [Place(_name(node), subject.trace(place), name) for node, name, place in found if place]
+
+
+def flattened_nodes(steps: list[str], count: int) -> list[Node]:
+    """Follow the last script's `count` nodes back to a script in which they still have their flattened names."""
+    labels = {node.label for node in _nodes(Script(steps[0])) if isinstance(node.syntax, ast.stmt)}
+    later: list[Node] = []
+    followed: list[Node] = []
+    for text in reversed(steps):
         nodes = _nodes(Script(text))
-        if len(nodes) > count:  # which of these remain is not known
-            return []
-        if nodes and all(node.label in labels for node in nodes):
-            named = [(node, node.outputs[0]) for node in nodes if node.outputs and _remains(node, subject)]
-            found = [(node, name, places.get(name, "") if places else name) for node, name in named]
-            return [Place(_name(node), subject.trace(place), name) for node, name, place in found if place]
+        if not later:  # so far the model has been a bare layer
+            followed = nodes if len(nodes) == count else []
+        elif len(nodes) == len(later):  # an edit that removes no node keeps their order
+            followed = [earlier for earlier, node in zip(nodes, later) if node in followed]
+        else:
+            by_outputs = collections.defaultdict(list)
+            for node in nodes:
+                by_outputs[node.outputs].append(node)
+            followed = [by_outputs[node.outputs][0] for node in followed if len(by_outputs[node.outputs]) == 1]
+        if nodes and all(node.label in labels for node in followed):
+            return followed
+        later = nodes
     return []
 
 

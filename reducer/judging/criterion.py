@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from reducer.judging import messages
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
-from reducer.probe.protocol import PARTIAL_BLOCK, Watch
+from reducer.probe.protocol import UNFIT_BLOCK, Watch
 from reducer.running.runner import Setting
 from strategies.core.syntax import callee
 
@@ -104,7 +104,7 @@ class Criterion:
             return "the failure does not end the script"
         if self.pattern and not failure.audited and not self._is_restated and not failure.contains(self.pattern):
             return "--signature is not in it"
-        harmless = set() if failure.comparison else {PARTIAL_BLOCK}
+        harmless = set() if failure.comparison else {UNFIT_BLOCK}
         if added := outcome.hazards(failure) - self.hazards - harmless:
             return f"it has {' and '.join(sorted(added))}"
         if self.pinned and failure.comparison:

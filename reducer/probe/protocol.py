@@ -14,7 +14,7 @@ Mode = Literal["fork", "fresh", "command"]
 CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
 CANNOT_CONFINE = "tvm-reduce cannot confine this run: "
 INTERPRETER = "an interpreter of the TIR as written"  # one of the references
-PARTIAL_BLOCK = "a block that covers only part of its domain"  # a hazard only where values are compared
+UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
 

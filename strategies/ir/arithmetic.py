@@ -9,7 +9,7 @@ from strategies.core import spellings
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, replace
 from strategies.core.syntax import callee, children, dotted, elements, find, value_of
-from strategies.ir.tir import within
+from strategies.ir.tir import keeps_blocks, within
 
 _DECLARATIONS = {"match_buffer", *spellings.ALLOCATIONS, *spellings.SYMBOLS}
 _REGIONS = ("reads", "writes")
@@ -22,8 +22,11 @@ def _extents(script: Script) -> list[ast.expr]:
     return [each for call in calls if isinstance(call, ast.Call) for each in call.args if find(each, ast.BinOp)]
 
 
-def _roots(statement: ast.stmt) -> list[ast.expr]:
+def _roots(script: Script, statement: ast.stmt) -> list[ast.expr]:
     value = value_of(statement)
+    if keeps_blocks(script):
+        is_store = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Subscript)
+        return [value] if value and is_store else []
     if isinstance(statement, ast.If | ast.While):
         return [statement.test]
     if isinstance(statement, ast.AugAssign):
@@ -56,7 +59,7 @@ def _is_dtype(node: ast.expr) -> bool:
 
 def _expressions(script: Script) -> list[ast.expr]:
     """The computed values, indices and conditions; outermost first."""
-    nodes = [*_extents(script), *(root for statement in within(script, ast.stmt) for root in _roots(statement))]
+    nodes = [*_extents(script), *(root for statement in within(script, ast.stmt) for root in _roots(script, statement))]
     for node in nodes:
         nodes += _indices(node) or _operands(node)
     return [node for node in nodes if not isinstance(node, ast.Constant | ast.Slice | ast.Tuple)]

@@ -11,10 +11,12 @@ from strategies.core.script import Patch, Script
 from strategies.core.strategy import Edit, Edits, Propose, independent
 from strategies.core.syntax import (
     argument,
+    assignment,
     callee,
     describe,
     elements,
     expression,
+    find,
     is_build,
     is_prim_func,
     is_relax_function,
@@ -92,6 +94,20 @@ def feed(fill: Fill) -> Propose:
         return Edits([name for _, name, _ in items], combine)
 
     return propose
+
+
+@independent
+def unwrap_lone_argument(script: Script) -> Iterator[Edit]:
+    """A list of one buffer becomes that buffer."""
+    for definition in script.all(ast.Assign):
+        arguments = Arguments.find(script, definition.value, ["buffer"])
+        wrapped = next((call for call in find(definition, ast.Call) if callee(call) == "map"), None)
+        users = [script.parent(use) for use in script.names.uses_of(definition.targets[0])]
+        is_unpacked = all(isinstance(user, ast.Starred | ast.Subscript) for user in users)
+        if callee(definition.value) == "list" and arguments and wrapped and is_unpacked:
+            name = expression("buffer")
+            tensor = ast.Call(wrapped.args[0], [arguments.items["buffer"]], [])
+            yield Edit(describe(definition), {definition: assignment(name, tensor), **dict.fromkeys(users, name)})
 
 
 @independent

@@ -40,6 +40,11 @@ def prim_funcs(script: Script) -> list[ast.FunctionDef]:
     return [] if script.facts.fragile else list(filter(is_prim_func, script.all(ast.FunctionDef)))
 
 
+def keeps_blocks(script: Script) -> bool:
+    """A primitive relies on each block visiting its domain and writing each element once, and TVM checks neither."""
+    return script.facts.compares and bool(script.calls("Schedule"))
+
+
 def within(script: Script, kind: type[Node]) -> list[Node]:
     return [node for function in prim_funcs(script) for each in function.body for node in find(each, kind)]
 
@@ -171,7 +176,7 @@ def unwrap_blocks(script: Script) -> Iterator[Edit]:
 @independent
 def drop_axes(script: Script) -> Iterator[Edit]:
     """A block axis becomes 0."""
-    for block in within(script, ast.With):
+    for block in [] if keeps_blocks(script) else within(script, ast.With):
         for statement, bound in axes_of(block).items():
             call = value_of(statement)
             assert isinstance(call, ast.Call)

@@ -88,6 +88,19 @@ EXAMPLES = [
         "A = te.compute((4,), lambda i: B[i] * 2, 'A')\nmain = te.create_prim_func([A])",
     ),
     (
+        "name loops",
+        "sch.split(sch.get_loops('B')[0], [None, 4])\nsch.split(sch.get_loops('B')[1], [None, 2])\n"
+        "sch.reorder(sch.get_loops('B')[2], sch.get_loops('B')[1])\nsch.compute_at('A', sch.get_loops('B')[1])\n"
+        "sch.unroll(sch.get_loops('B')[0])",
+        "i, j = sch.split(sch.get_loops('B')[0], [None, 4])\nk, l = sch.split(j, [None, 2])\n"
+        "sch.reorder(l, k)\nsch.compute_at('A', l)\nsch.unroll(sch.get_loops('B')[0])",
+    ),
+    (
+        "unwrap a lone buffer",
+        "buffers = list(map(tensor, [ones(2)]))\nrun(*buffers)\nuse(buffers[0])",
+        "buffer = tensor(ones(2))\nrun(buffer)\nuse(buffer)",
+    ),
+    (
         "te: skip stages",
         te_stages("b = te.compute((4,), lambda i: a[i] + 1)", "c = te.compute((4,), lambda i: b[i] * 2)"),
         te_stages("c = te.compute((4,), lambda i: a[i] * 2)"),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from reducer.findings.origin import flattened_nodes
 from reducer.findings.trigger import rule
 from strategies import remedies
 
@@ -59,3 +60,19 @@ def test_a_remedy(remedy, arguments, before, after):
 )
 def test_a_rule_says_no_more_than_the_rows_do(outcomes, sentence):
     assert rule("width", outcomes) == f"It fails for {sentence}"
+
+
+def test_an_operator_is_traced_through_respelling_cutting_and_renaming():
+    def model(*lines):
+        body = "".join(f"        {line}\n" for line in lines)
+        return f"class Model(torch.nn.Module):\n    def forward(self, x):\n{body}torch.export.export(Model(), (ones,))"
+
+    aten = "torch.ops.aten.add.Tensor"
+    steps = [
+        model(f"add_1 = {aten}(x, x)", f"add_2 = {aten}(add_1, x)", f"add_3 = {aten}(add_2, x)", "return add_3"),
+        model(f"add_1 = {aten}(x, x)", f"add_2 = {aten}(add_1, x)", "return add_2"),
+        model("add_1 = torch.add(x, x)", "add_2 = torch.add(add_1, x)", "return add_2"),
+        model("add_2 = torch.add(x, x)", "return add_2"),
+        model("return x + x"),
+    ]
+    assert [node.outputs for node in flattened_nodes(steps, 1)] == [("add_2",)]

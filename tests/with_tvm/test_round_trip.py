@@ -106,4 +106,4 @@ def test_a_traced_model_names_its_layers():
     model = TracedModel(torch.fx.symbolic_trace(torch.nn.Sequential(torch.nn.Linear(2, 2).half())), [((2,), "float16")])
     assert model.operators() == ["Linear"]
     assert list(model.written().layers.values()) == ["torch.nn.Linear(in_features=2, out_features=2).to(torch.float16)"]
-    assert list(model.written().places.values()) == ["0"]
+    assert list(model.written().places.values()) == ["module 0"]

@@ -158,7 +158,9 @@ def _place(node: Any) -> str:
     path = re.sub(r"^L\['self'\]\.?", "", paths[-1]) if paths else ""
     frames = [(file, line) for file, line in _FRAME.findall(meta.get("stack_trace") or "") if not file.startswith(own)]
     line = f"{os.path.basename(frames[-1][0])}:{frames[-1][1]}" if frames else ""
-    return f"{path} ({line})" if path and line else path or line
+    if path and line:
+        return f"{path} ({line})"
+    return f"module {path}" if path else line  # a layer in a bare Sequential has no line, and a number for its path
 
 
 def _weight(tensor: Any) -> str:

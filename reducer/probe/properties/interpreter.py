@@ -60,8 +60,8 @@ def rehearse(function: Any) -> set[str]:
             if (buffer := versions.parameter_buffer(function, parameter)) is not None:
                 machine.hazards |= {ZERO_EXTENT for size in buffer.shape if getattr(size, "value", 1) == 0}
         machine.statement(function.body)()
-        if any(highest < last for highest, last in machine.axes.values()):
-            machine.hazards.add(protocol.PARTIAL_BLOCK)
+        if any(highest != last for highest, last in machine.axes.values()):
+            machine.hazards.add(protocol.UNFIT_BLOCK)
     return machine.hazards
 
 
