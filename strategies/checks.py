@@ -1,4 +1,4 @@
-"""The assertion that ends a flattened script.
+"""The assertion that ends a script with a wrong result.
 
 Where only we can compute the expected value, it is `...` during the search and the probe supplies it. What is
 delivered has the value written out.
@@ -6,13 +6,32 @@ delivered has the value written out.
 
 from __future__ import annotations
 
+import ast
 import re
+from collections.abc import Iterator
 
+from strategies.core.checks import is_comparison
 from strategies.core.facts import Facts
+from strategies.core.script import Script
+from strategies.core.strategy import Edit, independent
+from strategies.core.syntax import callee, changed, describe
 from strategies.graph.tensors import nested
 
 _PLACEHOLDER = re.compile(r"(?m)(^\s*(?:assert )?[\w.]+(?:close|equal)\(.*), \.\.\.(?=[,)])")
 _MOST_WRITTEN = 64  # elements
+
+
+@independent
+def use_placeholder(script: Script) -> Iterator[Edit]:
+    """In a script that was not flattened, our reference takes the place of the script's code for the same value."""
+    for check in filter(is_comparison, script.nodes) if script.facts.has_own_reference else ():
+        is_whole = isinstance(script.parent(check), ast.Expr | ast.Assert) and callee(check).endswith(
+            ("close", "equal")
+        )
+        if isinstance(check, ast.Call) and is_whole and len(check.args) > 1 and not has_placeholder(describe(check)):
+            for actual in check.args[:2]:
+                restated = changed(check, args=[actual, ast.Constant(...), *check.args[2:]])
+                yield Edit(describe(restated), {check: restated}, keeps_meaning=True)
 
 
 def has_placeholder(text: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from strategies import checks
 from strategies.core.strategy import Axis, Strategy
 from strategies.graph import onnx_form, operands, relax_form, structure, types
 from strategies.graph.forms import FORMS
@@ -49,6 +50,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("only lower", "python", devices.only_lower),
     Strategy("drop parameter sets", "python", parameters.drop_parameter_sets),
     Strategy("call the test directly", "python", parameters.call_directly),
+    Strategy("use our reference", "python", checks.use_placeholder),
     Strategy("return one result", "ir", relax.return_one),
     Strategy("drop annotations", "ir", relax.drop_annotations, bulk=True),
     Strategy("unwrap dataflow blocks", "ir", relax.unwrap_dataflow, bulk=True),
@@ -84,6 +86,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("tir: feed a range", "ir", kernels.feed("arange"), bulk=True),
     Strategy("tir: feed random values", "ir", kernels.feed("random"), bulk=True),
     Strategy("te: skip stages", "ir", te.skip_stages),
+    Strategy("te: drop parameters", "ir", te.drop_parameters),
     Strategy("tir: drop noise", "ir", tir.drop_noise, bulk=True),
     Strategy("tir: respell jumps", "ir", tir.respell_jumps, bulk=True),
     Strategy("tir: drop statements", "ir", tir.drop_statements),

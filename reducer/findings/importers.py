@@ -7,7 +7,7 @@ import re
 
 from reducer.findings.subject import Subject
 from reducer.judging import messages
-from reducer.probe.protocol import Raised, Shown
+from reducer.probe.protocol import NUMPY, Raised, Shown
 from reducer.result import Cause
 from strategies.core.script import Script
 from strategies.core.size import is_bare_layer
@@ -69,7 +69,9 @@ def _without_each_attribute(script: Script) -> list[tuple[str, str]]:
 def lone_operator(subject: Subject) -> Cause | None:
     """Its converter or its kernel is wrong; which, we cannot tell."""
     operators, signature = _operators(subject), subject.result.signature
-    if not signature.comparison or len(operators) != 1 or not subject.claim("build").importer:
+    if not signature.comparison or len(operators) != 1:
+        return None
+    if not subject.claim("build").importer and signature.comparison.reference != NUMPY:
         return None
     evidence = f"`{operators[0]}` alone gives the wrong result, and no one pass of the build accounts for it."
     return Cause(name=operators[0], evidence=(evidence,))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from reducer.judging import messages
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
-from reducer.probe.protocol import UNFIT_BLOCK, Watch
+from reducer.probe.protocol import FOR_SOME_INPUTS, UNFIT_BLOCK, Watch
 from reducer.running.runner import Setting
 from strategies.core.syntax import callee
 
@@ -66,6 +66,7 @@ class Criterion:
             with_data=self.executes,
             run_hazards=self.has_facts and signature.stage == "run",
             audit=signature.audited and signature.name not in ("well-formed", "same structure"),
+            reference=signature.comparison.reference if signature.comparison else "",
             blame=bool(self.pinned) and not self.setting.is_alone,
             seed=signature.is_unjudged,
             tvm_backtrace=self.tvm_backtrace,
@@ -104,7 +105,8 @@ class Criterion:
             return "the failure does not end the script"
         if self.pattern and not failure.audited and not self._is_restated and not failure.contains(self.pattern):
             return "--signature is not in it"
-        harmless = set() if failure.comparison else {UNFIT_BLOCK}
+        harmless = {f"{name}{FOR_SOME_INPUTS}" for name in self.hazards}
+        harmless |= set() if failure.comparison else {UNFIT_BLOCK}
         if added := outcome.hazards(failure) - self.hazards - harmless:
             return f"it has {' and '.join(sorted(added))}"
         if self.pinned and failure.comparison:

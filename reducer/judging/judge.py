@@ -14,12 +14,13 @@ from reducer.judging.criterion import Criterion, agrees
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
 from reducer.judging.verdicts import Verdicts
-from reducer.probe.protocol import INTERPRETER, Watch
+from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS, Watch
 from reducer.running.runner import Limits, Runner
 from reducer.search.cancel import Cancel
 from strategies.core.facts import Facts
 from strategies.shared.values import Value
 
+_OWN_REFERENCES = (INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS)
 _LEAST_LIMIT = 4.0  # seconds; leaves room for a busy machine
 Self = TypeVar("Self", bound="Judge")
 
@@ -103,6 +104,7 @@ class Judge:
             executes=self.criterion.executes,
             compares=self.signature.comparison is not None,
             compares_values=getattr(self.signature.comparison, "nature", "") == "values",
+            has_own_reference=getattr(self.signature.comparison, "reference", "") in _OWN_REFERENCES,
             fragile=self._is_fragile(outcome),
             frozen=frozenset(self.signature.frozen),
         )
@@ -111,7 +113,7 @@ class Judge:
         """Whether a stray access of our making could imitate the failure, with no interpreter to tell."""
         failure = self.failure(outcome) or self.signature
         if failure.comparison:
-            return failure.comparison.reference != INTERPRETER
+            return failure.comparison.reference not in (INTERPRETER, TENSOR_EXPRESSIONS)
         if failure.stage != "run" or failure.name not in ("SIGSEGV", "SIGBUS", "SIGABRT", "hang"):
             return False
         runs_relax = any(step.kind == "load" for step in outcome.record.steps.values())

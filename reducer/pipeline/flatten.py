@@ -32,6 +32,8 @@ def flatten(judge: Judge, observed: Outcome, degradations: Degradations) -> Flat
     member = family.in_use(imports.libraries(judge.runner.input))
     if failure is None or failure.is_unjudged or failure.last_step is None or not (member and member.prints_own_source):
         return None
+    if failure.comparison and failure.comparison.reference == protocol.TENSOR_EXPRESSIONS:
+        return None  # the fault is already in the TIR that we would write
     reason = ""
     with degradations.tolerating("flattening"):
         record = _with_real_values(judge, observed, failure)

@@ -55,8 +55,8 @@ def _is_what_the_script_means(runner: Runner, failure: Signature, outcome: Outco
     """A wrong value that we found is why the script fails only if it fails no more once that value is right."""
     if not (failure.comparison and failure.audited and outcome.code):
         return True
-    watch, limits = protocol.Watch(facts=False, mend=True), Limits(3 * outcome.seconds + 60)
-    mended = outcomes.read(runner.run(runner.input.text, setting, watch, limits))
+    watch = protocol.Watch(facts=False, mend=True, reference=failure.comparison.reference)
+    mended = outcomes.read(runner.run(runner.input.text, setting, watch, Limits(3 * outcome.seconds + 60)))
     return not mended.code or (bool(mended.failures) and mended.failures[0].frozen != failure.frozen)
 
 

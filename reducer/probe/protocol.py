@@ -13,8 +13,12 @@ from .wire import Wire
 Mode = Literal["fork", "fresh", "command"]
 CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
 CANNOT_CONFINE = "tvm-reduce cannot confine this run: "
-INTERPRETER = "an interpreter of the TIR as written"  # one of the references
+# Some of the references.
+INTERPRETER = "an interpreter of the TIR as written"
+ONE_AT_A_TIME = "one operator at a time"
+NUMPY, TENSOR_EXPRESSIONS = "NumPy's operators", "an interpreter of the tensor expressions"
 UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
+FOR_SOME_INPUTS = " for some inputs"  # ends the name of a hazard that lies behind a condition on data
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
 
@@ -29,6 +33,7 @@ class Watch:
     observe: bool = False  # record all that flattening needs
     audit: bool = False  # when the script ends, look for a property that its steps break
     mend: bool = False  # hand the script our reference's values in place of TVM's
+    reference: str = ""  # the one that has earned trust on the input
     blame: bool = False  # of a wrong result, find the first operator that is wrong
     cut: int | None = None  # also print the module that this step made
     store: str = ""  # a folder in which to save the real value of every variable...

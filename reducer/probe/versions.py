@@ -80,7 +80,7 @@ def dtype_of(expression: Any) -> str:
 
 
 def buffer_of(access: Any) -> Any:
-    return access.buffer if hasattr(type(access), "buffer") else access.source
+    return next(getattr(access, name) for name in ("buffer", "source", "dest") if hasattr(type(access), name))
 
 
 def parameter_buffer(function: Any, parameter: Any) -> Any:

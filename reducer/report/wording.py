@@ -7,6 +7,7 @@ import re
 
 from reducer.judging import messages
 from reducer.judging.signature import Signature
+from reducer.probe import protocol
 from reducer.report import privacy
 from reducer.result import Cause, Result
 
@@ -19,7 +20,10 @@ _FRONTENDS = {
     "from_exported_program": "PyTorch frontend",
     "from_fx": "PyTorch FX frontend",
 }
-_REFERENCES = {"one operator at a time": "building and running each operator of the module alone"}
+_REFERENCES = {
+    protocol.ONE_AT_A_TIME: "building and running each operator of the module alone",
+    protocol.NUMPY: "computing each operator alone, in NumPy where it has that operator",
+}
 _MARKUP = re.compile(r"[<>|*\[\]\\&~@#]|\b_|_\b")
 _TITLE_WIDTH = 160
 _MESSAGE_LINES, _LINE_WIDTH = 14, 300

@@ -31,6 +31,7 @@ _COMMENT_LINE = re.compile(r"(?m)^\s*#.*$")
 _DATA = re.compile(r"(?:(?<=\.tensor\()|(?<=\.array\())\[(?:[^a-df-z()]|True|False)*\]|(?<= = )\{[^{}:\n]*\}")
 _RANDOM = re.compile(r"\b(?:randn?|randint|uniform|normal|standard_normal)\(")
 _SEEDED_GENERATOR = re.compile(r"(default_rng|RandomState)\(\w")
+_ONNX_SYMBOL = re.compile(r"[\[ ][A-Za-z_]\w*(?=(?:, [\w?]+)*\] \w)")  # a static size wins, and can then shrink
 _NUMBER = re.compile(r"(?<![\w.])\d{1,30}")
 STORED = "repro_tensors/"  # in the path of each real tensor that a candidate loads
 _NOT_OPERATORS = re.compile(
@@ -84,6 +85,7 @@ def rank(script: Script) -> Rank:
     text = script.text
     weight = count_tokens(_DATA.sub(_stand_in, text)) + _BUILD_TOKENS * sum(map(is_build, script.nodes))
     weight -= _FILL_TOKENS * text.count(".full(")
+    weight += len(_ONNX_SYMBOL.findall(text)) if "opset_import" in text else 0
     weight += _ATEN_TOKENS * text.count("torch.ops.aten.")
     if random := len(_RANDOM.findall(text)):
         weight += random * _RANDOM_TOKENS

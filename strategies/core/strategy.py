@@ -28,7 +28,7 @@ class Edit:
 
     label: str  # the engine recognises an edit that failed before by this
     patch: Patch
-    only_inlines: bool = False  # it puts a variable's value for its name, which even a check allows
+    keeps_meaning: bool = False  # it only puts one spelling of a value for another, which even a check allows
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def independent(find: Callable[[Script], Iterable[Edit]]) -> Propose:
 
 
 def _is_allowed(script: Script, edit: Edit) -> bool:
-    return script.frozen.isdisjoint(edit.patch) if edit.only_inlines else script.allows(edit.patch)
+    return script.frozen.isdisjoint(edit.patch) if edit.keeps_meaning else script.allows(edit.patch)
 
 
 def with_imports(script: Script, lines: Sequence[str]) -> dict[Any, Any]:

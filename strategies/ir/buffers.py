@@ -19,14 +19,13 @@ from strategies.core.syntax import (
     elements,
     expression,
     find,
-    integer,
     is_launch,
     is_macro,
     reads,
     string,
     substitution,
 )
-from strategies.ir.kernels import compiled_calls, direct_calls
+from strategies.ir.kernels import compiled_calls, direct_calls, without_argument
 from strategies.ir.tir import declares, prim_funcs, within, without
 
 
@@ -139,19 +138,16 @@ def drop_parameters(script: Script) -> Iterator[Edit]:
         through_relax.setdefault(dotted(call.args[0]).rpartition(".")[2], []).append(elements(call.args[1]))
     runs = compiled_calls(script)
     for function in prim_funcs(script):
-        direct = list(direct_calls(script, function, runs))
+        direct = list(direct_calls(script, function.name, [each.arg for each in function.args.args], runs))
         given = list(through_relax.get(function.name, []))
-        given += [list(each.arguments.items.values()) for each in direct]
         if is_macro(function):
             given += [call.args for call in script.calls(function.name)]
-        positions = [position for call in direct for position in call.positions]
         for index, parameter in enumerate(function.args.args):
             uses = script.names.uses_of(parameter)
             match = script.parent(uses[0]) if len(uses) == 1 else None
             is_passed = all(index < len(arguments) for arguments in given)
-            if not uses and is_passed and index not in map(integer, positions):
-                patch: dict[Any, Any] = dict.fromkeys([parameter, *(arguments[index] for arguments in given)])
-                patch |= {each: ast.Constant(old - 1) for each in positions if (old := integer(each) or 0) > index}
+            if not uses and is_passed and (patch := without_argument(direct, index)) is not None:
+                patch |= dict.fromkeys([parameter, *(arguments[index] for arguments in given)])
                 yield Edit(f"{function.name}({parameter.arg})", patch)
             elif isinstance(match, ast.Call) and callee(match) == "match_buffer":
                 kind = patched(changed(match, func=expression("T.Buffer")), {uses[0]: None})

@@ -17,6 +17,7 @@ from strategies.core.syntax import (
     elements,
     expression,
     find,
+    integer,
     is_build,
     is_prim_func,
     is_relax_function,
@@ -50,16 +51,24 @@ def compiled_calls(script: Script) -> list[tuple[str | None, ast.Call]]:
 
 
 def direct_calls(
-    script: Script, function: ast.FunctionDef, runs: list[tuple[str | None, ast.Call]]
+    script: Script, function: str, names: list[str], runs: list[tuple[str | None, ast.Call]]
 ) -> Iterator[DirectCall]:
     """Those of the `compiled_calls` that fit this PrimFunc; of those that share their arguments, one."""
-    names = [each.arg for each in function.args.args]
-    calls = (call for name, call in runs if name in (None, "main", function.name))
+    calls = (call for name, call in runs if name in (None, "main", function))
     found = {each.holder: each for call in calls if (each := Arguments.of_call(script, call, names))}
     for holder, arguments in found.items():
         items = (each for each in script.nodes if isinstance(each, ast.Subscript) and not script.in_tir(each))
         lists = ((each, Arguments.find(script, each.value, names)) for each in items)
         yield DirectCall(arguments, [each.slice for each, its in lists if its and its.holder is holder])
+
+
+def without_argument(calls: list[DirectCall], index: int) -> dict[Any, Any] | None:
+    """None where the script reads that argument afterwards."""
+    positions = [position for call in calls for position in call.positions]
+    if index in map(integer, positions):
+        return None
+    patch: dict[Any, Any] = {list(call.arguments.items.values())[index]: None for call in calls}
+    return patch | {each: ast.Constant(old - 1) for each in positions if (old := integer(each) or 0) > index}
 
 
 def feed(fill: Fill) -> Propose:
@@ -72,7 +81,7 @@ def feed(fill: Fill) -> Propose:
             call
             for each in functions
             if len(each.args.args) == len(values)
-            for call in direct_calls(script, each, runs)
+            for call in direct_calls(script, each.name, [parameter.arg for parameter in each.args.args], runs)
         ]
         items = [
             (call.arguments, name, value)

@@ -25,6 +25,7 @@ from strategies.core.syntax import (
     writes,
 )
 from strategies.ir.buffers import declarations, shape_of
+from strategies.ir.kernels import compiled_calls, direct_calls, without_argument
 from strategies.ir.tir import axes_of, prim_funcs
 
 
@@ -94,3 +95,15 @@ def skip_stages(script: Script) -> Iterator[Edit]:
             )
         if loads:
             yield Edit(f"{assigned_name(stage)} is constant", {rule.body: ast.Constant(1.0)})
+
+
+@independent
+def drop_parameters(script: Script) -> Iterator[Edit]:
+    """A placeholder that no stage reads goes, with its argument in each call."""
+    for made in script.calls("create_prim_func"):
+        tensors = elements(made.args[0]) if made.args else []
+        calls = list(direct_calls(script, "main", list(map(describe, tensors)), compiled_calls(script)))
+        for index, tensor in enumerate(tensors):
+            is_unread = callee(script.resolved(tensor)) == "placeholder" and len(script.names.uses_of(tensor)) <= 1
+            if is_unread and (patch := without_argument(calls, index)) is not None:
+                yield Edit(describe(tensor), {**patch, tensor: None})

@@ -147,7 +147,7 @@ def variables(script: Script) -> Iterator[Edit]:
             continue
         uses, value = _uses(script, definition), definition.value
         if uses and (_is_short(value) or (len(uses) == 1 and _stays_readable(script, value, uses[0]))):
-            yield Edit(describe(definition), {definition: None, **dict.fromkeys(uses, value)}, only_inlines=True)
+            yield Edit(describe(definition), {definition: None, **dict.fromkeys(uses, value)}, keeps_meaning=True)
 
 
 def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
@@ -160,6 +160,10 @@ def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
     is_indexed = isinstance(user, ast.Subscript) and user.value is use
     if script.in_tir(use) and (is_indexed or callee(value) in spellings.ALLOCATIONS or ".axis." in dotted(value)):
         return False  # a buffer or an axis keeps its name
+    if callee(value) in ("compute", "placeholder") and any(
+        isinstance(each, ast.Lambda) for each in script.ancestors(use)
+    ):
+        return False  # one stage a line; and a lambda may run more than once
     if applies_pass(value) and (applies_pass(user) or is_build(user)):
         return False  # one pass a line
     width = len(describe(script.statement_of(use))) - len(use.id) + len(ast.unparse(value))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, remove
@@ -40,7 +41,8 @@ def use_layer(script: Script) -> Iterator[Edit]:
         if len(graph.function.body) > 1 or len(graph.parameters) != 1 or not isinstance(call, ast.Call):
             continue
         owner, rest = script.parent(graph.function), call.args[dotted(call).startswith("torch.") :]
-        name, shape = callee(call).replace("_", ""), graph.value(next(iter(graph.parameters))).shape or ()
+        (parameter,), inputs = graph.parameters, {}
+        name, shape = callee(call).replace("_", ""), graph.value(parameter).shape or ()
         if dotted(call).startswith("self."):
             made = [each.value for each in script.all(ast.Assign) if dotted(each.targets[0]) == dotted(call)]
         elif name in _LAYERS:
@@ -48,12 +50,15 @@ def use_layer(script: Script) -> Iterator[Edit]:
         elif name == "interpolate":
             made = [changed(call, func=expression("torch.nn.Upsample"), args=rest)]
         elif name == "groupnorm" and len(rest) == 1 and len(shape) > 1:
-            made = [expression(f"torch.nn.GroupNorm({describe(rest[0])}, {shape[1]}, affine=False)")]
+            channels = 2 if set(shape) == {1} else shape[1]  # the layer refuses a group of one value
+            made = [expression(f"torch.nn.GroupNorm({describe(rest[0])}, {channels}, affine=False)")]
+            wider = replace(graph.value(parameter), shape=(shape[0], channels, *shape[2:]))
+            inputs = graph.write(replace(graph.unchanged(), inputs={parameter: wider})) if wider.shape != shape else {}
         else:
             continue
         instances = [script.parent(use) for use in script.names.uses_of(owner)]
         if made:
-            yield Edit(name, {owner: None, **dict.fromkeys(instances, made[0])})
+            yield Edit(name, {**inputs, owner: None, **dict.fromkeys(instances, made[0])})
         if made and callee(graph.export) == "from_fx":  # fx traces into a layer that is the whole model
             held = ast.Call(expression("torch.nn.Sequential"), made[:1], [])
             yield Edit(f"{name} in a Sequential", {owner: None, **dict.fromkeys(instances, held)})

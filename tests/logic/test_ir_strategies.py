@@ -101,6 +101,17 @@ EXAMPLES = [
         "buffer = tensor(ones(2))\nrun(buffer)\nuse(buffer)",
     ),
     (
+        "te: drop parameters",
+        "a = te.placeholder((2,))\nb = te.compute((2,), f)\nargs = [x, y]\n"
+        "tvm.compile(te.create_prim_func([a, b]))(*args)\nuse(args[1])",
+        "b = te.compute((2,), f)\nargs = [y]\ntvm.compile(te.create_prim_func([b]))(*args)\nuse(args[0])",
+    ),
+    (
+        "use our reference",
+        "def slow(x):\n    return x\nassert_allclose(slow(a), out.numpy(), rtol=0.1)",
+        "assert_allclose(out.numpy(), ..., rtol=0.1)",
+    ),
+    (
         "te: skip stages",
         te_stages("b = te.compute((4,), lambda i: a[i] + 1)", "c = te.compute((4,), lambda i: b[i] * 2)"),
         te_stages("c = te.compute((4,), lambda i: a[i] * 2)"),
@@ -171,7 +182,7 @@ EXAMPLES = [
 
 @pytest.mark.parametrize(("name", "text", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
 def test_offers(name, text, expected):
-    assert_offers(name, text, expected, replace(FACTS, executes=text == THROUGH_RELAX))
+    assert_offers(name, text, expected, replace(FACTS, executes=text == THROUGH_RELAX, has_own_reference=True))
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ def install() -> None:
         if member.root == member.core:
             for hooks in (passes, running, schedules, printing):
                 when_imported(member.core, functools.partial(hooks.install, member))
+            when_imported(f"{member.core}.te", running.follow_tensor_expressions)
         when_imported(member.root, functools.partial(compiling.install, member))
     for name in family.of_all(lambda member: member.pass_modules):
         when_imported(name, pass_sources.wrap_factories)

@@ -11,7 +11,7 @@ from typing import Any
 from .. import events, versions
 from ..models.literals import as_array, describe, leaves, literal
 from ..patching import Call, hook, when_imported
-from ..properties import executions, hazards, outputs
+from ..properties import executions, hazards, outputs, tensor_expressions
 from ..properties.executions import Execution
 from ..shared import family, record, values
 from . import steps
@@ -31,6 +31,16 @@ def install(member: family.Member, core: Any) -> None:
         hook(compiled, "export_library", _export)
     hook(runtime, "load_module", _load_library)
     when_imported(f"{member.core}.relax", _hook_machine)
+
+
+def follow_tensor_expressions(te: Any) -> None:
+    hook(te, "create_prim_func", _create_prim_func)
+
+
+def _create_prim_func(call: Call) -> Any:
+    function = call()
+    tensor_expressions.remember(function, list(call[0]) if isinstance(call[0], (list, tuple)) else [call[0]])
+    return function
 
 
 def _hook_machine(relax: Any) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, versions
-from . import tvmscript
+from . import numpy_operators, tvmscript
 from .literals import as_array, describe, leaves
 
 _MOST_EVALUATED = 400  # bindings; each takes a build of its own
@@ -31,7 +31,7 @@ class RelaxModel:
         functions = [each for each in self._functions().values() if relax and isinstance(each, relax.Function)]
         return [name for each in functions for binding in _bindings(each) if (name := _operator(binding.value))]
 
-    def _values(self, name: str, inputs: list[Any], known: dict[Any, Any]) -> Iterator[Any]:
+    def _values(self, name: str, inputs: list[Any], known: dict[Any, Any], in_numpy: bool = False) -> Iterator[Any]:
         """Compile and run each binding alone, into `known`. Each is yielded before and after that."""
         function, make = self.function(name), versions.resolve(versions.tensor_function())
         if len(function.params) != len(inputs):
@@ -40,22 +40,24 @@ class RelaxModel:
             known[parameter] = make(value) if hasattr(value, "dtype") else value
         for binding in _bindings(function):
             yield binding
-            known[binding.var] = self._evaluate(name, binding.value, known)
+            call, array = binding.value, None
+            if in_numpy and (operator := _operator(call)):
+                array = numpy_operators.evaluate(operator, call, _operands(call, known))
+            known[binding.var] = self._evaluate(name, call, known) if array is None else make(array)
             yield binding
 
     def operations(self, name: str, inputs: list[Any]) -> Iterator[tuple[str, list[Any]]]:
         known: dict[Any, Any] = {}
         for binding in self._values(name, inputs, known):
             if binding.var not in known and (operator := _operator(binding.value)):
-                operands = [known.get(each, versions.constant_array(each)) for each in binding.value.args]
-                yield operator, [as_array(each) if hasattr(each, "dtype") else each for each in operands]
+                yield operator, _operands(binding.value, known)
 
-    def evaluate(self, name: str, inputs: list[Any]) -> list[Any]:
+    def evaluate(self, name: str, inputs: list[Any], in_numpy: bool = False) -> list[Any]:
         function = self.function(name)
         if len(_bindings(function)) > _MOST_EVALUATED:
             raise ValueError(f"the function has more than {_MOST_EVALUATED} bindings")
         known: dict[Any, Any] = {}
-        for _ in self._values(name, inputs, known):
+        for _ in self._values(name, inputs, known, in_numpy):
             pass
         return list(map(as_array, leaves(self._evaluate(name, function.body.body, known))))
 
@@ -87,6 +89,11 @@ class RelaxModel:
 
 def _bindings(function: Any) -> list[Any]:
     return [binding for block in getattr(function.body, "blocks", []) for binding in block.bindings]
+
+
+def _operands(call: Any, known: dict[Any, Any]) -> list[Any]:
+    operands = (known.get(each, versions.constant_array(each)) for each in call.args)
+    return [as_array(each) if hasattr(each, "dtype") else each for each in operands]
 
 
 def _operator(expression: Any) -> str:

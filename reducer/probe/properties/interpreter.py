@@ -17,7 +17,7 @@ from .. import protocol, versions
 from . import scalars
 from .scalars import UnsupportedError
 
-__all__ = ["HazardError", "UnsupportedError", "rehearse", "run"]
+__all__ = ["OUT_OF_BOUNDS", "HazardError", "Machine", "Thunk", "UnsupportedError", "rehearse", "run"]
 OUT_OF_BOUNDS, UNINITIALISED = "an access out of bounds", "an uninitialised read"
 ZERO_DIVISOR, ZERO_EXTENT = "a zero divisor", "a zero extent"
 _MOST_STORES, _MOST_REHEARSED = 400_000, 3_000  # about three seconds, and 30 ms
@@ -36,7 +36,7 @@ class _JumpError(Exception):
 
 def run(function: Any, inputs: list[Any], rounds: bool = True) -> list[Any]:
     """What each argument holds afterwards. Without `rounds`, floating-point values stay float64 throughout."""
-    machine = _Machine(rounds, is_rehearsal=False)
+    machine = Machine(rounds, is_rehearsal=False)
     if len(inputs) != len(function.params):
         raise UnsupportedError("other arguments than the function has parameters")
     memories = [machine.bind(function, *pair) for pair in zip(function.params, inputs)]
@@ -54,7 +54,7 @@ def run(function: Any, inputs: list[Any], rounds: bool = True) -> list[Any]:
 
 def rehearse(function: Any) -> set[str]:
     """The hazards that show in the first steps of a run on ones."""
-    machine = _Machine(rounds=False, is_rehearsal=True)
+    machine = Machine(rounds=False, is_rehearsal=True)
     with contextlib.suppress(UnsupportedError, _JumpError):
         for parameter in getattr(function, "params", ()):
             if (buffer := versions.parameter_buffer(function, parameter)) is not None:
@@ -65,7 +65,7 @@ def rehearse(function: Any) -> set[str]:
     return machine.hazards
 
 
-class _Machine:
+class Machine:
     """In a rehearsal there are no inputs: every load gives 1, and hazards are collected and not raised."""
 
     def __init__(self, rounds: bool, is_rehearsal: bool) -> None:
@@ -73,6 +73,7 @@ class _Machine:
         self._variables: dict[int, Any] = {}
         self._memories: dict[int, list[Any]] = {}
         self._iterations, self._stores = 1, 0
+        self._loads, self._is_guarded = 0, False  # real inputs may never take a branch that depends on a load
         self.work = 0
         self.hazards: set[str] = set()
         self.axes: dict[int, tuple[int, int]] = {}  # of blocks: the highest value that each took, and should take
@@ -80,19 +81,22 @@ class _Machine:
     def _hazard(self, name: str) -> None:
         if not self._is_rehearsal:
             raise HazardError(name)
-        self.hazards.add(name)
+        self.hazards.add(name + protocol.FOR_SOME_INPUTS if self._is_guarded else name)
 
     def bind(self, function: Any, parameter: Any, given: Any) -> list[Any] | None:
         buffer = versions.parameter_buffer(function, parameter)
         if buffer is None:
             self._variables[hash(parameter)] = given
             return None
-        for symbol, size in zip(buffer.shape, given.shape):
-            if type(symbol).__name__.endswith("Var"):
-                self._variables[hash(symbol)] = size
+        self._bind_sizes(buffer.shape, given)
         values = given.astype("float64") if "float" in str(given.dtype) else given
         self._memories[hash(buffer)] = values.ravel().tolist()
         return self._memories[hash(buffer)]
+
+    def _bind_sizes(self, shape: Any, given: Any) -> None:
+        for symbol, size in zip(shape, given.shape):
+            if type(symbol).__name__.endswith("Var"):
+                self._variables[hash(symbol)] = size
 
     def statement(self, node: Any) -> Thunk:
         kind = type(node).__name__.replace("SBlock", "Block")
@@ -183,7 +187,17 @@ class _Machine:
     def _if_then_else(self, node: Any) -> Thunk:
         condition, then = self.expression(node.condition), self.statement(node.then_case)
         otherwise = (lambda: None) if node.else_case is None else self.statement(node.else_case)
-        return lambda: then() if condition() else otherwise()
+
+        def choose() -> None:
+            loads, was_guarded = self._loads, self._is_guarded
+            branch = then if condition() else otherwise
+            self._is_guarded = was_guarded or self._loads > loads
+            try:
+                branch()
+            finally:
+                self._is_guarded = was_guarded
+
+        return choose
 
     def _block_realize(self, node: Any) -> Thunk:
         block, predicate = node.block, self.expression(node.predicate)
@@ -251,6 +265,7 @@ class _Machine:
         def load() -> Any:
             at = offset()
             if self._is_rehearsal:
+                self._loads += 1
                 return 1
             value = self._memories[key][at]
             if value is None:

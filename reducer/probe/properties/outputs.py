@@ -23,15 +23,15 @@ from .references import NoReferenceError
 _LEAST_TOLERANCE = 1e-3  # approximations of exp, erf and the like stay below this
 _MARGIN = 8  # TVM may round this many times worse than the reference does
 _ORDERING = re.compile(r"(?i)top_?k|sort|arg_?m(ax|in)|^max$|^min$|unique|max_?pool.*indices")
-_verdicts: dict[int, _Expectation | NoReferenceError] = {}
+_verdicts: dict[tuple[int, bool], _Expectation | NoReferenceError] = {}
 explained: list[record.Comparison] = []  # the script's own comparisons that we have traced to a run
 
 
 class _Expectation:
     """What one run should have given, by the most trusted reference that can compute it."""
 
-    def __init__(self, execution: Execution) -> None:
-        self.execution, self._others = execution, references.of(execution)
+    def __init__(self, execution: Execution, is_deeper: bool) -> None:
+        self.execution, self._others = execution, references.of(execution, is_deeper)
         while True:
             self.reference = self._others.pop(0)
             try:
@@ -123,17 +123,23 @@ class _Expectation:
         return actual.shape != expected.shape or not (self.is_rounding(index) or self.has_ties(index))
 
 
-def _expectation(execution: Execution) -> _Expectation:
+def _expectation(execution: Execution, is_deeper: bool = False) -> _Expectation:
     """Raises NoReferenceError."""
-    if execution.link.id not in _verdicts:
+    key = (execution.link.id, is_deeper or events.job.watch.reference in (protocol.NUMPY, protocol.TENSOR_EXPRESSIONS))
+    if key not in _verdicts:
         try:
-            _verdicts[execution.link.id] = _Expectation(execution)
+            _verdicts[key] = _Expectation(execution, key[1])
         except NoReferenceError as error:
-            _verdicts[execution.link.id] = error
-    found = _verdicts[execution.link.id]
+            _verdicts[key] = error
+    found = _verdicts[key]
     if isinstance(found, NoReferenceError):
         raise found
     return found
+
+
+def _may_go_deeper() -> bool:
+    """Only the input chooses its reference. A candidate keeps it."""
+    return not events.job.watch.reference
 
 
 def _is_thorough() -> bool:
@@ -168,24 +174,43 @@ def _traced(check: record.Comparison, expectation: _Expectation, index: int) -> 
 
 def audit(script_failed: bool) -> None:
     """Report the first output that is wrong, of those that the script has not itself found right."""
+    if not _reports_wrong_output(script_failed, is_deeper=False) and _may_go_deeper():
+        _reports_wrong_output(script_failed, is_deeper=True)
+
+
+def _reports_wrong_output(script_failed: bool, is_deeper: bool) -> bool:
     for execution in reversed(executions.latest_first()):
         unchecked = [index for index in range(len(execution.outputs)) if index not in execution.checked]
         if execution.timed or not unchecked or (execution.checked and execution.in_place):
             continue
         try:
-            expectation = _expectation(execution)
+            expectation = _expectation(execution, is_deeper)
         except NoReferenceError as error:
-            events.emit(protocol.Degraded("comparing with a reference", " ".join(str(error).split())[:300]))
+            if not is_deeper:
+                events.emit(protocol.Degraded("comparing with a reference", " ".join(str(error).split())[:300]))
             continue
         for index in unchecked:
             if not expectation.is_wrong(index) or not expectation.is_repeatable:
+                continue
+            if is_deeper and not script_failed and not _is_scripts_too(expectation, index):
                 continue
             nature = _nature(execution.outputs[index], expectation.outputs[index], execution)
             tolerances = "rtol={:g}, atol={:g}".format(*expectation.tolerances(index))
             found = _traced(record.Comparison("numpy.testing.assert_allclose", tolerances, nature), expectation, index)
             if script_failed or not found.disagreeing:
                 events.emit(protocol.Mismatched(found))
-                return
+                return True
+    return False
+
+
+def _is_scripts_too(expectation: _Expectation, index: int) -> bool:
+    """Whether a script that only prints has itself computed this value: in a comparison, or in a variable."""
+    if any((each.run, each.output) == (expectation.execution.link.id, index) for each in explained):
+        return True
+    numpy, expected = sys.modules["numpy"], expectation.outputs[index]
+    held = (each for each in vars(sys.modules["__main__"]).values() if isinstance(each, (numpy.ndarray, numpy.generic)))
+    numeric = (each for each in held if each.dtype.kind in "biuf")
+    return any(arrays.is_close(each, expected, *expectation.tolerances(index)) for each in numeric)
 
 
 def explain_check(function: str, tolerances: str, sides: list[list[Any]]) -> record.Comparison:
@@ -196,7 +221,7 @@ def explain_check(function: str, tolerances: str, sides: list[list[Any]]) -> rec
     nature = _nature(first, second, executions.latest_first()[0])
     check = record.Comparison(function, tolerances, nature, digest=digest)
     ways = [(run, i, other) for one, other in ((first, second), (second, first)) for run, i in executions.giving(one)]
-    for explain in (_by_reference, _by_other_run):
+    for explain in (_by_reference, _by_other_run, _by_deeper_reference):
         for execution, index, expected in ways:
             if found := explain(check, execution, index, expected):
                 explained.append(found)
@@ -222,10 +247,10 @@ def _by_other_run(
 
 
 def _by_reference(
-    check: record.Comparison, execution: Execution, index: int, expected: Any
+    check: record.Comparison, execution: Execution, index: int, expected: Any, is_deeper: bool = False
 ) -> record.Comparison | None:
     try:
-        expectation = _expectation(execution)
+        expectation = _expectation(execution, is_deeper)
     except NoReferenceError:
         return None
     actual, ours = execution.outputs[index], expectation.outputs[index]
@@ -239,6 +264,12 @@ def _by_reference(
     if not agrees or (check.nature != "dtypes" and actual.shape == ours.shape and arrays.is_same(actual, ours)):
         return None
     return dataclasses.replace(_traced(check, expectation, index), other_run=_other_run(execution, index, expected))
+
+
+def _by_deeper_reference(
+    check: record.Comparison, execution: Execution, index: int, expected: Any
+) -> record.Comparison | None:
+    return _by_reference(check, execution, index, expected, is_deeper=True) if _may_go_deeper() else None
 
 
 def _acquittal(expectation: _Expectation, index: int, expected: Any) -> str:

@@ -17,7 +17,7 @@ from ..models.onnx_model import OnnxModel
 from ..models.relax_model import RelaxModel
 from ..models.torch_model import ExportedModel
 from ..shared import record
-from . import arrays, interpreter, onnx_references
+from . import arrays, interpreter, onnx_references, tensor_expressions
 from .executions import Execution
 
 Compute = Callable[[list[Any]], list[Any]]
@@ -32,11 +32,14 @@ class Reference:
     name: str  # as a report says it
     compute: Compute
     in_float64: Compute | None = None
-    is_independent: bool = True  # it shares no code with TVM
 
 
-def of(execution: Execution) -> list[Reference]:
-    """The most trusted first."""
+def of(execution: Execution, is_deeper: bool) -> list[Reference]:
+    """The most trusted first.
+
+    Those for a module take TVM's definition of each operator on trust. A deeper one does not, but is written here, so
+    it counts only where the script's own expected value agrees with it.
+    """
     chain = execution.link.chain()
     model = chain[0].model
     for change in (change for link in chain for change in link.changes):
@@ -46,11 +49,25 @@ def of(execution: Execution) -> list[Reference]:
             raise NoReferenceError(f"the pass {change.name} may be meant to change the result")
     if model is None:
         raise NoReferenceError("the module's origin is unknown")
+    if is_deeper:
+        return [_deeper(execution, model)]
     if isinstance(model, RelaxModel):
         return _of_module(execution, model, any(isinstance(link.step, record.Primitive) for link in chain))
     if isinstance(model, OnnxModel):
         return _of_onnx(execution, model)
     return _of_torch(execution, model)
+
+
+def _deeper(execution: Execution, model: Any) -> Reference:
+    if isinstance(model, RelaxModel) and not execution.in_place:
+        return Reference(protocol.NUMPY, lambda given: model.evaluate(execution.function, given, in_numpy=True))
+    if isinstance(model, RelaxModel) and (tensors := tensor_expressions.tensors_of(model.function(execution.function))):
+        return Reference(
+            protocol.TENSOR_EXPRESSIONS,
+            lambda inputs: tensor_expressions.run(tensors, inputs),
+            lambda inputs: tensor_expressions.run(tensors, _widened(inputs), rounds=False),
+        )
+    raise NoReferenceError("there is none that goes deeper")
 
 
 def _require_weights(extras: list[Any], weights: list[Any]) -> None:
@@ -102,9 +119,7 @@ def _of_torch(execution: Execution, model: Any) -> list[Reference]:
 def _of_module(execution: Execution, model: RelaxModel, is_scheduled: bool) -> list[Reference]:
     module = tvmscript.as_module(model.module)
     if not execution.in_place:
-        return [
-            Reference("one operator at a time", lambda given: model.evaluate(execution.function, given), None, False)
-        ]
+        return [Reference(protocol.ONE_AT_A_TIME, lambda given: model.evaluate(execution.function, given))]
     function = model.function(execution.function)
 
     def unscheduled(inputs: list[Any]) -> list[Any]:
@@ -118,9 +133,8 @@ def _of_module(execution: Execution, model: RelaxModel, is_scheduled: bool) -> l
             protocol.INTERPRETER,
             lambda inputs: interpreter.run(function, inputs),
             lambda inputs: interpreter.run(function, _widened(inputs), rounds=False),
-            is_independent=False,
         )
     ]
     if is_scheduled and len(module.functions) == 1:
-        found.append(Reference("the unscheduled function", unscheduled, None, False))
+        found.append(Reference("the unscheduled function", unscheduled))
     return found
