@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from strategies.core.script import Script
@@ -83,7 +84,7 @@ def _sizes(graphs: list[Graph]) -> Iterator[_Change]:
     old = next((value.shape[-1] for value in _tensors(graphs) if value.shape), None)
     if isinstance(old, int):
         for new in _near(old):
-            yield "last dimension", str(old), str(new), _with_inputs(graphs, lambda v, n=new: _resized(v, old, n))  # type: ignore[misc]
+            yield "last dimension", str(old), str(new), _with_inputs(graphs, partial(_resized, old=old, new=new))
 
 
 def _near(number: int) -> list[int]:
@@ -97,8 +98,11 @@ def _others(dtype: str) -> list[str]:
 def _dtypes(graphs: list[Graph]) -> Iterator[_Change]:
     for old in [value.dtype for value in _tensors(graphs)][:1]:
         for new in _others(old):
-            patch = _with_inputs(graphs, lambda v, a=old, b=new: replace(v, dtype=b) if v.dtype == a else v)  # type: ignore[misc]
-            yield "dtype", old, new, patch
+            yield "dtype", old, new, _with_inputs(graphs, partial(_retyped, old=old, new=new))
+
+
+def _retyped(value: Value, old: str, new: str) -> Value:
+    return replace(value, dtype=new) if value.dtype == old else value
 
 
 def _values(graphs: list[Graph]) -> Iterator[_Change]:
@@ -106,8 +110,11 @@ def _values(graphs: list[Graph]) -> Iterator[_Change]:
     if graphs[0].script.facts.executes and data:
         was = "as given" if all(map(math.isfinite, data)) else "with NaN or infinity"
         for name, item in (("all 1", 1), ("all -2", -2)):
-            patch = _with_inputs(graphs, lambda v, i=item: replace(v, data=v.data and (i,) * len(v.data)))  # type: ignore[misc]
-            yield "input", was, name, patch
+            yield "input", was, name, _with_inputs(graphs, partial(_filled, item=item))
+
+
+def _filled(value: Value, item: int) -> Value:
+    return replace(value, data=value.data and (item,) * len(value.data))
 
 
 def _numbers(script: Script) -> Iterator[_Change]:

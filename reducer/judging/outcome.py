@@ -200,12 +200,14 @@ def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
     yield from traced
     symptom = others[0] if others else Signature("exception", "")
     is_fatal = bool(plain.code) and not any(each.fatal for each in of_tvm)
-    common = {"fatal": is_fatal, "audited": True, "frozen": symptom.frozen, "details": symptom.details}
+    audited = Signature("mismatch", "", fatal=is_fatal, audited=True, frozen=symptom.frozen, details=symptom.details)
     for mismatch in log.all(protocol.Mismatched):
-        yield Signature("mismatch", mismatch.comparison.function, comparison=mismatch.comparison, **common)  # type: ignore[arg-type]
+        yield replace(audited, name=mismatch.comparison.function, comparison=mismatch.comparison)
     for event in log.all(protocol.Breached):
         if _is_meant(event.breach, symptom, log):
-            yield Signature("structure", event.breach.rule, message=event.breach.detail, breach=event.breach, **common)  # type: ignore[arg-type]
+            yield replace(
+                audited, kind="structure", name=event.breach.rule, message=event.breach.detail, breach=event.breach
+            )
     yield from (each for each in of_tvm if not each.fatal)
     yield from others
 

@@ -24,7 +24,7 @@ from reducer.probe import protocol
 from reducer.probe.confinement import landlock
 from reducer.progress import Progress
 from reducer.report import files
-from reducer.result import PassRepro, Result
+from reducer.result import PassRepro, Result, Status
 from reducer.running.runner import Runner
 from reducer.search.cancel import Cancel
 from reducer.storage import attachments, checkpoint
@@ -235,9 +235,9 @@ class Reduction:
         judge, setting = verified.judge, verified.judge.criterion.setting
         for entry in setting.beside or ():
             self._folder.copy_in(entry)
-        status = "budget" if self._terms.is_late else "reduced"
+        status: Status = "budget" if self._terms.is_late else "reduced"
         result = replace(
-            self._journal.result(status, Script(text, script.facts), verified.signature),  # type: ignore[arg-type]
+            self._journal.result(status, Script(text, script.facts), verified.signature),
             verified=True,
             failures=verified.failures,
             trials=verified.trials,
