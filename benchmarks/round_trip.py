@@ -68,7 +68,7 @@ def _run(origin: Origin, must_be_valid: bool) -> Any:
     script = Script("\n".join(["import numpy as np", *origin.imports, *origin.lines]))
     if "import onnx" in origin.imports and not script.all(OnnxText):
         raise CannotFlattenError("the reducer cannot read its own ONNX text")
-    variables: dict[str, Any] = {"__name__": "__main__"}
+    variables: dict[str, Any] = {}
     *making, importing = ast.parse(source(script.tree)).body
     exec(compile(ast.Module(making, []), "flattened.py", "exec"), variables)
     if must_be_valid:  # or the reducer would reject it, whatever TVM does

@@ -74,8 +74,11 @@ class _Source:
             yield Remedy(change, data.decode())
 
 
-def without_option(text: str, label: str) -> Iterator[Remedy]:
-    """`label` is a config key, with the keys within it joined by dots; a listed pass; or `opt_level=3`."""
+def without_option(text: str, label: str, kind: str) -> Iterator[Remedy]:
+    """`label` is a config key, with the keys within it joined by dots; a listed pass; or `opt_level=3`.
+
+    `kind` is the argument of `PassContext` that would hold it.
+    """
     source, splices = _Source(text), []
     for node in ast.walk(source.tree):
         if isinstance(node, ast.keyword) and label.startswith(f"{node.arg}="):
@@ -91,7 +94,25 @@ def without_option(text: str, label: str) -> Iterator[Remedy]:
             splices.append(source.removal(node, node))
         elif isinstance(holder, ast.Subscript) or callee(holder) in ("append", "add"):
             splices.append(source.statement_removal(source.statement_of(node)))
-    return source.remedies(f"Leave `{label}` out of the pass options.", splices)
+    change = f"Leave `{label}` out of the pass options."
+    yield from source.remedies(change, splices)
+    yield from source.remedies(change, list(_filtered_options(source, label, kind)))
+
+
+def _filtered_options(source: _Source, label: str, kind: str) -> Iterator[_Splice]:
+    """For options that are computed, or come from the command line or a file."""
+    for context in (call for call in find(source.tree, ast.Call) if callee(call) == "PassContext"):
+        option = keyword(context, kind)
+        if option is None or isinstance(option.value, ast.List | ast.Dict):
+            continue
+        given = source.text_of(option.value)
+        if not isinstance(option.value, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
+            given = f"({given})"
+        if kind == "config":
+            kept = f'{{key: value for key, value in {given}.items() if key != "{label}"}}'
+        else:
+            kept = f'[name for name in {given} if name != "{label}"]'
+        yield (*source.span(option.value), kept)
 
 
 def without_pass(text: str, name: str) -> Iterator[Remedy]:

@@ -13,6 +13,7 @@ from strategies import remedies
 from strategies.remedies import Remedy
 
 _MOST_TRIED = 6
+_ARGUMENTS = {"option": "config", "disabled pass": "disabled_pass", "required pass": "required_pass"}
 
 
 def find(subject: Subject) -> Workaround | None:
@@ -32,8 +33,8 @@ def _remedies(subject: Subject, text: str) -> Iterator[Remedy]:
     cause: Cause = subject.claim("cause") or Cause()
     curing = [each for each in subject.claim("controls") if each.verdict == "passes"]
     for control in curing:
-        if control.kind in ("option", "disabled pass", "required pass"):
-            yield from remedies.without_option(text, control.ingredient)
+        if control.kind in _ARGUMENTS:
+            yield from remedies.without_option(text, control.ingredient, _ARGUMENTS[control.kind])
     if cause.stage == "schedule" and cause.name:
         yield from remedies.without_primitive(text, cause.name)
     names = [cause.name] if cause.stage == "pass" and cause.name else []

@@ -12,12 +12,24 @@ from strategies import remedies
     [
         (
             remedies.without_option,
-            ["a.b.c"],
+            ["a.b.c", "config"],
             "f({\n    'x': 1,  # é\n    'a.b': {'c': 2},\n})\n",
             "f({\n    'x': 1,  # é\n})\n",
         ),
-        (remedies.without_option, ["Off"], "f(disabled_pass=['On', 'Off'])", "f(disabled_pass=['On'])"),
-        (remedies.without_option, ["key"], "if fast:\n    config['key'] = 1\n", "if fast:\n    pass\n"),
+        (remedies.without_option, ["Off", "disabled_pass"], "f(disabled_pass=['On', 'Off'])", "f(disabled_pass=['On'])"),
+        (remedies.without_option, ["key", "config"], "if fast:\n    config['key'] = 1\n", "if fast:\n    pass\n"),
+        (
+            remedies.without_option,
+            ["Off", "disabled_pass"],
+            "PassContext(disabled_pass=flags.skip.split())",
+            'PassContext(disabled_pass=[name for name in flags.skip.split() if name != "Off"])',
+        ),
+        (
+            remedies.without_option,
+            ["a", "config"],
+            "PassContext(config=base | more)",
+            'PassContext(config={key: value for key, value in (base | more).items() if key != "a"})',
+        ),
         (remedies.without_pass, ["Bad"], "a = 1\nmod = t.Bad()(mod)\nb = 2\n", "a = 1\nb = 2\n"),
         (remedies.without_pass, ["Bad"], "run(Bad()(Good()(mod)))", "run(Good()(mod))"),
         (remedies.without_pass, ["Bad"], "Sequential([Bad(), Good()])", "Sequential([Good()])"),

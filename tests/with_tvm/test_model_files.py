@@ -33,4 +33,4 @@ def test_each_kind_reduces_to_a_script_that_needs_no_file(place):
     assert "avg_pool2d" in repros["module.py"] and "tanh" not in repros["module.py"]
     assert not any("load(" in each for each in repros.values())
     assert [each["input"] for each in summary["skipped"]] == ["cut.onnx"]
-    assert "do not fit it: DecodeError" in place.reduce(given="fuzz/cut.onnx", code=2).stderr
+    assert "not a valid model: DecodeError" in place.reduce(given="fuzz/cut.onnx", code=2).stderr
