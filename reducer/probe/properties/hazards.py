@@ -15,6 +15,8 @@ from . import arrays, interpreter, operations
 from .executions import Execution
 from .interpreter import HazardError, UnsupportedError
 
+# The type of a variable with no known shape and dtype, or of a tuple with a tensor that has no shape.
+_UNKNOWN = re.compile(r"R\.(Tensor|Object|Any)\b|[RT]\.Tuple\(.*R\.Tensor(?!\(\()")
 _DIVISION = re.compile(r"(?i)div|mod|remainder")
 
 
@@ -27,7 +29,7 @@ def of_relax(module: Any) -> set[str]:
     found = set()
     for variables in tvmscript.variable_types(module).values() if versions.relax() else ():
         for value in variables.values():
-            if re.match(r"R\.(Tensor|Object|Any)\b", value.text):
+            if _UNKNOWN.match(value.text):
                 found.add("an unknown shape or dtype")
             if 0 in (value.shape or ()):
                 found.add(interpreter.ZERO_EXTENT)
