@@ -25,13 +25,18 @@ class Removal:
     others: list[str]  # variables of the same operator that stay
 
 
-def whole_model(record: Record, facts: Facts, last: int | None, target: str) -> str:
-    """The flattened script, taken on through a build and, where any inputs will do, a run."""
+def whole_model(record: Record, facts: Facts, last: int | None, target: str, script_builds: bool) -> str:
+    """The flattened script, taken on through a build and, where any inputs will do, a run.
+
+    A script that builds nothing has not said which sizes it would fix first, so a dynamic model of its is not built.
+    """
     chain = record.chain(last)
     if not chain:
         raise CannotFlattenError("the failure is in no step that we follow")
     inputs = _inputs(record, facts, chain[0])
-    more: list[Step] = [Build(function="tvm.compile", target=target if "{" in target else repr(target))]
+    more: list[Step] = []
+    if script_builds or all(map(_is_static, inputs)):
+        more.append(Build(function="tvm.compile", target=target if "{" in target else repr(target)))
     built = next((step.target for step in chain if isinstance(step, Build)), repr(target))
     if inputs and all(map(_is_any_input, inputs)) and "llvm" in built:
         arguments = tuple(inputs) if chain[0].kind == "module" else ()
@@ -49,17 +54,20 @@ def _inputs(record: Record, facts: Facts, first: Step) -> list[Value]:
     if isinstance(graph, OnnxGraph):
         return list(graph.inputs.values())
     if graph:
-        return [each.value for each in graph.inputs if not each.weight and not each.dims]
+        return [replace(each.value, dynamic=tuple(each.dims)) for each in graph.inputs if not each.weight]
     printed = Script(next(flattened(record, Goal(first.id))), facts)
     return [
         each.value(name) for each in all_graphs(printed) if each.function.name == "main" for name in each.parameters
     ]
 
 
+def _is_static(value: Value) -> bool:
+    return value.shape is not None and all(isinstance(size, int) for size in value.shape) and not value.dynamic
+
+
 def _is_any_input(value: Value) -> bool:
     """A made-up tensor of this type is as good as the real one: it is no index, divisor or size."""
-    is_static = value.shape is not None and all(isinstance(size, int) for size in value.shape) and not value.dynamic
-    return is_static and "float" in value.dtype
+    return _is_static(value) and "float" in value.dtype
 
 
 def without_trigger(script: Script, variables: Sequence[str], everywhere: bool) -> Removal | None:

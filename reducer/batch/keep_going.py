@@ -34,7 +34,7 @@ from reducer.running.runner import Limits, Runner, Setting
 from reducer.storage.folder import OutputFolder
 from strategies import excision
 from strategies.core.script import Script
-from strategies.core.syntax import assigned_name, find
+from strategies.core.syntax import assigned_name, find, is_build
 from strategies.flatten.origin import CannotFlattenError
 
 _MOST_ROUNDS = 40
@@ -79,10 +79,11 @@ class _Walk:
         places = {name: place for graph in observed.record.graphs.values() for name, place in graph.places.items()}
         result = self._reduce(self._first, signature, str)
         variables = [each.variable for each in result.origin]
+        sources = (self._first.input.text, *self._first.siblings.values())
+        builds = any(is_build(node) for source in sources for node in ast.walk(ast.parse(source)))
         try:
-            text = excision.whole_model(
-                observed.record, observed.facts, signature.last_step, self._first.options.target
-            )
+            target = self._first.options.target
+            text = excision.whole_model(observed.record, observed.facts, signature.last_step, target, builds)
         except CannotFlattenError as error:
             return f"Stopped after the first failure, since the model cannot be rewritten: {error}."
         return self._rounds(text, variables, places)
@@ -100,7 +101,7 @@ class _Walk:
             runner = self._runner_for(text)
             verdict = tasks.verdict_on(runner)
             if verdict.signature is None:
-                ending = "passes" if verdict.reason == "passes" else f"cannot be tried further ({verdict.reason})"
+                ending = _reach(text) if verdict.reason == "passes" else f"cannot be tried further ({verdict.reason})"
                 return f"What is left of the model {ending}. Operators that depend on a removed size were not tried."
             known = next((each for each in self._buckets if each.signature.matches(verdict.signature, True)), None)
             is_widened = known is bucket and not is_widened and bool(removal.others)
@@ -148,6 +149,15 @@ class _Walk:
                 Bucket(result.signature, [runner.input.path.name], name, Attempt.of(result), origin=origin)
             )
         return result
+
+
+def _reach(text: str) -> str:
+    """How far a script of ours that passes has taken the model."""
+    if "VirtualMachine(" in text:
+        return "passes"
+    if any(map(is_build, ast.walk(ast.parse(text)))):
+        return "builds, and was not run"
+    return "passes the script's own steps, and was not built"
 
 
 class _Trace:

@@ -16,7 +16,12 @@ from strategies import remedies
             "f({\n    'x': 1,  # é\n    'a.b': {'c': 2},\n})\n",
             "f({\n    'x': 1,  # é\n})\n",
         ),
-        (remedies.without_option, ["Off", "disabled_pass"], "f(disabled_pass=['On', 'Off'])", "f(disabled_pass=['On'])"),
+        (
+            remedies.without_option,
+            ["Off", "disabled_pass"],
+            "f(disabled_pass=['On', 'Off'])",
+            "f(disabled_pass=['On'])",
+        ),
         (remedies.without_option, ["key", "config"], "if fast:\n    config['key'] = 1\n", "if fast:\n    pass\n"),
         (
             remedies.without_option,
