@@ -13,6 +13,7 @@ from reducer.probe import protocol
 from reducer.running.runner import Limits, Runner, Setting
 
 _KILLS = (OUT_OF_MEMORY, "SIGKILL")
+_DRIVERS_OWN = re.compile(f"(?m)^({drivers.OUR_LIMIT}|{drivers.UNREADABLE})")
 _BLOCKED = re.compile(r"Read-only file system|may not write here|Invalid cross-device link|Value too large for defined")
 
 
@@ -20,6 +21,8 @@ def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Signature | No
     """A failure of TVM's, a crash, a hang, or a check on TVM's results; or any that `--signature` names."""
     pattern = runner.options.signature
     for failure in outcome.failures:
+        if failure.name == "SystemExit" and _DRIVERS_OWN.search(outcome.output):
+            continue
         is_wanted = failure.contains(pattern) if pattern else _concerns_tvm(failure, outcome)
         if (
             is_wanted

@@ -12,6 +12,15 @@ pathlib.Path("fuzz/cut.onnx").write_bytes(pathlib.Path("fuzz/bug-1/model.onnx").
 model = torch.nn.Sequential(torch.nn.Conv2d(1, 2, 1), torch.nn.AvgPool2d(2, divisor_override=1), torch.nn.Tanh())
 torch.export.save(torch.export.export(model, (torch.rand(1, 1, 4, 4),)), "fuzz/model.pt2")
 """
+SAVE_CORRECT = """
+import os, onnx, onnx.parser
+os.mkdir("correct")
+for name, graph in {
+    "shape": "g (float[2,3,4] x) => (int64[3] y) {y = Shape(x)}",
+    "optional": "g (optional(float[2]) x) => (bool y) {y = OptionalHasElement(x)}",
+}.items():
+    onnx.save(onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 18]>' + graph), f"correct/{name}.onnx")
+"""
 MODULE = """
 @I.ir_module
 class Module:
@@ -34,3 +43,11 @@ def test_each_kind_reduces_to_a_script_that_needs_no_file(place):
     assert not any("load(" in each for each in repros.values())
     assert [each["input"] for each in summary["skipped"]] == ["cut.onnx"]
     assert "not a valid model: DecodeError" in place.reduce(given="fuzz/cut.onnx", code=2).stderr
+
+
+def test_neither_a_shape_as_output_nor_a_limit_of_the_driver_is_a_failure(place):
+    subprocess.run([place.python, "-c", SAVE_CORRECT], cwd=place.folder, check=True)
+    place.reduce("--check", given="correct", code=1)
+    reasons = {each["input"]: each["reason"] for each in place.read("summary.json")["skipped"]}
+    assert reasons["shape.onnx"] == "passes"
+    assert "limit of the driver" in reasons["optional.onnx"]

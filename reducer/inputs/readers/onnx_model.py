@@ -82,7 +82,7 @@ def _data(request: Request, model: Outline) -> _Data:
     for value in model.inputs:
         if value.kind != "tensor" or value.dtype in ("string", "unknown"):
             what = f"tensor of {value.dtype} type" if value.kind == "tensor" else value.kind
-            raise made_up.CannotMakeUpError(f"only tensors of numbers can be passed, and {value.name} is a {what}")
+            raise made_up.CannotMakeUpError(f"only tensors of numbers can be passed, and not the {what} {value.name}")
     if file := saved.named_file(request):
         return _from_pickle(file, request, model) if saved.is_pickle(file) else _from_npz(file, request, model)
     if data_sets := saved.data_sets(request.path, model):

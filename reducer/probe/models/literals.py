@@ -149,7 +149,9 @@ def _store(tensor: Any, stem: str) -> str:
 
 
 def leaves(result: Any) -> list[Any]:
-    """The tensors and numbers in a nested result."""
+    """The tensors and numbers in a nested result. A shape is one tensor, as it is to ONNX."""
+    if type(result).__name__ in ("Shape", "ShapeTuple"):
+        return [sys.modules["numpy"].array(list(result), "int64")]
     if hasattr(result, "dtype") or not hasattr(result, "__len__") or isinstance(result, str):
         return [result]
     return [leaf for item in (result.values() if isinstance(result, dict) else result) for leaf in leaves(item)]
