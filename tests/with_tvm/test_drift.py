@@ -44,6 +44,16 @@ class Module:
         return {1}
 executable = tvm.compile(Module, "llvm")
 """
+DYNAMIC = """
+import torch
+import tvm
+from tvm.relax.frontend.torch import from_exported_program
+class Model(torch.nn.Module):
+    def forward(self, x, y):
+        return {}
+args, shapes = (torch.ones(2), torch.ones(4)), ({{0: torch.export.Dim.AUTO}}, None)
+tvm.compile(from_exported_program(torch.export.export(Model(), args, dynamic_shapes=shapes)), "llvm")
+"""
 RUN = 'tvm.relax.VirtualMachine(executable, tvm.cpu())["main"](*(tvm.runtime.tensor(np.int32([each])) for each in {}))'
 
 
@@ -99,6 +109,13 @@ def test_an_operator_that_is_not_legalized_keeps_its_shape(tmp_path):
     call = 'R.nn.conv2d_transpose(x, y, data_layout="NHWC")'
     with judge_of(RELAX.format('R.Tensor((1, 1, 1, 1), "float32")', call), tmp_path) as judge:
         assert judge.describe(RELAX.format("R.Tensor()", call))[1] == "it has an unknown shape or dtype"
+
+
+def test_a_dynamic_dimension_does_not_become_one_that_torch_fixes(tmp_path):
+    with judge_of(DYNAMIC.format("x + y[: x.size(0)]"), tmp_path) as judge:
+        assert (
+            judge.describe(DYNAMIC.format("x + y[:2]"))[1] == "it has a dynamic dimension that can have only one size"
+        )
 
 
 @pytest.mark.parametrize("way", ["plainly", "resumed", "not flattened"])

@@ -156,6 +156,8 @@ def _place(node: Any) -> str:
     meta, own = getattr(node, "meta", {}), os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep
     paths = [path for path, _ in (meta.get("nn_module_stack") or {}).values()]
     path = re.sub(r"^L\['self'\]\.?", "", paths[-1]) if paths else ""
+    if path.startswith("_empty_nn_module_stack"):  # torch's mark on a node that it has added itself, such as a size
+        return ""
     frames = [(file, line) for file, line in _FRAME.findall(meta.get("stack_trace") or "") if not file.startswith(own)]
     line = f"{os.path.basename(frames[-1][0])}:{frames[-1][1]}" if frames else ""
     if path and line:

@@ -33,6 +33,9 @@ def of_relax(module: Any) -> set[str]:
                 found.add("an unknown shape or dtype")
             if 0 in (value.shape or ()):
                 found.add(interpreter.ZERO_EXTENT)
+            # torch.export may fix a dimension that was asked to be dynamic. TVM then makes a symbol of that number.
+            if any(isinstance(size, str) and size.isdigit() for size in value.shape or ()):
+                found.add("a dynamic dimension that can have only one size")
     return found
 
 
