@@ -162,9 +162,8 @@ def _repairs(tree: ast.Module, function: ast.FunctionDef, usage: Usage) -> dict[
         patch[binding] = assignment(binding.target, binding.value) if binding.value else None
     if function.returns and not usage.faithful:
         patch[function.returns] = None
-    needed = {
-        name.id for each in function.body for name in reads(patched(each, {b.annotation: None for b in inferred}))
-    }
+    unannotated = patched(function, {binding.annotation: None for binding in inferred})
+    needed = {name.id for each in unannotated.body for name in reads(each)}
     local = {*writes(function), *(each.arg for each in function.args.args)}
     symbols = [name for each in tree.body if isinstance(each, ast.Assign) for name in writes(each)]
     declarations = [statement(f"{name} = T.int64()") for name in symbols if name in needed - local]
