@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-import re
+import functools
 import shlex
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reducer.degradation import Degradation
 from reducer.judging.signature import Signature
+from strategies.core.libraries import member_of
 from strategies.core.size import Sizes
 from strategies.shared import family
 
@@ -147,10 +148,10 @@ class Result:
     trigger: Trigger = field(default_factory=Trigger)
     workaround: Workaround | None = None
 
-    @property
+    @functools.cached_property
     def member(self) -> family.Member:
         """The compiler that the script uses."""
-        return family.in_use(re.findall(r"(?m)^\s*(?:import|from) (\w+)", self.repro)) or family.TVM
+        return member_of(self.repro) or family.TVM
 
     @property
     def command(self) -> str:

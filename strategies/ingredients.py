@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from strategies.core.script import Script
 from strategies.core.size import is_bare_layer
 from strategies.core.strategy import Propose, candidate
-from strategies.core.syntax import callee, dotted, expression
+from strategies.core.syntax import callee, expression
 from strategies.graph import structure, types
 from strategies.graph.dataflow import Graph
 from strategies.graph.forms import all_graphs
@@ -69,14 +69,6 @@ def options(context: str) -> list[str]:
     """The config keys, disabled passes and so on among a PassContext's arguments."""
     script = Script(f"PassContext({context})")
     return [*config.drop_options(script).labels, *passes.drop_listed(script).labels]
-
-
-def vocabulary(script: Script) -> set[str]:
-    """The operators and options that a script uses."""
-    operators = {node.operator for graph in all_graphs(script) for node in graph.nodes}
-    words = {each for each in operators if re.fullmatch(r"(R|op|torch)\.[\w.]+", each)}
-    words |= {dotted(node) for node in script.nodes if is_bare_layer(script, node)}
-    return words | {each for each in options(script.facts.context) if not each.startswith("opt_level")}
 
 
 def plain(word: str) -> str:

@@ -51,8 +51,27 @@ class _Source:
         rest = re.match(rb" *(#.*)?\n", self._data[end:])
         return (line, end + rest.end(), "") if rest and not self._data[line:start].strip() else (start, end, "")
 
+    def element_removal(self, element: ast.expr) -> _Splice:
+        holder = self.parents[element]
+        if isinstance(holder, ast.Tuple) and len(holder.elts) == 2:  # what is left still needs a comma
+            other = next(each for each in holder.elts if each is not element)
+            return (*self.span(holder), f"({self.text_of(other)},)")
+        return self.removal(element, element)
+
+    def own_statement(self, node: ast.AST) -> ast.stmt | None:
+        """The statement that is there only for this call or store. One that also builds or checks has to stay."""
+        statement = self.statement_of(node)
+        if isinstance(statement, ast.Expr) and statement.value is node:
+            return statement
+        if isinstance(statement, ast.Assign) and node in statement.targets:
+            return statement
+        if isinstance(statement, ast.Assign) and isinstance(node, ast.Call) and statement.value is node:
+            return statement
+        return None
+
     def statement_removal(self, statement: ast.stmt) -> _Splice:
-        if len(getattr(self.parents[statement], "body", [])) > 1:
+        blocks = (value for _, value in ast.iter_fields(self.parents[statement]) if isinstance(value, list))
+        if any(statement in block and len(block) > 1 for block in blocks):
             return self.removal(statement, statement)
         return (*self.span(statement), "pass")
 
@@ -81,19 +100,25 @@ def without_option(text: str, label: str, kind: str) -> Iterator[Remedy]:
     """
     source, splices = _Source(text), []
     for node in ast.walk(source.tree):
-        if isinstance(node, ast.keyword) and label.startswith(f"{node.arg}="):
-            splices.append(source.removal(node, node))
         name, holder = string(node), source.parents.get(node)
-        if not name or not (label == name or label.startswith(f"{name}.")):
+        if isinstance(node, ast.keyword) and callee(holder) == "PassContext" and label.startswith(f"{node.arg}="):
+            splices.append(source.removal(node, node))
+        if (
+            not isinstance(node, ast.expr)
+            or holder is None
+            or not name
+            or not (label == name or label.startswith(f"{name}."))
+        ):
             continue
         if isinstance(holder, ast.Dict) and node in holder.keys:
             splices.append(source.removal(node, holder.values[holder.keys.index(node)]))
         elif isinstance(holder, ast.Tuple) and len(holder.elts) == 2 and isinstance(source.parents[holder], ast.List):
             splices.append(source.removal(holder, holder))  # a pair of a key and its value
         elif isinstance(holder, ast.List | ast.Tuple | ast.Set):
-            splices.append(source.removal(node, node))
+            splices.append(source.element_removal(node))
         elif isinstance(holder, ast.Subscript) or callee(holder) in ("append", "add"):
-            splices.append(source.statement_removal(source.statement_of(node)))
+            statement = source.own_statement(holder)
+            splices += [source.statement_removal(statement)] if statement else []
     change = f"Leave `{label}` out of the pass options."
     yield from source.remedies(change, splices)
     yield from source.remedies(change, list(_filtered_options(source, label, kind)))
@@ -127,11 +152,11 @@ def without_pass(text: str, name: str) -> Iterator[Remedy]:
         elif isinstance(user, ast.List | ast.Tuple):
             holder = source.parents[user]
             is_labelled = isinstance(user, ast.Tuple) and isinstance(holder, ast.List | ast.Tuple)
-            splices.append(source.removal(user, user) if is_labelled else source.removal(made, made))
+            splices.append(source.element_removal(user if is_labelled else made))
         elif isinstance(user, ast.Dict):
             splices.append(source.removal(user.keys[user.values.index(made)] or made, made))
-        elif callee(user) == "append":
-            splices.append(source.statement_removal(source.statement_of(made)))
+        elif callee(user) == "append" and (appending := source.own_statement(user)):
+            splices.append(source.statement_removal(appending))
     return source.remedies(f"Do not run the pass `{name}`.", splices)
 
 
@@ -158,7 +183,8 @@ def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Remedy]:
 def without_primitive(text: str, name: str) -> Iterator[Remedy]:
     """Each call alone, the last first, and then all of them."""
     source = _Source(text)
-    statements = [source.statement_of(call) for call in find(source.tree, ast.Call) if callee(call) == name]
+    calls = [call for call in find(source.tree, ast.Call) if callee(call) == name]
+    statements = [statement for statement in map(source.own_statement, calls) if statement]
     for statement in statements[::-1][:3]:
         change = f"Leave out the schedule primitive `{name}` on line {statement.lineno}."
         yield from source.remedies(change, [source.statement_removal(statement)])

@@ -15,14 +15,14 @@ from reducer.batch import discovery
 from reducer.batch.ledger import Ledger
 from reducer.batch.sites import Local, Order, Site
 from reducer.batch.summary import Summary, summarise
-from reducer.errors import BadInputError
+from reducer.batch.tasks import PASSES
+from reducer.errors import BadInputError, ResumeError
 from reducer.inputs import reading
 from reducer.options import Options
 from reducer.progress import Progress
 from reducer.storage import checkpoint
-from reducer.storage.folder import STATE, OutputFolder
+from reducer.storage.folder import OutputFolder
 
-_SETTINGS = f"{STATE}/batch.json"
 _MOST_TRIES = 5  # members of one bucket; where so many fail, the rest will too
 
 
@@ -40,7 +40,8 @@ def run(inputs: Sequence[Path], output: Path, options: Options, scope: Scope, pr
     with OutputFolder(output) as folder, contextlib.closing(_site(paths, options, scope, progress)) as site:
         for given in inputs:
             folder.refuse_to_hold(given)
-        batch = _Batch(paths, _open(folder, options), folder, site, options, progress)
+        checkpoint.open_batch(folder, None, options)
+        batch = _Batch(paths, Ledger(folder), folder, site, options, progress)
         try:
             batch.triage()
             if not scope.only_check:
@@ -64,16 +65,6 @@ def _site(paths: dict[str, Path], options: Options, scope: Scope, progress: Prog
             "--scheduler needs Dask. Install this package with its extra: pip install '.[cluster]'"
         ) from error
     return Cluster(scope.scheduler, options, preload, progress)
-
-
-def _open(folder: OutputFolder, options: Options) -> Ledger:
-    identity = checkpoint.identity(None, options)
-    if options.resume and (saved := folder.read_json(_SETTINGS)):
-        checkpoint.check_identity(folder, saved, identity)
-    else:
-        folder.start_afresh()
-        folder.write_json(_SETTINGS, identity)
-    return Ledger(folder)
 
 
 def _state(path: Path) -> tuple[str, int]:
@@ -100,6 +91,13 @@ class _Batch:
         self._states = {name: _state(path) for name, path in paths.items()}
         known = {name: each.digest for name, each in ledger.triaged.items()}
         self._waiting = {name for name, (digest, _) in self._states.items() if known.get(name) != digest}
+        if known and len(self._waiting) == len(paths):
+            raise ResumeError(
+                f"Cannot resume: {folder.path} was made with other inputs. Choose another -o, or leave out --resume."
+            )
+        # The user may have followed the advice with which an input was skipped.
+        skipped = (name for name, each in ledger.triaged.items() if each.bucket is None and each.reason != PASSES)
+        self._waiting |= paths.keys() & set(skipped)
 
     @property
     def _is_late(self) -> bool:

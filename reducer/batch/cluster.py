@@ -107,6 +107,7 @@ class Cluster(Site):
         for order, reply in zip(orders, map(self._reply, ahead(futures, 2 * threads))):
             if reply and reply.files and not reply.attempt.error:
                 with OutputFolder(order.output) as folder:
+                    folder.start_afresh()
                     for name, content in reply.files.items():
                         if name == "result.json":  # it names the worker's copy of the input
                             folder.write_json(name, {**json.loads(content), "input": str(order.path.absolute())})

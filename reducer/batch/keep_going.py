@@ -31,6 +31,7 @@ from reducer.progress import Progress
 from reducer.result import Result
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits, Runner, Setting
+from reducer.storage import checkpoint
 from reducer.storage.folder import OutputFolder
 from strategies import excision
 from strategies.core.script import Script
@@ -52,7 +53,10 @@ def run(path: Path, output: Path, options: Options, progress: Progress) -> Summa
         try:
             ending = walk.go()
         except KeyboardInterrupt:
-            walk.summary("Interrupted; go on with --resume.").save(folder)
+            summary = walk.summary("Interrupted; go on with --resume.")
+            earlier = folder.read_json("summary.json") or {}
+            if len(summary.buckets) > len(earlier.get("buckets", ())):
+                summary.save(folder)
             raise
         summary = walk.summary(ending)
         summary.save(folder)
@@ -74,9 +78,7 @@ class _Walk:
         signature = refusals.choose(self._first, observed, self._setting)
         if signature is None:
             raise refusals.refusal(self._first, observed)
-        if not self._first.options.resume:
-            self._folder.start_afresh()
-        places = {name: place for graph in observed.record.graphs.values() for name, place in graph.places.items()}
+        checkpoint.open_batch(self._folder, self._first.input.digest, self._first.options)
         result = self._reduce(self._first, signature, str)
         variables = [each.variable for each in result.origin]
         sources = (self._first.input.text, *self._first.siblings.values())
@@ -86,7 +88,7 @@ class _Walk:
             text = excision.whole_model(observed.record, observed.facts, signature.last_step, target, builds)
         except CannotFlattenError as error:
             return f"Stopped after the first failure, since the model cannot be rewritten: {error}."
-        return self._rounds(text, variables, places)
+        return self._rounds(text, variables, observed.record.places)
 
     def _rounds(self, text: str, variables: list[str], places: Mapping[str, str]) -> str:
         bucket, is_widened = self._buckets[0], False
@@ -100,9 +102,12 @@ class _Walk:
                 return "Stopped at --budget." if text else "No operator is left to try."
             runner = self._runner_for(text)
             verdict = tasks.verdict_on(runner)
+            if verdict.is_cut_short:
+                return "Stopped at --budget."
             if verdict.signature is None:
-                ending = _reach(text) if verdict.reason == "passes" else f"cannot be tried further ({verdict.reason})"
-                return f"What is left of the model {ending}. Operators that depend on a removed size were not tried."
+                passes = verdict.reason == tasks.PASSES
+                ending = _reach(text) if passes else f"cannot be tried further ({verdict.reason})"
+                return f"What is left of the model {ending}. Any operator that depends on a removed size was not tried."
             known = next((each for each in self._buckets if each.signature.matches(verdict.signature, True)), None)
             is_widened = known is bucket and not is_widened and bool(removal.others)
             if is_widened:  # the same operator fails in other surroundings too

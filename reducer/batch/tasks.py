@@ -22,6 +22,7 @@ from reducer.running.runner import Limits, Runner, Setting
 from reducer.storage.folder import OutputFolder
 from strategies import ingredients
 
+PASSES = "passes"  # the reason for skipping an input that has no failure
 _PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
 
 
@@ -85,7 +86,7 @@ def verdict_on(runner: Runner) -> Verdict:
             used = {*outcome.operators, *ingredients.options(outcome.facts.context)}
             return Verdict(signature, ingredients=tuple(sorted(used)))
     passes = not outcome.failures and not outcome.code
-    return Verdict(reason="passes" if passes else _reason(runner.input.path, refusals.refusal(runner, outcome)))
+    return Verdict(reason=PASSES if passes else _reason(runner.input.path, refusals.refusal(runner, outcome)))
 
 
 def reduce(

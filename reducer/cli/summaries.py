@@ -61,11 +61,12 @@ def print_result(result: Result, folder: Path) -> None:
         say(f"Degraded: {each.what}: {each.why}", "yellow")
     ending = "Stopped at --budget, unfinished; --resume goes on. " if result.status == "budget" else ""
     rate = f" It failed in {result.failures} of {result.trials} runs." if result.trials else ""
-    say(f"{ending}Verified in a fresh process.{rate} {result.runs} runs in {result.seconds:.0f} s.")
+    how = "Verified under our hooks only" if result.signature.is_silent else "Verified in a fresh process"
+    say(f"{ending}{how}.{rate} {result.runs} runs in {result.seconds:.0f} s.")
     if result.needs or result.arguments:
         say(f"It still needs: {', '.join([*result.needs, *result.arguments])}")
-    if result.build.importer and result.before.model_operators > result.after.model_operators:
-        say("The model has more operators behind this failure. --keep-going looks for failures among them.")
+    if result.build.importer and not result.test and result.before.model_operators > result.after.model_operators:
+        say("The model has other operators. --keep-going looks for more failures among them.")
     say(f"  {folder / 'repro.py'}", "bold")
     for line in _other_files(result, folder):
         say(f"  {line}")

@@ -20,7 +20,7 @@ from reducer.result import Cause, Control
 from strategies.shared import record
 
 _NOT_LEGALIZED = re.compile(r"CodeGenVM cannot (emit|handle) this")
-_MOST_SKIPPED = 32
+_MOST_SKIPPED = 48
 _EXCERPT_LINES = 12
 _STAGES: dict[str, Literal["codegen", "run", "print"]] = {"build": "codegen", "run": "run", "print": "print"}
 
@@ -85,9 +85,8 @@ def _primitive(subject: Subject) -> Cause | None:
     name = primitives[-1].function
     if subject.result.signature.stage == "primitive":
         return Cause(stage="schedule", name=name, evidence=(f"The failure is inside the primitive `{name}`.",))
-    if subject.result.signature.comparison and any(
-        f".{name}(" in c.ingredient for c in _curing(subject, "schedule primitive")
-    ):
+    last = next((each for each in subject.claim("controls") if each.kind == "schedule primitive"), None)
+    if subject.result.signature.comparison and last and last.verdict == "passes" and f".{name}(" in last.ingredient:
         evidence = f"The schedule gives the right result up to its last primitive, `{name}`, and a wrong one after it."
         return Cause(stage="schedule", name=name, evidence=(evidence,))
     return None
@@ -164,7 +163,9 @@ def _skipped_pass(subject: Subject) -> Cause | None:
     signature = subject.result.signature
     if not subject.inspected or signature.kind == "hang" or signature.stage == "print":
         return None
-    names = list(dict.fromkeys(each.name for each in subject.inspected.all(Passed) if each.changed))[:_MOST_SKIPPED]
+    names = list(dict.fromkeys(each.name for each in subject.inspected.all(Passed) if each.changed))
+    if len(names) > _MOST_SKIPPED:
+        return None
     verdicts = subject.describe_all([(subject.script.text, subject.judge.watching(skip=name)) for name in names])
     curing = [name for name, (verdict, _) in zip(names, verdicts) if verdict == "passes"]
     if len(curing) != 1:

@@ -16,7 +16,7 @@ from strategies.ingredients import plain
 
 
 def find(subject: Subject) -> list[Place]:
-    places = {name: place for graph in subject.observed.record.graphs.values() for name, place in graph.places.items()}
+    places = subject.observed.record.places
     if not subject.steps[0]:
         return []
     final = subject.script

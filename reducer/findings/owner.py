@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-import re
 
 from reducer.findings.subject import Subject
 from reducer.formatting import formatted
 from reducer.judging import messages
 from reducer.judging.signature import Signature
 from reducer.result import Cause
+from strategies.core.libraries import member_of
 from strategies.core.script import Script
 from strategies.core.strategy import candidate
 from strategies.core.syntax import callee, expression
@@ -22,21 +22,17 @@ _WITHOUT_TVM = {
 }
 
 
-def _member(text: str) -> family.Member | None:
-    return family.in_use(re.findall(r"(?m)^\s*(?:import|from) (\w+)", text))
-
-
 def elsewhere(subject: Subject) -> Cause | None:
     """None where the failure needs TVM."""
     signature = subject.result.signature
     package = next(iter(signature.packages), "")
-    if _member(subject.script.text) is None and not subject.result.needs:
+    if member_of(subject.script.text) is None and not subject.result.needs:
         return Cause(package or None, evidence=("`repro.py` does not import TVM.",))
     if signature.stage != "import" or package in ("", "tvm_ffi") or family.in_use([package]):
         return None
     for text in _without_importer(subject.script):
         outcome = subject.judge.run(text)
-        if _member(text) is None and any(_is_alike(signature, each) for each in outcome.failures):
+        if member_of(text) is None and any(_is_alike(signature, each) for each in outcome.failures):
             plain = subject.judge.run_plainly(text)
             if plain.code == outcome.code and messages.appears_in(signature.message, plain.output):
                 evidence = (

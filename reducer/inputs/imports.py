@@ -9,19 +9,10 @@ from pathlib import Path
 from reducer.errors import BadInputError
 from reducer.inputs.reading import Input
 from reducer.inputs.text import decode
-from strategies.core.syntax import dotted, find, walk
+from strategies.core.libraries import imported
+from strategies.core.syntax import dotted, find
 
 _SETTINGS = ("os.environ", "sys.path", "os.putenv")
-
-
-def _imported(tree: ast.AST) -> list[str]:
-    names = []
-    for node in walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return names
 
 
 def _is_local(folder: Path, name: str) -> bool:
@@ -32,14 +23,14 @@ def _is_local(folder: Path, name: str) -> bool:
 def siblings(given: Input) -> dict[str, str]:
     """The text of each module beside the script that it imports, directly or through another."""
     found: dict[str, str] = {}
-    pending = _imported(ast.parse(given.text))
+    pending = imported(given.text)
     while pending:
         name = pending.pop()
         path = given.path.parent / f"{name}.py"
         if name not in found and path != given.path and path.is_file():
             try:
                 text = decode(path, path.read_bytes())
-                pending += _imported(ast.parse(text))
+                pending += imported(text)
             except (BadInputError, OSError, SyntaxError):
                 continue  # the script's own run will say what is wrong with it
             found[name] = text
@@ -48,7 +39,7 @@ def siblings(given: Input) -> dict[str, str]:
 
 def libraries(given: Input) -> list[str]:
     """In the order in which they are imported. The standard library is too quick to matter."""
-    names = [name for text in (given.text, *siblings(given).values()) for name in _imported(ast.parse(text))]
+    names = [name for text in (given.text, *siblings(given).values()) for name in imported(text)]
     installed = (name for name in names if not _is_local(given.path.parent, name))
     return [name for name in dict.fromkeys(installed) if name.partition(".")[0] not in sys.stdlib_module_names]
 
@@ -63,6 +54,6 @@ def prelude(text: str) -> list[str]:
 
 def may_depend_on_order(given: Input) -> bool:
     """Whether preloading could hide this script's failure."""
-    local = any(_is_local(given.path.parent, name) for name in _imported(ast.parse(given.text)))
+    local = any(_is_local(given.path.parent, name) for name in imported(given.text))
     unusual = {name.partition(".")[0] for name in libraries(given)} - {"numpy", "tvm", "tvm_ffi", "torch", "onnx"}
     return local or bool(unusual) or bool(prelude(given.text)) or "ctypes" in given.text

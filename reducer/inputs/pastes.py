@@ -52,12 +52,18 @@ def without_magics(text: str) -> str:
         except SyntaxError as error:
             index = min(error.lineno or 1, len(lines)) - 1
             replacement = _in_place_of(lines[index])
-            if replacement is None:
+            if replacement is None or (replacement.strip() in ("", "pass") and _is_needed(lines, index)):
                 raise
             last = index
             while lines[last].endswith("\\") and last + 1 < len(lines):
                 last += 1
             lines[index : last + 1] = [replacement] + [""] * (last - index)
+
+
+def _is_needed(lines: list[str], index: int) -> bool:
+    """Whether a line assigns a name that later ones use. Dropping it would turn a typo into another failure."""
+    assigned = re.match(r"\s*(\w+)\s*=", lines[index])
+    return bool(assigned and re.search(rf"\b{assigned[1]}\b", "\n".join(lines[index + 1 :])))
 
 
 def _in_place_of(line: str) -> str | None:

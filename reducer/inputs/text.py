@@ -19,6 +19,7 @@ MOST_NESTING = 400  # levels of syntax; Python's own parser stops at 200 bracket
 # One single-byte encoding only: with two, a short text in either, or in UTF-8, is often taken for the other.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gbk", "shift_jis"]
 _MOST_NOISE = 1.0  # code is full of punctuation, which the library's default takes for a wrong encoding
+_NO_CHARACTER = re.compile("[\0\ud800-\udfff]")  # JSON can spell these
 _CODING_ZONE = 100  # bytes that may hold a coding line
 _CODING_LINE = re.compile(r"\A((?:[^\n]*\n)??)[ \t\f]*#[^\n]*coding[:=][^\n]*")
 
@@ -56,6 +57,9 @@ def tidy(text: str) -> str:
 
 def as_python(where: Path | str, text: str) -> str:
     """The text itself or, where only pasting broke it, the text repaired. Lines keep their numbers."""
+    if stray := _NO_CHARACTER.search(text):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise BadInputError(f"{where}, line {line}: {stray[0]!a} is no character that Python source can hold.")
     code = pastes.without_prompts(text) if pastes.is_session(text) else text
     errors = []
     for spaced in (code, textwrap.dedent(code), textwrap.dedent(code.replace("\xa0", " ").expandtabs(4))):

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from reducer.judging import outcome as outcomes
 from reducer.judging.judge import Judge
@@ -14,6 +15,7 @@ from reducer.judging.signature import Signature
 from reducer.probe.protocol import Watch
 from reducer.running.runner import Limits, Runner, Setting
 from reducer.search.cancel import Cancel
+from strategies.core.libraries import member_of
 
 _SIMPLE = re.compile(r"(\s*(?:!\s+)?(?:\w+=\w*\s+)*)([^|&;<>$`\n(){}*?~]+)")
 
@@ -39,7 +41,7 @@ class CommandJudge(Judge):
         elif outcome.code:
             self.verdicts.reject(key)
         else:
-            return self.run(text, cancel=cancel) if "tvm" in text else outcome
+            return self.run(text, cancel=cancel) if member_of(text) else outcome
         return None
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
@@ -56,9 +58,16 @@ def command_of(runner: Runner) -> tuple[str, list[str]]:
             words = shlex.split(simple[2])
         except ValueError:  # an open quote, which the shell will name
             words = []
-        words = [os.path.abspath(word) if os.path.isfile(word) and word != name else word for word in words]
+        words = [_as_seen_by_test(word, path, name) for word in words]
         command = f'{simple[1]}{shlex.join(words)} "$1"' if words else command
     return name, ["sh", "-c", f'exec <"$1"\n{command}', "sh", name]
+
+
+def _as_seen_by_test(word: str, given: Path, name: str) -> str:
+    """The test runs in another folder. However it spells the input, it has to get the candidate."""
+    if word == name or not os.path.isfile(word):
+        return word
+    return f"./{name}" if given.samefile(word) and given.name == name else os.path.abspath(word)
 
 
 def run_test(runner: Runner, text: str, timeout: float | None, cancel: Cancel | None = None) -> Outcome:

@@ -49,6 +49,8 @@ class Frame:
         folders = self.file.split("/")[:-1]
         if "site-packages" in folders or "dist-packages" in folders:
             return next(iter(re.findall(r"-packages/(\w+)", self.file)[-1:]), "")
+        if "/lib/python3" in self.file:  # the standard library, of an environment that may be named `tvm`
+            return ""
         return next((name for name in reversed(folders) if name in ("tvm_ffi", *_ROOTS)), "")
 
     @property

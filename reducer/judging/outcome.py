@@ -204,7 +204,7 @@ def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
     for mismatch in log.all(protocol.Mismatched):
         yield replace(audited, name=mismatch.comparison.function, comparison=mismatch.comparison)
     for event in log.all(protocol.Breached):
-        if _is_meant(event.breach, symptom, log):
+        if _is_meant(event.breach, symptom):
             yield replace(
                 audited, kind="structure", name=event.breach.rule, message=event.breach.detail, breach=event.breach
             )
@@ -212,7 +212,7 @@ def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
     yield from others
 
 
-def _is_meant(breach: record.Breach, symptom: Signature, log: _Log) -> bool:
+def _is_meant(breach: record.Breach, symptom: Signature) -> bool:
     """Whether this is what the script is about."""
     if breach.rule == "types":
         return not symptom.name or bool(_ABOUT_TYPES.search(" ".join(symptom.frozen)))

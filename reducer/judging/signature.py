@@ -100,6 +100,11 @@ class Signature:
             return False
 
     @property
+    def is_silent(self) -> bool:
+        """Whether only our hooks see it, so that a plain run of the script ends well."""
+        return self.audited and not self.fatal
+
+    @property
     def is_unjudged(self) -> bool:
         """A check of the script's own that fits no property."""
         return bool(self.operands or (self.comparison and self.comparison.digest))

@@ -231,6 +231,12 @@ def _with_command(runner: Runner) -> Observation:
             f"--test {ending} on the input itself; exit 0 must mean interesting. {said} "
             "If it has to change files outside its folder, name them with --allow-write PATH."
         )
+    empty = run_test(runner, "", 3 * first.seconds + 20)
+    if not empty.code and not empty.timed_out:
+        raise NothingToReduceError(
+            "--test exits with 0 on an empty script too, so it does not judge the candidate. "
+            "It has to read the file in its current folder, its argument or its stdin, and not the original."
+        )
     setting = Setting(mode="fork" if runner.interpreter.can_fork() else "fresh")
     criterion = Criterion(Signature("test", f"passes --test {runner.options.test}"), setting=setting)
     judge = CommandJudge(runner, criterion, first)

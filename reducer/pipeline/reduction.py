@@ -19,7 +19,7 @@ from reducer.judging.shrinking import Accepted, Shrinking, Terms
 from reducer.judging.signature import Signature
 from reducer.judging.verdicts import Verdicts
 from reducer.options import AXES
-from reducer.pipeline import explain, flatten, observe, reduce, verify
+from reducer.pipeline import explain, flatten, needs, observe, reduce, verify
 from reducer.probe import protocol
 from reducer.probe.confinement import landlock
 from reducer.progress import Progress
@@ -37,6 +37,7 @@ from strategies.core.strategy import Strategy
 from strategies.registry import strategies_for
 
 _SEARCH_SHARE = 0.75  # of --budget; the rest is for verifying and for the findings
+_MOST_SAVED_STEP = 4000  # characters; variables are renamed only late, in short scripts
 _LEAST_FOR_FINDINGS = 3.0  # seconds
 
 
@@ -51,6 +52,7 @@ class Reduction:
         self._runner, self._options, self._folder, self._progress = runner, runner.options, folder, progress
         self._started = time.monotonic()
         self._degradations = Degradations()
+        self._earlier_steps: list[str] = []
         deadline = self._options.budget and self._started + _SEARCH_SHARE * self._options.budget
         self._terms = Terms(strategies_for(self._options.axes), deadline, self._degradations, self._testing)
 
@@ -81,9 +83,10 @@ class Reduction:
         logger.debug(f"The signature:\n{signature.describe()}")
         self._original = Script(self._runner.input.text, observation.judge.facts(self._observed))
         for event in self._observed.all(protocol.Degraded):
-            if "reference" not in event.what or signature.is_unjudged:
+            if event.what != protocol.NO_REFERENCE or signature.is_unjudged:
                 self._degradations.add(event.what, event.why)
-        if self._observed.all(protocol.Spawned) and not self._runner.interpreter.has_overlays:
+        starts_programs = self._options.test or self._observed.all(protocol.Spawned)
+        if starts_programs and not self._runner.interpreter.has_overlays:
             self._warn_of_subprocesses()
 
     def _warn_of_subprocesses(self) -> None:
@@ -93,7 +96,7 @@ class Reduction:
             why = (
                 "this kernel cannot confine them, so a shrunken command may change your files. Ctrl-C stops the search"
             )
-        logger.warning(f"The script starts other programs, and {why}.")
+        logger.warning(f"{'--test' if self._options.test else 'The script'} starts other programs, and {why}.")
         self._degradations.add("confining subprocesses", why)
 
     def _resumed(self, saved: Checkpoint) -> flatten.Flat | None:
@@ -148,11 +151,17 @@ class Reduction:
 
     def _accepted(self, script: Script, axis: str) -> None:
         self._progress.tokens = count_tokens(script.text)
+        self._journal.state.steps = [text for text in self._steps() if len(text) < _MOST_SAVED_STEP]
         self._journal.accept(script, axis)
+
+    def _steps(self) -> list[str]:
+        """Each script accepted since the search began, before --resume too."""
+        return [*self._earlier_steps, *(each.text for each in self._shrinking.path[1:])]
 
     def _start(self, resumed: flatten.Flat | None) -> Script:
         if resumed and resumed.script is not self._original:
             self._shrinking.hand_to(self._source_judge.under(resumed.judge.criterion))
+            self._earlier_steps = self._journal.state.steps
             self._shrinking.accept(resumed.script, "resume", "python")
             return resumed.script
         self._progress.activity = "flattening"
@@ -201,20 +210,22 @@ class Reduction:
 
     def _leave_flattened(self) -> None:
         self._journal.state.flat = ""
+        self._earlier_steps = []
         del self._shrinking.path[1:]
         self._shrinking.hand_to(
             self._source_judge.under(self._source_judge.criterion, distrusted=self._shrinking.judge.distrusted)
         )
 
-    def _verified(self, script: Script) -> tuple[Script, str, verify.Verified]:
+    def _verified(self, script: Script) -> tuple[Script, str, verify.Verified, Status]:
         while True:
             self._progress.activity, self._progress.axis = "verifying", ""
             judge = self._shrinking.judge
+            status: Status = "budget" if self._terms.is_late else "reduced"
             text = verify.deliverable(judge, script)
             self._journal.keep(script.text, text)
             try:
                 if verified := verify.verify(judge, text, self._terms.is_late):
-                    return script, text, verified
+                    return script, text, verified, status
                 script = self._backed_out()
             except verify.FlakyError:
                 self._shrinking.hand_to(observe.with_measured_rate(judge, text, known_failures=0))
@@ -231,18 +242,17 @@ class Reduction:
         return earlier
 
     def _finish(self, script: Script) -> Result:
-        script, text, verified = self._verified(script)
+        script, text, verified, status = self._verified(script)
         judge, setting = verified.judge, verified.judge.criterion.setting
-        for entry in setting.beside or ():
-            self._folder.copy_in(entry)
-        status: Status = "budget" if self._terms.is_late else "reduced"
+        copied = needs.deliver(judge, text, self._folder, self._degradations)
+        if verified.signature.is_silent:
+            self._degradations.add("ending repro.py in an assertion", "it shows the fault, and exits with 0")
         result = replace(
             self._journal.result(status, Script(text, script.facts), verified.signature),
             verified=True,
             failures=verified.failures,
             trials=verified.trials,
-            needs=[entry.name for entry in setting.beside or ()]
-            + ([protocol.TENSORS] if attachments.names(text) else []),
+            needs=copied + ([protocol.TENSORS] if attachments.names(text) else []),
             arguments=list(setting.arguments or ()),
             other_failures=self._others.found(),
             pass_repro=PassRepro(reason="it could not be finished"),
@@ -252,7 +262,7 @@ class Reduction:
             result = replace(result, script_name=name, test=command)
         self._folder.write_json("result.json", replace(result, status="running").to_json())
         result = self._explained(result, script, judge)
-        steps = [self._journal.state.flat or self._original.text, *(each.text for each in self._shrinking.path[1:])]
+        steps = [self._journal.state.flat or self._original.text, *self._steps()]
         self._journal.keep(script.text, text)
         result = replace(result, runs=self._journal.state.runs, seconds=self._journal.state.seconds)
         return files.write(self._folder, result, self._original.text, steps, self._degradations)
@@ -267,7 +277,7 @@ class Reduction:
             judge.under(judge.criterion, cancel=cancel, on_other=lambda _text, _outcome: None),
             self._source_judge.under(self._source_judge.criterion, cancel=cancel),
             self._observed,
-            [self._journal.state.flat, *(each.text for each in self._shrinking.path[1:])],
+            [self._journal.state.flat, *self._steps()],
             replace(self._terms, deadline=seconds and time.monotonic() + seconds / 2),
             self._trace,
         )

@@ -76,7 +76,7 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
     if outcome.failures:
         return NothingToReduceError(_why_not(runner, outcome.failures[0], outcome))
     if not outcome.code:
-        unchecked = (each.why for each in outcome.all(protocol.Degraded) if "reference" in each.what)
+        unchecked = (each.why for each in outcome.all(protocol.Degraded) if each.what == protocol.NO_REFERENCE)
         note = "".join(f" We could not check its results: {why}." for why in list(unchecked)[:1])
         return NothingToReduceError(f"{name} passes under {options.python}: there is nothing to reduce.{note}")
     last = " ".join(outcome.output.strip().splitlines()[-1:])

@@ -19,6 +19,7 @@ ONE_AT_A_TIME = "one operator at a time"
 NUMPY, TENSOR_EXPRESSIONS = "NumPy's operators", "an interpreter of the tensor expressions"
 UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
 FOR_SOME_INPUTS = " for some inputs"  # ends the name of a hazard that lies behind a condition on data
+NO_REFERENCE = "comparing with a reference"  # what has degraded where there is none
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
 

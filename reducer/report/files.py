@@ -28,7 +28,7 @@ def write(
         if text:
             folder.write(name, text)
         else:
-            folder.remove(name)
+            folder.set_aside(name)  # from before --resume
     for name, text in (("repro.py", result.repro), ("The input", original), ("The message", result.signature.message)):
         if privacy.without_secrets(text) != text:
             logger.warning(

@@ -26,7 +26,7 @@ def _literal(script: str) -> str:
 
 def text(result: Result) -> str:
     signature = result.signature
-    is_printed = signature.kind in ("exception", "mismatch") and not signature.fatal
+    is_printed = signature.kind in ("exception", "mismatch") and not (signature.fatal or signature.audited)
     # A caught exception leaves the exit code at 0. Its numbers may differ from run to run, but its words do not.
     phrases = re.findall(r"[A-Za-z][A-Za-z _]+[A-Za-z]", signature.message.strip().partition("\n")[0])
     is_plain = signature.fatal and not (result.needs or result.arguments or "__name__" in result.repro)

@@ -108,6 +108,10 @@ def cause(result: Result) -> list[str]:
 
 def reference(signature: Signature) -> list[str]:
     comparison, sentences = signature.comparison, []
+    if signature.is_silent:
+        sentences.append(
+            "The script has no check of its own and exits with 0; `reduce repro.py --check` shows the fault."
+        )
     if comparison and comparison.reference:
         sentences.append(
             f"The expected value comes from {_REFERENCES.get(comparison.reference, comparison.reference)}."
@@ -123,7 +127,7 @@ def reference(signature: Signature) -> list[str]:
 
 def nearest_passing(result: Result) -> str:
     passing = (each for each in result.trigger.variations if each.verdict == "passes")
-    return next((f"The nearest case that passes has the {each.what} {each.value}." for each in passing), "")
+    return next((f"A near case that passes has the {each.what} {each.value}." for each in passing), "")
 
 
 def expected(result: Result) -> str:

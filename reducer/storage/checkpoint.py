@@ -12,6 +12,7 @@ from reducer.options import Options
 from reducer.storage.folder import STATE, OutputFolder
 
 _STATE, _REJECTED = f"{STATE}/state.json", f"{STATE}/rejected.log"
+_BATCH = f"{STATE}/batch.json"
 _DIFFERENCES = {
     "input": "another input, or this one before it was changed",
     "python": "another interpreter",
@@ -40,6 +41,16 @@ def check_identity(folder: OutputFolder, saved: dict[str, Any], now: dict[str, A
             )
 
 
+def open_batch(folder: OutputFolder, digest: str | None, options: Options) -> None:
+    """Make ready a folder of many reductions: go on in it, or move what it holds aside."""
+    now = identity(digest, options)
+    if options.resume and (saved := folder.read_json(_BATCH)):
+        check_identity(folder, saved, now)
+    else:
+        folder.start_afresh()
+        folder.write_json(_BATCH, now)
+
+
 @dataclass
 class Checkpoint:
     """`.resume/state.json`. A key that an earlier release did not write has a default here."""
@@ -55,6 +66,7 @@ class Checkpoint:
     seconds: float = 0.0
     pinned: str | None = None  # the operator of a wrong result; None until it has been looked for
     pinned_steps: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)  # the short scripts on the way, through which names are traced
     stage: str = ""  # empty in a folder of the first release
 
     def save(self, folder: OutputFolder) -> None:

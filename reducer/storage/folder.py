@@ -64,10 +64,10 @@ class OutputFolder:
 
     def start_afresh(self) -> None:
         for name in _NAMES:
-            self._set_aside(name)
+            self.set_aside(name)
         self._written.clear()
 
-    def _set_aside(self, name: str) -> None:
+    def set_aside(self, name: str) -> None:
         if not os.path.lexists(self.path / name):
             return
         if self._aside is None:
@@ -85,7 +85,7 @@ class OutputFolder:
         with self._lock:
             if not name.startswith(STATE):
                 if not self._is_ours(name):
-                    self._set_aside(name)
+                    self.set_aside(name)
                 self._written.add(_digest(data))
                 self.append(_WRITTEN, _digest(data))
             path, draft = self.path / name, self.path / STATE / "draft"
@@ -103,15 +103,15 @@ class OutputFolder:
             if name.startswith(STATE) or self._is_ours(name):
                 (self.path / name).unlink()
 
-    def copy_in(self, source: Path) -> None:
-        destination = self.path / source.name
+    def copy_in(self, source: Path, name: str) -> None:
+        destination = self.path / name
         if destination.resolve() == source.resolve() or source.resolve() in self.path.resolve().parents:
             return
         if source.is_dir():
-            self._set_aside(source.name)
+            self.set_aside(name)
             shutil.copytree(source, destination, symlinks=True)
         else:
-            self.write(source.name, source.read_bytes())
+            self.write(name, source.read_bytes())
             shutil.copymode(source, destination)
 
     def write_json(self, name: str, content: Mapping[str, Any]) -> None:

@@ -30,6 +30,8 @@ class Journal:
             sizes = dataclasses.asdict(first.before)
             saved = Checkpoint(identity, first.signature.to_json(), first.repro, first.repro, before=sizes)
         saved.stage = "searching"
+        earlier = folder.read_json("result.json") or {}
+        self._finished = (saved.best, earlier) if earlier.get("verified") and earlier["status"] != "running" else None
         self.state, self._earlier_runs, self._epoch = saved, saved.runs, started - saved.seconds
         self._written = ""
         self.keep(saved.current, saved.best)
@@ -61,7 +63,11 @@ class Journal:
             self._written = best
 
     def mark(self, status: Status) -> None:
-        self._folder.write_json("result.json", self.result(status, Script(self.state.best)).to_json())
+        """The result of an earlier run stands for as long as its script does."""
+        if self._finished and self._finished[0] == self.state.best:
+            self._folder.write_json("result.json", self._finished[1])
+        else:
+            self._folder.write_json("result.json", self.result(status, Script(self.state.best)).to_json())
 
     def result(self, status: Status, script: Script, signature: Signature | None = None) -> Result:
         return dataclasses.replace(

@@ -149,6 +149,11 @@ class Record:
     stored: dict[str, Value] = field(default_factory=dict)  # by variable
     snapshots: tuple[Snapshot, ...] = ()  # the latest first
 
+    @property
+    def places(self) -> dict[str, str]:
+        """Where each variable of an imported graph is in the user's model."""
+        return {name: place for graph in self.graphs.values() for name, place in graph.places.items()}
+
     def chain(self, last: int | None) -> list[Step]:
         """The steps that led to this one, in order."""
         chain = []

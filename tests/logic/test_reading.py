@@ -140,6 +140,8 @@ def test_gives_the_same_program(tmp_path, name):
         ("a.txt", b"Words\n\nimport tvm\nx = f(1,, 2)\nprint(x)\n", "line 4: syntax error"),
         ("a.md", b"```python\nimport tvm\n```\n```python\ntvm.f(1,, 2)\n```\n", "line 5: syntax error"),
         ("a.ipynb", b'{"cells": [', "not a valid notebook"),
+        ("a.ipynb", notebook("x = '\ud800'"), "line 1: .* is no character"),
+        ("a.py", b"if x:\n    y = !ok\nprint(y)\n", "line 2: syntax error"),
         ("a.ipynb", b"[1]", "not a valid notebook"),
         ("a.ipynb", notebook("!ls"), "no Python code"),
         ("a.ipynb", notebook("x = 1", "y = 1\nz = ("), "cell 3, line 2: syntax error"),

@@ -114,3 +114,19 @@ def test_the_budget_bounds_triage(place):
     assert place.read("summary.json")["skipped"] == [
         {"input": "never.py", "reason": "not run yet; go on with --resume"}
     ]
+
+
+def test_resume_refuses_another_batch(fuzzed):
+    fuzzed.reduce("--check", given="fuzz")
+    before = fuzzed.read("summary.json")
+    fuzzed.write(ABORT.format(3), "other/a.py")
+    assert "other inputs" in fuzzed.reduce("--check", "--resume", given="other", code=2).stderr
+    assert fuzzed.read("summary.json") == before
+
+
+def test_resume_tries_again_an_input_that_lacked_something(place):
+    place.write(f"import helper\n{SEGFAULT}", "fuzz/a.py")
+    place.reduce("--check", given="fuzz", code=1)
+    place.environment["PYTHONPATH"] = str(place.write("", "installed/helper.py").parent)
+    place.reduce("--check", "--resume", given="fuzz")
+    assert buckets(place) == [["a.py"]]

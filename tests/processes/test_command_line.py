@@ -146,3 +146,18 @@ def test_another_system_gets_one_line(place, system):
     place.patch(f"import loguru, platform, sys, typer\n{system}\nsys.modules['fcntl'] = None")
     (line,) = place.reduce(code=1).stderr.splitlines()
     assert "needs Linux with glibc" in line
+
+
+def test_a_test_gets_the_candidate_however_it_spells_the_input(place):
+    place.write(NOISY_SEGFAULT)
+    place.reduce("--test", "grep -q string_at ./crash.py")
+    assert "string_at" in place.repro and "print" not in place.repro
+    original = f"cat {place.folder}/crash.py | grep -q string_at"
+    assert "on an empty script too" in place.reduce("--test", original, code=1).stderr
+
+
+def test_a_needed_file_is_copied_to_where_the_result_looks_for_it(place):
+    place.write("ctypes.string_at(0)", "tests/data.txt")
+    place.write("import ctypes\nexec(open('tests/data.txt').read(), {'ctypes': ctypes})", "tests/crash.py")
+    place.reduce(given="tests/crash.py")
+    assert subprocess.run([place.python, "repro.py"], cwd=place.out).returncode == -11

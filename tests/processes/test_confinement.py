@@ -126,3 +126,22 @@ def test_subprocesses_that_cannot_be_confined_are_named_before_the_search(place)
     place.write(f"import os\nos.system('true')\n{SEGFAULT}")
     done = place.reduce("-v", degraded=["confining subprocesses"])
     assert done.stderr.index("this kernel cannot confine them") < done.stderr.index("tokens after")
+
+
+def test_roundabout_paths_lead_to_the_private_copy_too(confined):
+    place, base = confined
+    (place.folder / "link").symlink_to(base / "papers")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as corpus:
+        os.chmod(corpus, 0o777)
+        (pathlib.Path(corpus) / "seed").write_text("found overnight")
+        before = state(base), state(pathlib.Path(corpus))
+        place.write(f"""
+            import contextlib, ctypes, os
+            os.remove("link/../spare")
+            os.open("thesis.txt", os.O_WRONLY | os.O_TRUNC, dir_fd=os.open({str(base)!r}, os.O_RDONLY))
+            with contextlib.suppress(PermissionError):
+                os.remove({corpus!r} + "/seed")
+            ctypes.string_at(0)
+        """)
+        assert "SIGSEGV" in place.reduce("--check").stdout
+        assert (state(base), state(pathlib.Path(corpus))) == before

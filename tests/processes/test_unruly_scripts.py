@@ -137,3 +137,15 @@ def test_a_stack_overflow_has_a_stable_signature(place):
     first, second = (place.reduce("--check").stdout for _ in range(2))
     assert first == second
     assert "stack overflow" in first
+
+
+def test_the_scripts_own_faulthandler_is_no_part_of_the_failure(place):
+    place.write(f"import faulthandler\nfaulthandler.enable()\n{SEGFAULT}")
+    place.reduce()
+    assert lines(place.repro) == lines(SEGFAULT)
+
+
+def test_a_child_python_may_import_from_the_future(place):
+    code = f"from __future__ import annotations\n{SEGFAULT}"
+    place.write(f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {code!r}])")
+    assert "SIGSEGV" in place.reduce("--check").stdout

@@ -60,13 +60,52 @@ def test_twenty_correct_scripts_have_nothing_to_reduce(place):
     assert [each["reason"] for each in place.read("summary.json")["skipped"]] == ["passes"] * 20
 
 
+TORCH = """
+import torch, tvm
+from tvm.relax.frontend.torch import from_exported_program
+model, x = torch.nn.Linear(2, 2), torch.ones(1, 2)
+vm = tvm.relax.VirtualMachine(tvm.compile(from_exported_program(torch.export.export(model, (x,))), "llvm"), tvm.cpu())
+print(vm["main"](tvm.runtime.tensor(x.numpy()))[0])
+"""
+KERNEL = """
+import numpy as np, tvm
+from tvm import te
+a = te.placeholder((4,), "int32")
+function = te.create_prim_func([a, te.compute((4,), lambda i: {value}, name="b")])
+x, y = (tvm.runtime.tensor(np.int32([1, 2, 3, 40])) for _ in range(2))
+"""
+INNOCENT = {
+    "new_weights.py": TORCH + "model.weight.data += 1",
+    "in_place.py": KERNEL.format(value="a[i] + 1") + "tvm.compile(function, 'llvm')(x, x)",
+    "wide_shift.py": KERNEL.format(value="a[i] << a[i]") + "tvm.compile(function, 'llvm')(x, y)",
+    "trace.py": KERNEL.format(value="a[i]") + "sch = tvm.s_tir.Schedule(function)\n"
+    "sch.split(sch.get_loops('b')[0], [2, 2])\nassert len(sch.trace.insts) == 3",
+}
+
+
+def test_what_a_reference_cannot_know_is_no_wrong_result(place):
+    for name, text in INNOCENT.items():
+        place.write(text, f"innocent/{name}")
+    place.reduce("--check", given="innocent", code=1)
+    assert [each["reason"] for each in place.read("summary.json")["skipped"]] == ["passes"] * len(INNOCENT)
+
+
 def test_a_printed_difference_ends_in_an_assertion_and_names_its_reference(place):
     place.write(STYLES["printed.py"][0])
     place.reduce()
     assert "AssertionError" in place.plain(place.repro).stderr
     assert "Min(" in place.repro and "Neg" not in place.repro
     assert place.result["origin"] == [{"operator": "Min", "place": "y"}]
+    place.reduce("--resume")
+    assert place.result["origin"] == [{"operator": "Min", "place": "y"}]
     assert all(words in place.read("issue.md") for words in ("ONNX's reference evaluator", "holds NaN or infinity"))
+
+
+def test_a_result_with_no_assertion_says_so(place):
+    place.write(STYLES["printed.py"][0])
+    done = place.reduce("--only", "config", degraded=["ending repro.py in an assertion"])
+    assert "Verified under our hooks only" in done.stdout
+    assert "has no check of its own" in place.read("issue.md")
 
 
 def test_a_faulty_reference_is_no_bug_of_tvms(place):
@@ -91,8 +130,8 @@ def test_a_check_that_fits_no_property_is_frozen(place):
         claim = n * n >= n
         proved = analyzer.can_prove(claim)
         assert proved
-    """)
-    place.reduce()
+    """, "tvm/crash.py")  # fmt: skip
+    place.reduce(given="tvm/crash.py")  # a folder of that name does not make the check TVM's own
     assert "analyzer.can_prove(claim)" in place.repro and "n * n" in place.repro and "print" not in place.repro
     assert "could not judge the script's own check" in place.read("issue.md")
 

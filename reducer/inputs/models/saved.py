@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,7 +119,7 @@ def arrays_in(file: Path) -> list[Value]:
                     header = member.read(_MOST_HEADER).partition(b"\x93NUMPY")[2]
                 fields = ast.literal_eval(header[header.index(b"{'") :].partition(b"\n")[0].decode())
                 arrays.append(Value(name.removesuffix(".npy"), _dtype(str(fields["descr"])), tuple(fields["shape"])))
-    except (zipfile.BadZipFile, ValueError, SyntaxError, KeyError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, SyntaxError, KeyError) as error:
         raise BadInputError(f"{file}: not a valid .npz file. Write it with np.savez(file, name=array).") from error
     if pickled := next((array.name for array in arrays if array.dtype == "|O"), None):
         raise BadInputError(f"{file}: {pickled} holds pickled objects. Save each input as an array of numbers.")

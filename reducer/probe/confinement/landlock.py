@@ -20,6 +20,7 @@ _METADATA_CALLS = {
     "aarch64": (5, 6, 7, 14, 15, 16, 52, 53, 54, 55, 88, 452),
 }
 _LOAD_CALL, _JUMP_IF_EQUAL, _RETURN, _ALLOW, _PRETEND = 0x20, 0x15, 0x06, 0x7FFF0000, 0x00050000
+_SHARED_MEMORY = "/dev/shm"
 _libc = ctypes.CDLL(None)
 
 
@@ -34,14 +35,25 @@ def confine(folders: Iterable[str]) -> None:
     if not is_available():
         return
     ruleset = _libc.syscall(_CREATE_RULESET, struct.pack("Q", _EVERYTHING), ctypes.c_size_t(8), 0)
-    for path in (*folders, "/dev/shm"):
+    for path in (*folders, *_shared_memory()):
         _grant(ruleset, path, _EVERYTHING if os.path.isdir(path) else _WRITE_FILE | _TRUNCATE)
-    for path in ("/dev", "/proc"):  # devices, and a process's own settings
+    for path in (*_devices(), "/proc"):  # the latter has a process's own settings
         _grant(ruleset, path, _WRITE_FILE | _TRUNCATE)
     failed = _libc.syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
     if failed:
         raise OSError("Landlock refused our rules")
+
+
+def _shared_memory() -> list[str]:
+    """A process pool needs to make its semaphores there. A folder in it is somebody's data, and comes first."""
+    if not os.path.isdir(_SHARED_MEMORY) or any(entry.is_dir() for entry in os.scandir(_SHARED_MEMORY)):
+        return []
+    return [_SHARED_MEMORY]
+
+
+def _devices() -> list[str]:
+    return [entry.path for entry in os.scandir("/dev") if entry.path != _SHARED_MEMORY and not entry.is_symlink()]
 
 
 def _grant(ruleset: int, path: str, rights: int) -> None:

@@ -46,15 +46,28 @@ _AUDITED: dict[str, list[tuple[int, int | None]]] = {
 _FOLLOWING = ("open", "os.truncate", "os.chmod", "os.chown", "os.utime")
 
 
+def _entry(path: str) -> str:
+    """Where a name stands in its real folder. Links are followed before `..` is, as the kernel does."""
+    parent, name = os.path.split(path.rstrip("/") or "/")
+    if name in ("", ".", ".."):
+        return os.path.realpath(path)
+    return os.path.join(os.path.realpath(parent), name)
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
 class _Mirror:
     def __init__(self, scratch: str, writable: Sequence[str]) -> None:
         self._root = os.path.join(scratch, "mirror")
-        self._open = (scratch, "/dev", "/proc", *writable)
+        self._open = (scratch, "/proc", *writable)
         self._thread = threading.local()
         self._in_use = False
 
     def is_open(self, path: str) -> bool:
-        return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in self._open)
+        is_device = path.startswith("/dev/") and not _is_within(path, "/dev/shm")
+        return is_device or any(_is_within(path, folder) for folder in self._open)
 
     def translate(self, given: Any, use: str) -> Any:
         is_ours = getattr(self._thread, "busy", False)
@@ -67,8 +80,7 @@ class _Mirror:
             self._thread.busy = False
 
     def _translated(self, path: str, use: str) -> str | None:
-        parent, name = os.path.split(os.path.abspath(path))
-        real = os.path.join(os.path.realpath(parent), name) if use == "entry" else os.path.realpath(path)
+        real = _entry(path) if use == "entry" else os.path.realpath(path)
         if self.is_open(real):
             return None
         copy = self._root + real
@@ -115,8 +127,7 @@ class _Mirror:
             return
         if folder is not None and folder >= 0:
             path = os.path.join(os.readlink(f"/proc/self/fd/{folder}"), path)
-        parent, name = os.path.split(os.path.abspath(path))
-        path = os.path.realpath(path) if event in _FOLLOWING else os.path.join(os.path.realpath(parent), name)
+        path = os.path.realpath(path) if event in _FOLLOWING else _entry(path)
         if not self.is_open(path):
             raise PermissionError(errno.EACCES, "a candidate may not write here", path)
 
@@ -126,6 +137,10 @@ def _redirect(owner: Any, name: str, uses: Callable[..., Sequence[str]], mirror:
 
     @functools.wraps(plain)
     def redirected(*args: Any, **kwargs: Any) -> Any:
+        if name == "open" and args and kwargs.get("dir_fd") is not None and "content" in uses(*args, **kwargs):
+            # The audit event of this call lacks the folder, so the path has to carry it.
+            folder = os.readlink(f"/proc/self/fd/{kwargs.pop('dir_fd')}")
+            args = (os.path.join(folder, os.fsdecode(args[0])), *args[1:])
         if not any(key.endswith("dir_fd") and value is not None for key, value in kwargs.items()):
             paths = [mirror.translate(path, use) for path, use in zip(args, uses(*args, **kwargs))]
             args = (*paths, *args[len(paths) :])

@@ -26,8 +26,11 @@ def _build(path: str, call: Call) -> Any:
     for name, value in given.items():
         try:
             options[name] = literal(value)
-        except UnwritableError:
-            own_pipeline = own_pipeline or name == "relax_pipeline"
+        except UnwritableError as error:
+            if name == "relax_pipeline":
+                own_pipeline = True
+            else:
+                events.degrade(f"writing the build's option {name}", error)
     if target is not None:
         with events.own_work("writing the target"):
             written = target_literal(target)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 import threading
 import traceback
@@ -17,7 +16,7 @@ from ..shared import family
 from ..shared import record as records
 
 _PROBE = os.path.dirname(os.path.dirname(__file__))
-_FAMILY_FILE = re.compile("|".join(f"/{root}/" for root in ("tvm_ffi", *(each.root for each in family.MEMBERS))))
+_FAMILY = ("tvm_ffi", *(each.root for each in family.MEMBERS))
 _NOTES = "_tvm_reduce_notes"
 _MOST_RECORDED = 50  # a fuzzing loop may catch thousands
 
@@ -48,7 +47,7 @@ def record(error: BaseException, fatal: bool) -> None:
     stack = [each for each in traceback.walk_tb(cause.__traceback__) if not _file(each[0]).startswith(_PROBE)][::-1]
     is_check = notes.get("is_check") or (not _in_tvm(cause) and "step" not in notes)
     comparison = notes.get("comparison")
-    if comparison is None and _latest_comparison and isinstance(cause, (AssertionError, SystemExit)):
+    if is_check and comparison is None and _latest_comparison and isinstance(cause, (AssertionError, SystemExit)):
         comparison = _latest_comparison[0]
     events.emit(
         protocol.Raised(
@@ -120,7 +119,14 @@ def _is_diagnostic(error: BaseException) -> bool:
 
 
 def _in_tvm(error: BaseException) -> bool:
-    return any(_FAMILY_FILE.search(_file(frame)) for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(_is_tvms(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def _is_tvms(frame: FrameType) -> bool:
+    """Python code goes by its module, since a user's folder may be named `tvm` too. A C++ frame has only a path."""
+    if _file(frame).endswith(".py"):
+        return str(frame.f_globals.get("__name__")).partition(".")[0] in _FAMILY
+    return any(folder in _FAMILY for folder in _file(frame).split("/"))
 
 
 class _Stream:

@@ -67,7 +67,8 @@ def _export(call: Call) -> Any:
 
 def _symbolic_trace(call: Call) -> Any:
     graph = call()
-    _traced.appendleft((graph, call[0]))
+    if hasattr(call[0], "parameters"):  # a plain function may be traced too
+        _traced.appendleft((graph, call[0]))
     return graph
 
 

@@ -159,6 +159,8 @@ def _execute(source: steps.Link, name: str, args: tuple[Any, ...], call: Callabl
     execution = Execution(link, name, in_place, timed)
     with events.own_work("recording a run's arguments"):
         execution.inputs = [as_array(arg).copy() if hasattr(arg, "dtype") else arg for arg in args]
+        identities = [id(arg) for arg in args]
+        execution.aliased = {index for index, each in enumerate(identities) if identities.count(each) > 1}
         devices = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
         arguments = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))
         link.update(arguments=arguments, device=min(devices - {"tvm.cpu()"}, default=""))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from .. import events, versions
@@ -72,9 +73,7 @@ def _argument(schedule: Any, value: Any) -> Any:
     if kind.endswith("BlockRV"):
         return Source(f"sch.{versions.block_getter()}({str(schedule.get(value).name_hint)!r})")
     if kind == "LoopRV":
-        block, loop = schedule.get_child_blocks(value)[0], schedule.get_sref(value)
-        depth = [schedule.get_sref(each).same_as(loop) for each in schedule.get_loops(block)].index(True)
-        return Source(f"sch.get_loops({str(schedule.get(block).name_hint)!r})[{depth}]")
+        return _loop(schedule.get_sref(value))
     if kind == "Var":
         return int(schedule.get(value))
     if inspect.isfunction(value):
@@ -83,3 +82,21 @@ def _argument(schedule: Any, value: Any) -> Any:
             raise UnwritableError("an index map")
         return Source(re.sub(r"T\.int64\((-?\d+)\)", r"\1", found[0]))
     return value
+
+
+def _loop(reference: Any) -> Source:
+    """Read from the IR itself, since the schedule's own queries would add to its trace."""
+    depth, outer = 0, reference.parent
+    while type(outer.stmt).__name__ == "For":
+        depth, outer = depth + 1, outer.parent
+    return Source(f"sch.get_loops({str(next(_blocks(reference.stmt)).name_hint)!r})[{depth}]")
+
+
+def _blocks(statement: Any) -> Iterator[Any]:
+    if type(statement).__name__.endswith("BlockRealize"):
+        yield statement.block
+        return
+    bodies = [getattr(statement, name, None) for name in ("body", "then_case", "else_case")]
+    for inner in (*getattr(statement, "seq", ()), *bodies):
+        if inner is not None:
+            yield from _blocks(inner)

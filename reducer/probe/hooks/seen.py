@@ -61,10 +61,10 @@ class _Recorder:
         self._latest: dict[str, str] = {}
         self._reports: dict[str, int] = {}
 
-    def __call__(self, index: int, value: Any) -> Any:
-        if index < 0:  # a path that only a parser will evaluate
+    def __call__(self, index: int, is_path: bool, value: Any) -> Any:
+        if is_path:  # only a parser will evaluate it
             with contextlib.suppress(Exception):
-                self._note(self.expressions[~index], _follow(value(), self.expressions[~index]))
+                self._note(self.expressions[index], _follow(value(), self.expressions[index]))
         else:
             self._note(self.expressions[index], value)
             if type(value).__name__ == "Tensor" and type(value).__module__ == "torch":
@@ -171,7 +171,7 @@ class _Rewriter(ast.NodeTransformer):
     def _recorded(self, text: str, value: ast.expr, is_path: bool = False) -> ast.expr:
         index = len(self._expressions)
         self._expressions.append(text)
-        call = ast.parse(f"{_RECORD}({~index if is_path else index})", mode="eval").body
+        call = ast.parse(f"{_RECORD}({index}, {is_path})", mode="eval").body
         assert isinstance(call, ast.Call)
         for node in ast.walk(call):
             ast.copy_location(node, value)

@@ -129,12 +129,6 @@ class OnnxModel:
             functions=tuple(map(onnx_graph.function_of, proto.functions)),
         )
 
-    def outputs(self, inputs: list[Any]) -> list[Any]:
-        feeds = {info.name: array for info, array in zip(self._inputs(self.proto), inputs)}
-        if "onnxruntime" in sys.modules:
-            return list(sys.modules["onnxruntime"].InferenceSession(self.proto.SerializeToString()).run(None, feeds))
-        return list(importlib.import_module("onnx.reference").ReferenceEvaluator(self.proto).run(None, feeds))
-
     def store_values(self, _function: str, inputs: list[Any]) -> None:
         proto, weights = self._normalised(Renamer())
         given = [*inputs[: len(self._inputs(self.proto))], *map(self._onnx.numpy_helper.to_array, weights.values())]

@@ -75,7 +75,7 @@ class RelaxModel:
         if isinstance(expression, tvm.relax.Var):
             return known[expression]
         used = [variable for variable in tvm.relax.analysis.all_vars(expression) if variable in known]
-        if re.search(r"[A-Za-z]", re.sub(r"R\.\w+|\"\w+\"|\w+=", "", str(versions.type_of(expression)))):
+        if _has_symbolic_sizes(expression):
             used = list(dict.fromkeys([*self.function(entry).params, *used]))  # these define its symbolic sizes
         others = {
             key: each for key, each in tvmscript.as_module(self.module).functions.items() if key.name_hint != entry
@@ -99,3 +99,9 @@ def _operands(call: Any, known: dict[Any, Any]) -> list[Any]:
 def _operator(expression: Any) -> str:
     operator: Any = getattr(expression, "op", None)
     return str(operator.name).removeprefix("relax.") if type(operator).__name__ == "Op" else ""
+
+
+def _has_symbolic_sizes(expression: Any) -> bool:
+    """Whether a name is left in its printed type, once constructors, dtypes and keywords are gone."""
+    printed = str(versions.type_of(expression))
+    return bool(re.search(r"[A-Za-z]", re.sub(r"R\.\w+|\"\w+\"|\w+=", "", printed)))

@@ -23,12 +23,35 @@ def run(model: Any, args: Any, kwargs: dict[str, Any]) -> None:
     if any(tensor.is_cuda and not is_readable(tensor) for tensor in tensors):
         return
     args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, lambda t: t.detach().clone(), (args, kwargs))
-    if any(True for _ in model.buffers()):
-        # A lock, a file or a computed tensor among its attributes cannot be copied; its buffers may then change.
-        with contextlib.suppress(TypeError, RuntimeError, copy.Error):
-            model = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+    model = with_own_state(model)
     with torch.random.fork_rng(devices=[]), torch.no_grad(), reporting_variables(), _reporting_submodules(model):
         model(*args, **kwargs)
+
+
+def with_own_state(model: Any) -> Any:
+    """A copy with the same parameters, whose buffers and attributes a call may change unnoticed."""
+    try:
+        return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+    except Exception:  # a lock, a file or a computed tensor among its attributes; each refuses in its own way
+        return model
+
+
+class Frozen:
+    """A module as it was when TVM imported it. The script may later run it, train it or load other weights."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._sums = with_own_state(model), _sums(model)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if _sums(self._model) != self._sums:
+            raise ValueError("the script has changed the model's weights since TVM imported it")
+        with sys.modules["torch"].no_grad():
+            return with_own_state(self._model)(*args, **kwargs)
+
+
+def _sums(model: Any) -> list[str]:
+    """Enough to notice new weights, without holding a second copy of them."""
+    return [repr(weight.detach().float().sum().item()) for weight in model.parameters() if is_readable(weight)]
 
 
 @contextlib.contextmanager

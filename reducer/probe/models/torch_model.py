@@ -12,6 +12,7 @@ from .. import events
 from ..shared import graphs, values
 from .literals import Source, UnwritableError, as_array, describe, is_readable, leaves, literal
 from .torch_dims import Dims
+from .torch_eager import Frozen
 from .torch_source import Writer, operator_names, placeholders
 
 _SMALL_CONSTANT = 8  # elements of a constant that is written where it is used
@@ -35,11 +36,17 @@ def _store_values(graph: Any, writer: Writer, inputs: list[Any]) -> None:
         interpreter.run(*inputs)
 
 
+def _frozen(model: Any) -> Frozen | None:
+    with events.own_work("remembering the model's state"):
+        return Frozen(model)
+    return None
+
+
 class ExportedModel:
     """The input of `from_exported_program`, and the module that it was exported from, where that is known."""
 
     def __init__(self, program: Any, eager: Any) -> None:
-        self.program, self.eager = program, eager
+        self.program, self._eager = program, None if eager is None else _frozen(eager)
 
     def operators(self) -> list[str]:
         return list(operator_names(self.program.graph_module))
@@ -113,9 +120,8 @@ class ExportedModel:
         torch, remaining = sys.modules["torch"], iter(self._tensors(inputs))
         examples = self.program.example_inputs
         args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, lambda _: next(remaining), examples)
-        model = self.program.module() if self.eager is None else self.eager
-        with torch.no_grad():
-            return [as_array(leaf) for leaf in leaves(torch.utils._pytree.tree_leaves(model(*args, **kwargs)))]
+        model = self._eager or Frozen(self.program.module())
+        return [as_array(leaf) for leaf in leaves(torch.utils._pytree.tree_leaves(model(*args, **kwargs)))]
 
     def store_values(self, _function: str, inputs: list[Any]) -> None:
         given = [value for _, value, _ in self._inputs(self._tensors(inputs))]
@@ -131,7 +137,7 @@ class TracedModel:
     """The input of `from_fx`. Its layers are written with new weights."""
 
     def __init__(self, graph: Any, input_info: Any) -> None:
-        self.graph, self.input_info = graph, input_info
+        self.graph, self.input_info, self._eager = graph, input_info, _frozen(graph)
 
     def operators(self) -> list[str]:
         return list(operator_names(self.graph))
@@ -157,8 +163,8 @@ class TracedModel:
 
     def outputs(self, inputs: list[Any]) -> list[Any]:
         torch = sys.modules["torch"]
-        with torch.no_grad():
-            return [as_array(leaf) for leaf in leaves(self.graph(*map(torch.tensor, inputs[: len(self.input_info)])))]
+        model = self._eager or Frozen(self.graph)
+        return [as_array(leaf) for leaf in leaves(model(*map(torch.tensor, inputs[: len(self.input_info)])))]
 
     def store_values(self, _function: str, inputs: list[Any]) -> None:
         self._write(writer := Writer())

@@ -27,7 +27,7 @@ _boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the scri
 def command(job: protocol.Job) -> list[str]:
     """Starts the job in a fresh interpreter."""
     description = os.path.join(job.logs, "job")
-    with open(description, "w") as file:
+    with contextlib.suppress(FileExistsError), open(description, "x") as file:  # an earlier child may be reading it
         file.write(protocol.WIRE.dumps(job))
     return [sys.executable, boot.__file__, "run", description]
 

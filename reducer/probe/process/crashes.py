@@ -15,6 +15,7 @@ import sys
 from typing import Any
 
 from .. import events, protocol
+from ..patching import wrap
 
 WHERE_ARE_YOU = signal.SIGUSR2  # sent by the server before it ends a hang
 _DEPTH = 2048  # a backtrace that fills this is a stack overflow
@@ -37,6 +38,7 @@ class _Stack(ctypes.Structure):
 _libc = ctypes.PyDLL(None)  # keeps the GIL during calls
 _frames = (ctypes.c_void_p * _DEPTH)()
 _stack = ctypes.create_string_buffer(1 << 20)
+_enable_faulthandler = faulthandler.enable
 _displaced: dict[int, _Action] = {}
 _logs: dict[str, int] = {}
 _pid = 0
@@ -73,9 +75,14 @@ def watch(is_child: bool) -> None:
     _libc.backtrace(_frames, 1)  # loads the unwinder now, not inside the handler
     if not is_child:
         faulthandler.register(WHERE_ARE_YOU, events.open_log("hang"), all_threads=True)
+    wrap(faulthandler, "enable", _stay_enabled)
     sys.addaudithook(_rearm_after_loading)
     os.register_at_fork(after_in_child=_watch_forked_child)
     atexit.register(_stand_down)
+
+
+def _stay_enabled(_plain: Any, *_args: Any, **_kwargs: Any) -> None:
+    """The script's own call would send the Python frames of a crash to stderr, and not to our log."""
 
 
 def _open_logs(is_child: bool) -> None:
@@ -112,7 +119,7 @@ def _arm() -> None:
     ours = _Action(handler=_HANDLER_ADDRESS, flags=_SA_ONSTACK | _SA_NODEFER | _SA_RESETHAND)
     for number in events.FATAL_SIGNALS:
         _libc.sigaction(number, ctypes.byref(ours), None)
-    faulthandler.enable(_logs["fault"], all_threads=True)
+    _enable_faulthandler(_logs["fault"], all_threads=True)
     _libc.sigaltstack(ctypes.byref(_Stack(ctypes.addressof(_stack), 0, len(_stack))), None)
     _libc.sigaction(signal.SIGSEGV, None, ctypes.byref(_armed))
 

@@ -16,6 +16,7 @@ from .. import boot, events, protocol
 from ..patching import when_imported, wrap
 
 _STARTING = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
+_AS_A_COMMAND = "import sys; sys.path[0] = ''; sys.argv[0] = '-c'\nexec(compile({code!r}, __file__, 'exec'))"
 _JOIN = (
     "import importlib, runpy\n"
     "runpy.run_path({boot!r})['load_packages']()\n"
@@ -55,7 +56,7 @@ def _start(command: Callable[[], list[str]], plain: Any, process: Any, /, args: 
         plain(process, args, *more, **kwargs)
     elif words[1] == "-c" and len(words) > 2:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".py", delete=False) as file:
-            file.write(f"import sys; sys.path[0] = ''; sys.argv[0] = '-c'\n{words[2]}")
+            file.write(_AS_A_COMMAND.format(code=words[2]))
         plain(process, [*command(), file.name, *words[3:]], *more, **kwargs)
     else:
         plain(process, [*command(), *words[1:]] if words[1].endswith(".py") else args, *more, **kwargs)

@@ -46,7 +46,7 @@ class _Run:
         self.events_size = 0
         self.kill_at: float | None = None
         self.ending: Literal["", "timeout", "memory", "crashed"] = ""
-        self.inherited = memory.own() if self.job.mode == "fork" else 0
+        self.inherited = memory.held_by(os.getpid()) if self.job.mode == "fork" else 0
         self.peak = 0
         self.reply(protocol.Started(self.pid))
 

@@ -18,6 +18,11 @@ def is_floating(array: Any) -> bool:
     return "float" in str(getattr(array, "dtype", ""))
 
 
+def _are_integers(first: Any, second: Any) -> bool:
+    """These are compared as they are, since float64 loses the low bits of a large one."""
+    return first.dtype.kind in "iu" and second.dtype.kind in "iu"
+
+
 def wide(array: Any) -> Any:
     return _numpy().asarray(array).astype("float64")
 
@@ -75,6 +80,8 @@ def nature(first: Any, second: Any, step: float) -> str:
     if first.shape != second.shape and first.size == second.size and is_same(first, second):
         return "shapes"
     first, second = _numpy().broadcast_arrays(first, second)
+    if _are_integers(first, second) and not is_same(first, second):
+        return "values"
     if first.dtype != second.dtype and not error(first, second):
         return "dtypes"
     if error(first, second) == math.inf:
@@ -86,6 +93,8 @@ def nature(first: Any, second: Any, step: float) -> str:
 def is_close(actual: Any, expected: Any, rtol: float, atol: float) -> bool:
     if actual.shape != expected.shape:
         return False
+    if _are_integers(actual, expected):
+        return is_same(actual, expected)
     return bool(_numpy().allclose(wide(actual), wide(expected), rtol, atol, equal_nan=True))
 
 

@@ -21,6 +21,7 @@ class Execution:
     timed: bool  # it ran several times over
     inputs: list[Any] = field(default_factory=list)
     outputs: list[Any] = field(default_factory=list)
+    aliased: set[int] = field(default_factory=set)  # arguments that are the same tensor as another
     checked: set[int] = field(default_factory=set)  # outputs that the script has compared, and found right
 
     def is_repeat_of(self, other: Execution) -> bool:

@@ -31,7 +31,7 @@ class HazardError(Exception):
 
 
 class _JumpError(Exception):
-    """Carries `break`, `continue` or `return` up to where it ends."""
+    """Carries `break` or `continue` up to its loop."""
 
 
 def run(function: Any, inputs: list[Any], rounds: bool = True) -> list[Any]:

@@ -36,13 +36,16 @@ class _Expectation:
             self.reference = self._others.pop(0)
             try:
                 self.outputs = self._aligned(self.reference.compute(self._inputs()))
-                return
+                break
             except HazardError as hazard:
                 hazards.report(execution.link.id, {str(hazard)})
                 raise NoReferenceError(f"the program has {hazard}") from hazard
             except Exception as error:  # each library has its own errors for what it cannot run
                 if not self._others:
                     raise NoReferenceError(f"{self.reference.name} cannot run it: {error}") from error
+        for index in execution.aliased if execution.in_place else ():
+            if not arrays.is_same(execution.inputs[index], self.outputs[index]):
+                raise NoReferenceError("the function writes to a tensor that it was given twice")
 
     def _inputs(self) -> list[Any]:
         return [each.copy() if hasattr(each, "dtype") else each for each in self.execution.inputs]
@@ -187,7 +190,7 @@ def _reports_wrong_output(script_failed: bool, is_deeper: bool) -> bool:
             expectation = _expectation(execution, is_deeper)
         except NoReferenceError as error:
             if not is_deeper:
-                events.emit(protocol.Degraded("comparing with a reference", " ".join(str(error).split())[:300]))
+                events.emit(protocol.Degraded(protocol.NO_REFERENCE, " ".join(str(error).split())[:300]))
             continue
         for index in unchecked:
             if not expectation.is_wrong(index) or not expectation.is_repeatable:

@@ -37,9 +37,11 @@ def _truncated(a: int, b: int) -> int:
     return quotient if (a < 0) == (b < 0) else -quotient
 
 
-def _shift(direction: Function) -> Function:
+def _shift(direction: Function, dtype: str) -> Function:
+    width = int(re.sub(r"\D", "", dtype) or 1)
+
     def shifted(value: int, by: int) -> Any:
-        if not 0 <= by < 64:
+        if not 0 <= by < width:
             raise UnsupportedError("a shift by so much")
         return direction(value, by)
 
@@ -60,12 +62,14 @@ _EXACT: dict[str, Function] = {
     **dict.fromkeys(("BitwiseAnd", "bitwise_and"), operator.and_),
     **dict.fromkeys(("BitwiseOr", "bitwise_or"), operator.or_),
     **dict.fromkeys(("BitwiseXor", "bitwise_xor"), operator.xor),
-    **dict.fromkeys(("LShift", "shift_left"), _shift(operator.lshift)),
-    **dict.fromkeys(("RShift", "shift_right"), _shift(operator.rshift)),
     **dict.fromkeys(("Cast", "likely"), lambda value: value),
     "Not": operator.not_,
     "Min": _extreme(min),
     "Max": _extreme(max),
+}
+_SHIFTS: dict[str, Function] = {
+    **dict.fromkeys(("LShift", "shift_left"), operator.lshift),
+    **dict.fromkeys(("RShift", "shift_right"), operator.rshift),
 }
 _INTEGER: dict[str, Function] = {
     "BitwiseNot": operator.invert,
@@ -85,7 +89,12 @@ _FLOATING |= {"nearbyint": "rint", "copysign": "copysign", "isnan": "isnan"}
 
 def operation(name: str, dtype: str, rounds: bool) -> Function:
     is_floating = "float" in dtype
-    compute = _EXACT.get(name) or (None if is_floating or dtype == "bool" else _INTEGER.get(name)) or _floating(name)
+    if name in _SHIFTS:
+        compute = _shift(_SHIFTS[name], dtype)
+    elif name in _INTEGER and not is_floating and dtype != "bool":
+        compute = _INTEGER[name]
+    else:
+        compute = _EXACT.get(name) or _floating(name)
     if is_floating and name != "Cast":  # rounded only where it is stored, which is as exact as any code generator
         return compute
     convert = conversion(dtype, rounds)
