@@ -80,13 +80,16 @@ class Surroundings:
                 (copy := stand_in.parent / file.relative_to(entry.parent)).parent.mkdir(parents=True, exist_ok=True)
                 copy.unlink(missing_ok=True)
                 shutil.copy(file, copy)
-        elif self.is_named(entry) and entry.is_dir() and not entry.is_symlink() and _is_small(entry):
+        elif self.is_named(entry) and _can_be_copied(entry, stand_in):
             shutil.copytree(entry, stand_in, symlinks=True)
         else:
             stand_in.symlink_to(entry)
 
 
-def _is_small(folder: Path) -> bool:
+def _can_be_copied(folder: Path, stand_in: Path) -> bool:
+    """A real and small folder. The scratch folder may lie inside it, and then the copy would never end."""
+    if not folder.is_dir() or folder.is_symlink() or folder.resolve() in stand_in.resolve().parents:
+        return False
     return next(itertools.islice(folder.rglob("*"), _MOST_COPIED_FILES, None), None) is None
 
 

@@ -132,15 +132,15 @@ def test_roundabout_paths_lead_to_the_private_copy_too(confined):
     place, base = confined
     (place.folder / "link").symlink_to(base / "papers")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as corpus:
-        os.chmod(corpus, 0o777)
         (pathlib.Path(corpus) / "seed").write_text("found overnight")
+        for path in (corpus, f"{corpus}/seed"):
+            os.chown(path, base.stat().st_uid, base.stat().st_gid)
         before = state(base), state(pathlib.Path(corpus))
         place.write(f"""
-            import contextlib, ctypes, os
+            import ctypes, os
             os.remove("link/../spare")
             os.open("thesis.txt", os.O_WRONLY | os.O_TRUNC, dir_fd=os.open({str(base)!r}, os.O_RDONLY))
-            with contextlib.suppress(PermissionError):
-                os.remove({corpus!r} + "/seed")
+            os.remove({corpus!r} + "/seed")
             ctypes.string_at(0)
         """)
         assert "SIGSEGV" in place.reduce("--check").stdout
