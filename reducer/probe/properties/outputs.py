@@ -163,8 +163,10 @@ def _traced(check: record.Comparison, expectation: _Expectation, index: int) -> 
     if events.job.watch.blame:
         with events.own_work("finding the first wrong operator"):
             culprit = blame.culprit(execution, expectation.outputs)
+    is_special = check.nature == "NaN or infinity"  # only now is it known which side is the expected one
     return dataclasses.replace(
         check,
+        nature=_nature(execution.outputs[index], expectation.outputs[index], execution) if is_special else check.nature,
         run=execution.link.id,
         output=index,
         digest="",
@@ -244,8 +246,9 @@ def _by_other_run(
     other = _other_run(execution, index, expected)
     if other is None or check.nature == "rounding":
         return None
+    nature = "values" if execution.in_place and check.nature == "NaN or infinity" else check.nature
     return dataclasses.replace(
-        check, run=execution.link.id, other_run=other, output=index, digest="", reference="another build"
+        check, nature=nature, run=execution.link.id, other_run=other, output=index, digest="", reference="another build"
     )
 
 
