@@ -52,7 +52,7 @@ def with_expected(text: str, facts: Facts) -> str | None:
         written = nested(value.data, [int(size) for size in value.shape or ()])
         if not facts.compares_values or "assert_allclose(" not in text or not all(map(_is_exact, value.data)):
             written = f"np.array({written}, {value.dtype!r})"
-        elif len(set(value.data)) == 1:
+        elif len(set(value.data)) == 1 and "tvm.testing.assert_allclose(" not in text:  # that one compares shapes
             written = nested(value.data, [])
     elif value is not None and value.data == ():
         written = f"np.zeros({value.shape}, {value.dtype!r})"

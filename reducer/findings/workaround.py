@@ -5,10 +5,12 @@ from __future__ import annotations
 import difflib
 import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from reducer.findings.subject import Subject
 from reducer.judging import messages
 from reducer.result import Cause, Workaround
+from reducer.search.cancel import Cancel
 from strategies import remedies
 from strategies.remedies import Remedy
 
@@ -50,11 +52,14 @@ def _remedies(subject: Subject, text: str) -> Iterator[Remedy]:
 
 
 def _passes(subject: Subject, text: str) -> bool:
-    """Under our hooks, which also see a failure that the script hides or only prints, and then in a fresh process."""
-    judge = subject.source_judge
-    hooked = judge.run(text, judge.watching(facts=False, blame=False))
-    if hooked.code or hooked.failures:
-        return False
-    plain = judge.run_plainly(text, name=judge.runner.input.script_name)
+    """Both under our hooks, which also see a failure that the script hides or only prints, and in a fresh process."""
+    judge, cancel = subject.source_judge, Cancel()
+    with ThreadPoolExecutor(1) as pool, (judge.cancel or Cancel()).calling(cancel):
+        running = pool.submit(judge.run_plainly, text, cancel=cancel, name=judge.runner.input.script_name)
+        hooked = judge.run(text, judge.watching(facts=False, blame=False))
+        if hooked.code or hooked.failures:
+            cancel()
+            return False
+        plain = running.result()
     message = judge.signature.message
     return not plain.code and not (message.strip() and messages.appears_in(message, plain.output))

@@ -65,6 +65,9 @@ def _with_real_values(judge: Judge, observed: Outcome, failure: Signature) -> Re
     if observed.record.steps[failure.last_step or 0].kind != "run":
         return observed.record
     watch = judge.watching(observe=True, store=str(judge.runner.tensors), store_at=failure.last_step, run_hazards=False)
+    if failure.audited and judge.criterion.repeats == 1:  # the audit is slow, and the flattened script gets its own
+        record = judge.run(judge.runner.input.text, replace(watch, audit=False)).record
+        return record if failure.last_step in record.steps else observed.record
     return (judge.reproduce(judge.runner.input.text, watch) or observed).record
 
 

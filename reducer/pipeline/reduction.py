@@ -245,6 +245,8 @@ class Reduction:
         script, text, verified, status = self._verified(script)
         judge, setting = verified.judge, verified.judge.criterion.setting
         copied = needs.deliver(judge, text, self._folder, self._degradations)
+        if not verify.can_pass(judge, script, text):
+            self._degradations.add("writing the expected value", "the assertion fails on the reference's result too")
         if verified.signature.is_silent:
             self._degradations.add("ending repro.py in an assertion", "it shows the fault, and exits with 0")
         result = replace(

@@ -52,6 +52,13 @@ def verify(judge: Judge, text: str, is_late: bool) -> Verified | None:
     return Verified(judge, (hooked and judge.failure(hooked)) or judge.signature, failures, trials if failures else 0)
 
 
+def can_pass(judge: Judge, script: Script, text: str) -> bool:
+    """Whether an assertion whose expected value we wrote holds once TVM's results are replaced by the reference's."""
+    if not script.facts.compares_values or not checks.has_placeholder(script.text):
+        return True
+    return not judge.run(text, judge.watching(facts=False, mend=True, audit=False)).code
+
+
 def _count(judge: Judge, text: str) -> tuple[int, int]:
     if judge.criterion.rate < 1:
         failures, trials = judge.count_failures(text, TRIALS), TRIALS

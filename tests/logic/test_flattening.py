@@ -55,6 +55,12 @@ def test_a_wrong_result_ends_in_an_assertion_whose_value_is_written_out_on_deliv
     assert delivered.endswith("(actual, np.array([2.0], 'float32'), rtol=0.1)\n")
 
 
+def test_an_expected_value_is_a_scalar_only_for_a_check_that_broadcasts():
+    facts = Facts(expected=Value((2,), "float32", data=(2.0, 2.0)), compares_values=True)
+    assert checks.with_expected("np.testing.assert_allclose(y, ...)", facts).endswith("(y, 2.0)")
+    assert checks.with_expected("tvm.testing.assert_allclose(y, ...)", facts).endswith("(y, [2.0, 2.0])")
+
+
 def test_a_round_trip_is_compared_with_what_was_printed():
     breach = Breach("same structure", 1, other_step=0, check="same({other}, {module})")
     assert body(Goal(1, breach=breach), [Given(0), Reparse(1, 0)])[1] == [

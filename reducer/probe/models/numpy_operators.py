@@ -47,6 +47,10 @@ def _computed(name: str, attributes: Any, operands: list[Any], shape: tuple[int,
         return first.reshape(shape)
     if name == "permute_dims":
         return first.transpose(_axis(attributes.axes))
+    if name == "nn.relu":
+        return numpy.maximum(first, 0)
+    if name == "sigmoid" and is_floating:
+        return 1 / (1 + numpy.exp(-first))
     if name == "flip":
         return numpy.flip(first, _axis(attributes.axis))
     return numpy.matmul(*operands) if name == "matmul" else None

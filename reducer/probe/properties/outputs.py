@@ -302,12 +302,25 @@ def own_expectation(actual: Any) -> Any:
     """For a check whose expected value is `...`. Without a reference there is nothing to differ from."""
     with events.own_work("computing the expected value"), contextlib.suppress(NoReferenceError):
         for execution, index in executions.giving(actual):
+            if _agrees_with_numpy(execution, index):
+                return actual
             if execution.in_place and arrays.is_same(execution.inputs[index], _expectation(execution).outputs[index]):
                 continue  # an input that happens to equal the output
             expected = _expectation(execution).outputs[index]
             events.emit(protocol.Expected(describe(expected, "expected", with_data=True)))
             return expected
     return actual
+
+
+def _agrees_with_numpy(execution: Execution, index: int) -> bool:
+    """Most candidates are right, and this shows it without a build for each operator. It never shows one wrong."""
+    if events.job.watch.reference != protocol.ONE_AT_A_TIME:
+        return False
+    with contextlib.suppress(Exception):  # the real reference then decides
+        quick = references.of(execution, is_deeper=True)[0].compute(execution.inputs)[index]
+        actual = execution.outputs[index]
+        return actual.dtype == quick.dtype and arrays.is_close(actual, quick, 8 * arrays.epsilon([quick.dtype]), 0)
+    return False
 
 
 def mend(execution: Execution, tensors: list[Any], result: Any) -> Any:
