@@ -16,7 +16,7 @@ from reducer.batch.ledger import Ledger
 from reducer.batch.sites import Local, Order, Site
 from reducer.batch.summary import Summary, summarise
 from reducer.batch.tasks import PASSES
-from reducer.errors import BadInputError, ResumeError
+from reducer.errors import BadInputError
 from reducer.inputs import reading
 from reducer.options import Options
 from reducer.progress import Progress
@@ -92,9 +92,9 @@ class _Batch:
         known = {name: each.digest for name, each in ledger.triaged.items()}
         self._waiting = {name for name, (digest, _) in self._states.items() if known.get(name) != digest}
         if known and len(self._waiting) == len(paths):
-            raise ResumeError(
-                f"Cannot resume: {folder.path} was made with other inputs. Choose another -o, or leave out --resume."
-            )
+            logger.warning(f"None of these inputs is among those that {folder.path} was made with.")
+            folder.set_aside("summary.json")
+            folder.set_aside("index.html")
         # The user may have followed the advice with which an input was skipped.
         skipped = (name for name, each in ledger.triaged.items() if each.bucket is None and each.reason != PASSES)
         self._waiting |= paths.keys() & set(skipped)

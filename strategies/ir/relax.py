@@ -87,6 +87,8 @@ def _users(script: Script, call: ast.Call) -> list[ast.AST]:
 @independent
 def erase_types(script: Script) -> Iterator[Edit]:
     """A parameter loses its shape or dtype, which can make a whole earlier pass unnecessary."""
+    if script.facts.compares:  # the function has to build and run, and then it needs both
+        return
     for function in _functions(script):
         for parameter in function.args.args:
             kind = parameter.annotation

@@ -116,12 +116,12 @@ def test_the_budget_bounds_triage(place):
     ]
 
 
-def test_resume_refuses_another_batch(fuzzed):
+def test_resume_with_other_inputs_keeps_the_earlier_summary(fuzzed):
     fuzzed.reduce("--check", given="fuzz")
     before = fuzzed.read("summary.json")
     fuzzed.write(ABORT.format(3), "other/a.py")
-    assert "other inputs" in fuzzed.reduce("--check", "--resume", given="other", code=2).stderr
-    assert fuzzed.read("summary.json") == before
+    assert "None of these inputs" in fuzzed.reduce("--check", "--resume", given="other").stderr
+    assert fuzzed.read("previous-1/summary.json") == before
 
 
 def test_resume_tries_again_an_input_that_lacked_something(place):
