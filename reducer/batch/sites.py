@@ -51,6 +51,7 @@ class Local(Site):
         self._options, self._progress = options, progress
         self._interpreter = Interpreter(options.python, options.jobs, preload)
         self._pool = ThreadPoolExecutor(options.jobs)
+        self._side_by_side = ThreadPoolExecutor(min(options.jobs, 2))  # the interpreter still keeps to `jobs` runs
         progress.runs = lambda: self._interpreter.runs
 
     def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Verdict]:
@@ -62,17 +63,26 @@ class Local(Site):
         return map(Future.result, ahead(futures, 32 * self._options.jobs))
 
     def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
+        """With no budget to share out, one reduction searches while another waits for a fresh run."""
+        if deadline is None:
+            yield from self._side_by_side.map(lambda order: self._reduce(order, None), orders)
+            return
         for done, order in enumerate(orders):
-            share = deadline and (deadline - self._progress.seconds) / (len(orders) - done)
-            if share is not None and share <= 0:
+            share = (deadline - self._progress.seconds) / (len(orders) - done)
+            if share <= 0:
                 return
-            self._progress.signature = order.signature.summary
-            options = replace(self._options, budget=share)
-            yield tasks.reduce(self._interpreter, order.path, order.output, options, order.signature, Progress())
+            yield self._reduce(order, share)
+
+    def _reduce(self, order: Order, budget: float | None) -> Attempt:
+        self._progress.signature = order.signature.summary
+        options = replace(self._options, budget=budget)
+        return tasks.reduce(self._interpreter, order.path, order.output, options, order.signature, Progress())
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+        self._side_by_side.shutdown(wait=False, cancel_futures=True)
         self._interpreter.close()
+        self._side_by_side.shutdown()  # each marks its result as interrupted
 
 
 def time_left(deadline: float | None, progress: Progress) -> float | None:

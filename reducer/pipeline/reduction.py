@@ -26,7 +26,7 @@ from reducer.progress import Progress
 from reducer.report import files
 from reducer.result import PassRepro, Result, Status
 from reducer.running.runner import Runner
-from reducer.search.cancel import Cancel
+from reducer.search.cancel import Cancel, CancelledError
 from reducer.storage import attachments, checkpoint
 from reducer.storage.checkpoint import Checkpoint
 from reducer.storage.folder import STATE, OutputFolder
@@ -264,6 +264,8 @@ class Reduction:
             result = replace(result, script_name=name, test=command)
         self._folder.write_json("result.json", replace(result, status="running").to_json())
         result = self._explained(result, script, judge)
+        if self._runner.interpreter.is_closed:  # a batch was interrupted, which cut the findings short
+            raise CancelledError
         steps = [self._journal.state.flat or self._original.text, *self._steps()]
         self._journal.keep(script.text, text)
         result = replace(result, runs=self._journal.state.runs, seconds=self._journal.state.seconds)

@@ -29,7 +29,7 @@ class Interpreter:
         self._preload = list(preload)
         self._slots = threading.BoundedSemaphore(jobs)
         self._lock = threading.Lock()
-        self._closed = False
+        self.is_closed = False
         self.runs = 0
         self._servers: dict[str | None, Server] = {}  # by prelude; under None, the one that preloads nothing
         self._server(None)
@@ -44,7 +44,7 @@ class Interpreter:
 
     def _server(self, prelude: str | None, dead: Server | None = None) -> Server:
         with self._lock:
-            if self._closed:
+            if self.is_closed:
                 raise CancelledError
             if self._servers.get(prelude) is dead:
                 preload = None if prelude is None else self._preload
@@ -90,7 +90,7 @@ class Interpreter:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.is_closed = True
         for server in self._servers.values():
             server.stop()
         for server in self._servers.values():

@@ -1,5 +1,6 @@
 """Batches, with crashes that need no TVM."""
 
+import signal
 import socket
 import sys
 
@@ -54,6 +55,17 @@ def test_resume_takes_in_new_files_and_leaves_finished_buckets(fuzzed):
     fuzzed.reduce("--resume", given="fuzz")
     assert buckets(fuzzed) == [["a.py", "cut.py", "deep/b.py"], ["c.py", "e.py"], ["d.py"]]
     assert written == {path: path.stat().st_mtime_ns for path in fuzzed.out.glob("buckets/*/result.json")}
+
+
+def test_an_interrupted_batch_leaves_nothing_running_and_resumes(fuzzed):
+    process = fuzzed.start(given="fuzz")
+    wait_for(lambda: list(fuzzed.out.glob("buckets/*/result.json")))
+    process.send_signal(signal.SIGINT)
+    fuzzed.finish(process, 130)
+    fuzzed.assert_nothing_is_left()
+    assert not list(fuzzed.temporary.iterdir())
+    fuzzed.reduce("--resume", given="fuzz")
+    assert all(bucket["repro"] for bucket in fuzzed.read("summary.json")["buckets"])
 
 
 def test_all_reduces_every_member(fuzzed):

@@ -179,7 +179,9 @@ def _traced(check: record.Comparison, expectation: _Expectation, index: int) -> 
 
 def audit(script_failed: bool) -> None:
     """Report the first output that is wrong, of those that the script has not itself found right."""
-    if not _reports_wrong_output(script_failed, is_deeper=False) and _may_go_deeper():
+    is_reported = _reports_wrong_output(script_failed, is_deeper=False)
+    # An operator that is wrong alone spoils the first reference. The script's own check then chooses between the two.
+    if (script_failed or not is_reported) and _may_go_deeper():
         _reports_wrong_output(script_failed, is_deeper=True)
 
 
