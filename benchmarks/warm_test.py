@@ -43,11 +43,10 @@ def serving(case: Case, script: Path) -> Iterator[str]:
             def handle(self) -> None:
                 text = self.rfile.read().decode(errors="replace")
                 watch = Watch(facts=False, tvm_backtrace=case.code != 1)
-                ending = runner.run(text, Setting(beside=()), watch, Limits(LIMIT)).ending
+                run = runner.run(text, Setting(beside=()), watch, Limits(LIMIT))
+                said = run.ending.output + run.logs["native"]  # a plain run would print these frames
                 with contextlib.suppress(BrokenPipeError):  # the peer has lost interest
-                    self.wfile.write(
-                        b"y" if ending.code == case.code and re.search(case.output, ending.output) else b"n"
-                    )
+                    self.wfile.write(b"y" if run.ending.code == case.code and re.search(case.output, said) else b"n")
 
         interpreter.can_fork()  # the peer's time starts once the server is warm
         with socketserver.ThreadingUnixStreamServer(f"{home}/socket", Handler) as server:
