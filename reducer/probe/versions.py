@@ -10,8 +10,16 @@ from typing import Any
 
 from .shared import family
 
-# After one of these, a function is meant to compute something else, or to be called in another way.
-MEANING_CHANGERS = ("DecomposeOps", "Gradient", "BindParams", "LiftTransformParams", "BundleModelParams", "FastMath")
+# The beginnings of the names of TVM's passes that are documented not to preserve a function. After one of these, it is
+# meant to compute other values than the model that it came from: less exactly, for training, or with other kernels.
+VALUE_CHANGERS = ("AlterOpImpl", "FastMath", "Gradient", "MutateOpsForTraining", "ToMixedPrecision", "UpdateParam")
+# After these too it is no longer the Relax function that was written: it is called in another way, or is for inference.
+# An imported model still says what it should compute.
+MEANING_CHANGERS = (
+    *VALUE_CHANGERS,
+    *("BindParams", "BundleModelParams", "LazyGetInput", "LazySetOutput", "LazyTransformParams", "LiftTransformParams"),
+    *("DecomposeOps", "FoldBatchnormToConv2D"),
+)
 ENTRY_NAMES = ("main", "__tvm_main__", "__tvm_ffi_main__")
 
 

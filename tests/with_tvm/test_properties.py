@@ -74,7 +74,25 @@ a = te.placeholder((4,), "int32")
 function = te.create_prim_func([a, te.compute((4,), lambda i: {value}, name="b")])
 x, y = (tvm.runtime.tensor(np.int32([1, 2, 3, 40])) for _ in range(2))
 """
+RUN = """
+vm = relax.VirtualMachine(tvm.compile(mod, "llvm"), tvm.cpu())
+print(vm["main"](tvm.runtime.tensor(np.full((2, 2), 1e5, dtype))))
+"""
+PRODUCT = """
+import numpy as np, onnx, tvm
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+model = onnx.parser.parse_model('''<ir_version: 9, opset_import: ["" : 17]>
+g (float[2,2] x) => (float[2,2] y) {y = MatMul(x, x)}''')
+mod, dtype = from_onnx(model), "float32"
+"""
+RETYPE = """
+mod = relax.transform.UpdateParamType(lambda each: relax.TensorType(each.ty.shape, "float64"))(mod)
+dtype = "float64"
+"""
 INNOCENT = {
+    "overflow_in_half.py": PRODUCT + "mod = relax.transform.ToMixedPrecision()(mod)" + RUN,
+    "retyped.py": PRODUCT + RETYPE + RUN,
     "new_weights.py": TORCH + "model.weight.data += 1",
     "in_place.py": KERNEL.format(value="a[i] + 1") + "tvm.compile(function, 'llvm')(x, x)",
     "wide_shift.py": KERNEL.format(value="a[i] << a[i]") + "tvm.compile(function, 'llvm')(x, y)",

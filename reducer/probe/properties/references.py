@@ -42,10 +42,9 @@ def of(execution: Execution, is_deeper: bool) -> list[Reference]:
     """
     chain = execution.link.chain()
     model = chain[0].model
+    changers = versions.MEANING_CHANGERS if isinstance(model, RelaxModel) else versions.VALUE_CHANGERS
     for change in (change for link in chain for change in link.changes):
-        if change.is_scripts_own or (
-            isinstance(model, RelaxModel) and change.name.startswith(versions.MEANING_CHANGERS)
-        ):
+        if change.is_scripts_own or change.name.startswith(changers):
             raise NoReferenceError(f"the pass {change.name} may be meant to change the result")
     if model is None:
         raise NoReferenceError("the module's origin is unknown")
