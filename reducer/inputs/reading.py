@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs import registry, tvmscript
+from reducer.inputs import registry, runners, tvmscript
 from reducer.inputs.request import Request
 from reducer.inputs.text import MOST_NESTING
 
@@ -38,7 +38,7 @@ def read(path: Path, target: str = "llvm", inputs: Path | None = None, trust_pic
                 raise BadInputError(f"--inputs is for a model file, and {path} is a script. Load them in the script.")
             _require_content(inputs)
         script = reader.read(Request(path, target, inputs, trust_pickle))
-        text = script.text if reader.is_model else tvmscript.with_driver(script.text, target)
+        text = script.text if reader.is_model else tvmscript.with_driver(runners.with_runner(script.text), target)
         return Input(path.absolute(), text, digest(path), tuple(file.absolute() for file in script.files))
     except OSError as error:
         raise BadInputError(f"{error.filename or path}: cannot be read: {error.strerror}.") from error

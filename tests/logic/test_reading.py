@@ -200,5 +200,14 @@ def test_a_later_cell_may_import_from_the_future(tmp_path):
     exec(compile(script, "a", "exec", dont_inherit=True), {})
 
 
+def test_a_test_that_nothing_calls_gets_a_runner_in_every_form(tmp_path):
+    test = "import tvm\ndef test_it():\n    assert tvm.missing\n"
+    fenced = f"```python\n{test}```\n"
+    forms = {"a.py": test, "b.py": fenced, "c.md": fenced, "d.txt": test}
+    for name, content in forms.items():
+        assert text_of(tmp_path, name, content.encode()).count("pytest.main(") == 1
+    assert text_of(tmp_path, "e.ipynb", notebook(test)).count("pytest.main(") == 1
+
+
 def test_a_batch_takes_no_notes_and_no_pickles():
     assert set(registry.BATCH_SUFFIXES) == {".py", ".ipynb", ".onnx", ".pt2"}

@@ -6,7 +6,7 @@ import email
 import email.policy
 
 from reducer.errors import BadInputError
-from reducer.inputs import runners, text
+from reducer.inputs import text
 from reducer.inputs.readers import report
 from reducer.inputs.request import Request, Script
 
@@ -18,7 +18,7 @@ def read(request: Request) -> Script:
         name, content = part.get_filename(""), part.get_payload(decode=True)
         if name.endswith(".py") and isinstance(content, bytes):
             text.require_small(path, len(content))
-            return Script(runners.with_runner(text.as_python(f"{path}, attachment {name}", text.decode(path, content))))
+            return Script(text.as_python(f"{path}, attachment {name}", text.decode(path, content)))
     body = message.get_body(("plain",))
     content = body.get_payload(decode=True) if body else None
     if not isinstance(content, bytes):

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs import blocks, prose, runners, text
+from reducer.inputs import blocks, prose, text
 from reducer.inputs.request import Request, Script
 
 _FENCE = re.compile(r"(?m)^[> \t]*(```|~~~)")
@@ -22,7 +22,7 @@ def read_text(request: Request) -> Script:
     if not content.strip():
         raise BadInputError(f"{request.path}: the file is empty.")
     try:
-        return Script(runners.with_runner(text.as_python(request.path, content)))
+        return Script(text.as_python(request.path, content))
     except BadInputError:
         is_broken_script = content.startswith(("#!", '"""')) and not _FENCE.search(content)
         if is_broken_script:
@@ -33,9 +33,9 @@ def read_text(request: Request) -> Script:
 def script_in(path: Path, report: str) -> str:
     report = _COLOUR.sub("", report)
     if fenced := blocks.script_in(path, report):
-        return runners.with_runner(fenced)
+        return fenced
     if unfenced := prose.script_in(report):
-        return runners.with_runner(text.as_python(path, unfenced).lstrip("\n"))
+        return text.as_python(path, unfenced).lstrip("\n")
     raise BadInputError(
         f"{path}: found no script: it is not valid Python, and has no fenced Python block and no line that begins "
         "with an import. Save the script as a .py file."

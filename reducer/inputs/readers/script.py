@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from reducer.errors import BadInputError
-from reducer.inputs import blocks, runners, text
+from reducer.inputs import blocks, text
 from reducer.inputs.request import Request, Script
 
 
@@ -14,4 +14,4 @@ def read(request: Request) -> Script:
     was_copied_with_its_fence = content.lstrip().startswith(("```", "~~~"))
     if was_copied_with_its_fence and (code := blocks.script_in(request.path, content)):
         return Script(code)
-    return Script(runners.with_runner(text.as_python(request.path, content)))
+    return Script(text.as_python(request.path, content))
