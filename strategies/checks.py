@@ -46,13 +46,17 @@ def _is_exact(number: float) -> bool:
 def with_expected(text: str, facts: Facts) -> str | None:
     """The script as it can run without us. None where the value is too large to write, and has not been saved."""
     value = facts.expected
-    if not has_placeholder(text):
+    check = _PLACEHOLDER.search(text)
+    if check is None:
         return text
+    function = check[1].partition("(")[0]
     if value is not None and value.data is not None and 0 < len(value.data) <= _MOST_WRITTEN:
         written = nested(value.data, [int(size) for size in value.shape or ()])
-        if not facts.compares_values or "assert_allclose(" not in text or not all(map(_is_exact, value.data)):
+        if not facts.compares_values or not function.endswith("assert_allclose") or not all(map(_is_exact, value.data)):
             written = f"np.array({written}, {value.dtype!r})"
-        elif len(set(value.data)) == 1 and "tvm.testing.assert_allclose(" not in text:  # that one compares shapes
+        elif len(set(value.data)) == 1 and not function.endswith(
+            "tvm.testing.assert_allclose"
+        ):  # that one compares shapes
             written = nested(value.data, [])
     elif value is not None and value.data == ():
         written = f"np.zeros({value.shape}, {value.dtype!r})"
