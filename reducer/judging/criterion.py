@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from reducer.judging import messages
@@ -66,7 +67,7 @@ class Criterion:
             with_data=self.executes,
             run_hazards=self.has_facts and signature.stage == "run",
             audit=signature.audited and signature.name not in ("well-formed", "same structure"),
-            reference=signature.comparison.reference if signature.comparison else "",
+            reference=signature.reference,
             blame=bool(self.pinned) and not self.setting.is_alone,
             seed=signature.is_unjudged,
             tvm_backtrace=self.tvm_backtrace,
@@ -92,8 +93,13 @@ class Criterion:
         return set(statements).issuperset(self.signature.frozen)
 
     def failure(self, outcome: Outcome) -> Signature | None:
-        """The outcome's instance of the failure that is being reduced."""
-        return next((each for each in outcome.failures if not self.objection(each, outcome)), None)
+        """The outcome's instance of the failure that is being reduced.
+
+        One output may differ from two references, of which only the signature's has earned trust.
+        """
+        instances = [each for each in outcome.failures if not self.objection(each, outcome)]
+        trusted = [each for each in instances if each.reference == self.signature.reference]
+        return next(iter(trusted or instances), None)
 
     def objection(self, failure: Signature, outcome: Outcome) -> str:
         """Why this failure of a run is not the one; empty where it is."""
@@ -134,6 +140,14 @@ class Criterion:
         if named := messages.operators(failure.message, failure.vocabulary):
             return f"the same words, about {', '.join(sorted(named))}"
         return f"the same words, from other frames ({', '.join([*failure.native, *failure.python][:3])})"
+
+
+def is_why_it_fails(failure: Signature, outcome: Outcome, run_again: Callable[[Watch], Outcome]) -> bool:
+    """A wrong value that we found is why a script fails only if it fails no more once that value is right."""
+    if not (failure.comparison and failure.audited and outcome.code):
+        return True
+    mended = run_again(Watch(facts=False, mend=True, reference=failure.reference))
+    return not mended.code or (bool(mended.failures) and mended.failures[0].frozen != failure.frozen)
 
 
 def agrees(failure: Signature, hooked: Outcome, plain: Outcome) -> bool:

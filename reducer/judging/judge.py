@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from reducer import machine
 from reducer.judging import outcome as outcomes
 from reducer.judging import verdicts
-from reducer.judging.criterion import Criterion, agrees
+from reducer.judging.criterion import Criterion, agrees, is_why_it_fails
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
 from reducer.judging.verdicts import Verdicts
@@ -104,7 +104,7 @@ class Judge:
             executes=self.criterion.executes,
             compares=self.signature.comparison is not None,
             compares_values=getattr(self.signature.comparison, "nature", "") == "values",
-            has_own_reference=getattr(self.signature.comparison, "reference", "") in _OWN_REFERENCES,
+            has_own_reference=self.signature.reference in _OWN_REFERENCES,
             fragile=self._is_fragile(outcome),
             frozen=frozenset(self.signature.frozen),
         )
@@ -133,13 +133,20 @@ class Judge:
         self._pace.seconds = outcome.seconds
         return self.facts(outcome)
 
+    def _shows_failure(self, text: str, outcome: Outcome, cancel: Cancel) -> bool:
+        """An edit may keep the wrong value, and yet spoil the script's own check so that no fix could satisfy it."""
+        failure = self.failure(outcome)
+        if failure is None:
+            return False
+        return is_why_it_fails(failure, outcome, lambda watch: self.run(text, watch, cancel=cancel))
+
     def _try(self, text: str, key: str, cancel: Cancel) -> Outcome | None:
         repeats = self.criterion.repeats
         needed = 1 if repeats == 1 else 2  # one failure may be luck, from a script that fails far less often
         hits = 0
         for attempt in range(needed * repeats):
             outcome = self.run(text, limit=self._limit(self.verdicts.doubts[key]), cancel=cancel)
-            hits += self.failure(outcome) is not None
+            hits += self._shows_failure(text, outcome, cancel)
             if hits == needed:
                 return outcome
             if outcome.timed_out and not hits:
@@ -173,6 +180,8 @@ class Judge:
             return "not a valid program", outcome.invalid
         if outcome.timed_out and self.criterion.stall:
             return "fails differently", f"no progress for {self.criterion.stall:g} s {outcome.failures[0].place}"
+        if outcome.failures and _is_mistake(outcome.failures[0]):
+            return "not a valid program", outcome.summary
         if outcome.failures:
             return "fails differently", self.criterion.objection(outcome.failures[0], outcome)
         return ("fails differently", outcome.summary) if outcome.code else ("passes", "")
@@ -206,3 +215,8 @@ class Judge:
 
 def _is_own_error(outcome: Outcome) -> bool:
     return any(each.fatal and each.source == "script" for each in outcome.failures)
+
+
+def _is_mistake(failure: Signature) -> bool:
+    """An error that comes from neither TVM nor a check says only that an edit has broken the script."""
+    return failure.kind == "exception" and failure.source != "tvm" and not failure.frozen

@@ -100,6 +100,11 @@ class Signature:
             return False
 
     @property
+    def reference(self) -> str:
+        """Of a wrong result: what gave the right side."""
+        return self.comparison.reference if self.comparison else ""
+
+    @property
     def is_silent(self) -> bool:
         """Whether only our hooks see it, so that a plain run of the script ends well."""
         return self.audited and not self.fatal
@@ -169,7 +174,7 @@ class Signature:
             "native_frames": self.native,
             "python_frames": self.python,
             "message": self.message,
-            "reference": (self.comparison and self.comparison.reference) or None,
+            "reference": self.reference or None,
         }
 
     def to_json(self) -> dict[str, Any]:

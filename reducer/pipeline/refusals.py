@@ -7,6 +7,7 @@ import re
 from reducer.errors import BadInputError, NothingToReduceError, ReduceError
 from reducer.inputs import drivers
 from reducer.judging import outcome as outcomes
+from reducer.judging.criterion import is_why_it_fails
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import OUT_OF_MEMORY, Signature
 from reducer.probe import protocol
@@ -20,15 +21,15 @@ _BLOCKED = re.compile(r"Read-only file system|may not write here|Invalid cross-d
 def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Signature | None:
     """A failure of TVM's, a crash, a hang, or a check on TVM's results; or any that `--signature` names."""
     pattern = runner.options.signature
+
+    def run_again(watch: protocol.Watch) -> Outcome:
+        return outcomes.read(runner.run(runner.input.text, setting, watch, Limits(3 * outcome.seconds + 60)))
+
     for failure in outcome.failures:
         if failure.name == "SystemExit" and _DRIVERS_OWN.search(outcome.output):
             continue
         is_wanted = failure.contains(pattern) if pattern else _concerns_tvm(failure, outcome)
-        if (
-            is_wanted
-            and not _is_environmental(failure)
-            and _is_what_the_script_means(runner, failure, outcome, setting)
-        ):
+        if is_wanted and not _is_environmental(failure) and is_why_it_fails(failure, outcome, run_again):
             return failure
     return None
 
@@ -52,15 +53,6 @@ def _is_test_runners_exit(failure: Signature) -> bool:
 
 def _is_environmental(failure: Signature) -> bool:
     return failure.name in ("ModuleNotFoundError", "ImportError") or bool(_BLOCKED.search(failure.message))
-
-
-def _is_what_the_script_means(runner: Runner, failure: Signature, outcome: Outcome, setting: Setting) -> bool:
-    """A wrong value that we found is why the script fails only if it fails no more once that value is right."""
-    if not (failure.comparison and failure.audited and outcome.code):
-        return True
-    watch = protocol.Watch(facts=False, mend=True, reference=failure.comparison.reference)
-    mended = outcomes.read(runner.run(runner.input.text, setting, watch, Limits(3 * outcome.seconds + 60)))
-    return not mended.code or (bool(mended.failures) and mended.failures[0].frozen != failure.frozen)
 
 
 def refusal(runner: Runner, outcome: Outcome) -> ReduceError:

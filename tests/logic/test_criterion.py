@@ -84,6 +84,13 @@ def test_the_pin_is_an_operator_and_not_a_substring(operators, holds):
     assert bool(pinned.failure(run(BUILD, protocol.Operators(operators), protocol.Mismatched(WRONG)))) is holds
 
 
+def test_of_two_references_the_instance_has_the_trusted_one():
+    spoilt = replace(WRONG, reference=protocol.ONE_AT_A_TIME, tolerances="atol=1e+08")
+    trusted = replace(WRONG, reference=protocol.NUMPY)
+    both = run(BUILD, protocol.Mismatched(spoilt), protocol.Mismatched(trusted))
+    assert criterion(BUILD, protocol.Mismatched(trusted)).failure(both).comparison == trusted
+
+
 def test_a_frozen_statement_has_to_stay():
     frozen = Criterion(replace(run(BUILD, ERROR).failures[0], frozen=("ok = prove(claim)", "assert ok")))
     assert frozen.admits("def main():\n    ok = prove( claim )\n    assert ok")
