@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from loguru import logger
 
-from reducer.errors import ReduceError
+from reducer.errors import CancelledError, ReduceError
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Degradations:
         """Scripts are endlessly varied, so any error of ours may come out of the block."""
         try:
             yield
-        except (ReduceError, OSError):
+        except (ReduceError, OSError, CancelledError):
             raise
         except Exception as error:
             self.add(what, f"{error!r}. This is a bug in tvm-reduce")

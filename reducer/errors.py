@@ -21,3 +21,11 @@ class BadInputError(ReduceError):
 
 class ResumeError(BadInputError):
     """The output folder holds work on something else."""
+
+
+class CancelledError(Exception):
+    """Nobody wants this result any more. It never reaches the user."""
+
+
+class LateError(CancelledError):
+    """--budget has run out."""

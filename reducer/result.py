@@ -127,6 +127,7 @@ class Result:
     history: list[dict[str, Any]]  # seconds, axis and sizes at each step
     timeout: float | None = None
     verified: bool = False
+    is_scrubbed: bool = False  # masking has changed the script or its arguments since they were run
     script_name: str = "repro.py"
     test: list[str] = field(default_factory=list)  # the command line of --test
     failures: int = 0

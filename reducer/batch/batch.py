@@ -140,7 +140,7 @@ class _Batch:
         return self._order(bucket, name) if name else None
 
     def _order(self, bucket: int, name: str, within: str = "") -> Order:
-        output = self._folder.path / self._ledger.folder_of(bucket) / within
+        output = self._folder.make_folder(str(Path(self._ledger.folder_of(bucket), within)))
         return Order(name, self._paths[name], output, self._ledger.signatures[bucket])
 
     def _carry_out(self, activity: str, orders: list[Order]) -> bool:

@@ -29,7 +29,8 @@ from reducer.storage.folder import OutputFolder
 _CONNECT_WITHIN = 5
 _WITHOUT_WORKERS = 60.0  # seconds to wait for one to join or restart
 # A worker sets these for itself, and TVM obeys them. Candidates get the values that they have where `reduce` runs.
-_SET_BY_DASK = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_")
+_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_SET_BY_DASK = (*_THREADS, "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED")
 _LOST = "several workers died while running it"
 
 
@@ -57,8 +58,8 @@ class Cluster(Site):
             files = companions.gather(path, options)
         except companions.TooLargeError as error:
             return self._client.submit(worker.decline, str(error), pure=False)
-        threads = {name: os.environ.get(name) for name in _SET_BY_DASK}
-        parcel = Parcel(path.name, files, options, self._preload, threads)
+        variables = {name: os.environ.get(name) for name in _SET_BY_DASK}
+        parcel = Parcel(path.name, files, options, self._preload, variables)
         return self._client.submit(task, parcel, *arguments, pure=False)
 
     def _reply(self, future: Any) -> Reply | None:

@@ -19,7 +19,7 @@ class TooLargeError(Exception):
 
 def gather(path: Path, options: Options) -> dict[str, bytes]:
     """By name, relative to the input's folder. What cannot be read is left out, for the input's run to report."""
-    path = path.absolute()
+    path = path.parent.resolve() / path.name
     entries = {path}
     with contextlib.suppress(BadInputError):
         given = reading.read(path, options.target, None, options.trust_pickle)

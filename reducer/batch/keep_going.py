@@ -18,7 +18,7 @@ from pathlib import Path
 from reducer.batch import tasks
 from reducer.batch.summary import Bucket, Summary
 from reducer.batch.tasks import Attempt
-from reducer.errors import NothingToReduceError, ResumeError
+from reducer.errors import LateError, NothingToReduceError, ResumeError
 from reducer.inputs import imports, reading
 from reducer.judging import outcome as outcomes
 from reducer.judging.outcome import Outcome
@@ -39,6 +39,7 @@ from strategies.core.syntax import assigned_name, find, is_build
 from strategies.flatten.origin import CannotFlattenError
 
 _MOST_ROUNDS = 40
+_NO_TIME = 0.01  # a budget has to be above zero
 
 
 def run(path: Path, output: Path, options: Options, progress: Progress) -> Summary:
@@ -52,6 +53,8 @@ def run(path: Path, output: Path, options: Options, progress: Progress) -> Summa
         walk = _Walk(Runner(interpreter, given, options), folder, progress)
         try:
             ending = walk.go()
+        except LateError:
+            ending = "Stopped at --budget."
         except KeyboardInterrupt:
             summary = walk.summary("Interrupted; go on with --resume.")
             earlier = folder.read_json("summary.json") or {}
@@ -98,7 +101,7 @@ class _Walk:
             if removal is None:
                 return f"Stopped, since nothing more can be taken out for: {bucket.signature.summary}"
             text, bucket.places = removal.text, (bucket.places or 0) + removal.places
-            if not text or self._time_left() == 0:
+            if not text or self._time_left() == _NO_TIME:
                 return "Stopped at --budget." if text else "No operator is left to try."
             runner = self._runner_for(text)
             verdict = tasks.verdict_on(runner)
@@ -124,15 +127,18 @@ class _Walk:
 
     def _time_left(self) -> float | None:
         budget = self._first.options.budget
-        return budget and max(budget - self._progress.seconds, 0)
+        return budget and max(budget - self._progress.seconds, _NO_TIME)
 
     def _runner_for(self, text: str) -> Runner:
         given = replace(self._first.input, text=text, digest=hashlib.sha256(text.encode()).hexdigest(), files=())
-        options = replace(self._first.options, signature=None, arguments=(), budget=self._time_left() or None)
+        options = replace(self._first.options, signature=None, arguments=(), budget=self._time_left())
         return Runner(self._first.interpreter, given, options)
 
     def _run(self, text: str, watch: Watch) -> Outcome:
-        return outcomes.read(self._first.run(text, self._setting, watch, Limits(self._first.options.timeout)))
+        budget = self._first.options.budget
+        deadline = self._progress.started + budget if budget and self._buckets else None
+        limits = Limits(self._first.options.timeout, deadline=deadline)
+        return outcomes.read(self._first.run(text, self._setting, watch, limits))
 
     def _reduce(
         self, runner: Runner, signature: Signature, trace: Callable[[str], str], known: Bucket | None = None
@@ -142,7 +148,7 @@ class _Walk:
         if known:
             name = f"{known.folder}/members/{runner.input.digest[:8]}"
         self._progress.signature, self._progress.done = signature.summary, len(self._buckets)
-        with OutputFolder(self._folder.path / name) as folder, contextlib.closing(runner):
+        with OutputFolder(self._folder.make_folder(name)) as folder, contextlib.closing(runner):
             try:
                 result = Reduction(runner, folder, self._progress, trace).run(signature)
             except ResumeError:  # an earlier round has gone another way

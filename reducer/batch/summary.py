@@ -100,7 +100,7 @@ class Summary:
         ]
 
     def save(self, folder: OutputFolder) -> None:
-        folder.write("index.html", privacy.without_secrets(render("index.html", summary=self)))
+        folder.write("index.html", privacy.in_paths(render("index.html", summary=self)))
         folder.write_json("summary.json", self.to_json())
 
     def commonest_reason(self) -> str:

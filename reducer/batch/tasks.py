@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reducer.errors import BadInputError, NothingToReduceError, ResumeError
+from reducer.errors import BadInputError, LateError, NothingToReduceError, ResumeError
 from reducer.inputs import imports, reading
 from reducer.judging import outcome as outcomes
 from reducer.judging.signature import Signature
 from reducer.options import Options
 from reducer.pipeline import refusals
 from reducer.pipeline.reduction import Reduction
-from reducer.probe.protocol import Mode, Watch
+from reducer.probe.protocol import Mode, ReadStdin, Watch
 from reducer.progress import Progress
 from reducer.result import Result
 from reducer.running.interpreter import Interpreter
@@ -68,6 +68,8 @@ def triage(interpreter: Interpreter, path: Path, options: Options) -> Verdict:
         return verdict_on(_runner(interpreter, path, options))
     except BadInputError as error:
         return Verdict(reason=_reason(path, error))
+    except LateError:
+        return Verdict(is_cut_short=True)
 
 
 def verdict_on(runner: Runner) -> Verdict:
@@ -85,7 +87,7 @@ def verdict_on(runner: Runner) -> Verdict:
         if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
             used = {*outcome.operators, *ingredients.options(outcome.facts.context)}
             return Verdict(signature, ingredients=tuple(sorted(used)))
-    passes = not outcome.failures and not outcome.code
+    passes = not outcome.failures and not outcome.code and not outcome.all(ReadStdin)
     return Verdict(reason=PASSES if passes else _reason(runner.input.path, refusals.refusal(runner, outcome)))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -53,7 +52,7 @@ def _interpreter(options: Options, parcel: Parcel) -> tuple[Interpreter, str]:
     with _lock:
         if key not in _warm:
             interpreter = Interpreter(options.python, options.jobs, parcel.preload, parcel.environment)
-            runner = Runner(interpreter, Input(interpreter.folder / "shared" / "repro.py", "", ""), options)
+            runner = Runner(interpreter, Input(interpreter.shared / "repro.py", "", ""), options)
             setting = Setting(mode="fork" if interpreter.can_fork() else "fresh")
             found = environment.describe(runner, setting, family.in_use(parcel.preload) or family.TVM)
             build = ", ".join(f"{name} {found[name]}" for name in ("tvm", "commit", "tvm_ffi", "llvm") if name in found)
@@ -70,11 +69,14 @@ def _unpacked(parcel: Parcel) -> Iterator[tuple[Interpreter, Path, Options, Repl
     worker = distributed.get_worker()
     options = replace(parcel.options, python=find_python(parcel.options.python or None), jobs=worker.state.nthreads)
     interpreter, build = _interpreter(options, parcel)
-    with single.working(), tempfile.TemporaryDirectory(dir=interpreter.folder) as folder:
-        for name, content in parcel.files.items():
-            (path := Path(folder, "input", name)).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        yield interpreter, Path(folder, "input", parcel.name), options, Reply(worker.address, build)
+    with single.working():
+        area = interpreter.area.new_folder("parcel-")
+        try:
+            for name, content in parcel.files.items():
+                area.write(Path("input", name), content)
+            yield interpreter, area.root / "input" / parcel.name, options, Reply(worker.address, build)
+        finally:
+            area.remove()
 
 
 def triage(parcel: Parcel) -> Reply:

@@ -52,6 +52,9 @@ def run(request: Request, options: Options, style: Style) -> None:
         raise BadInputError("--keep-going is for one model, and goes with neither --check nor --test.")
     if is_batch and options.inputs:
         raise BadInputError("--inputs is for one model. In a batch, save each model's inputs beside it.")
+    for path in options.writable:
+        if not path.exists():
+            print(display.printable(f"--allow-write {path} has no effect until that path exists."), file=sys.stderr)
     output = request.output or (
         single.default_output(request.inputs[0]) if len(request.inputs) == 1 else Path("batch.reduced")
     )
@@ -101,6 +104,8 @@ def _batch(request: Request, output: Path, options: Options, style: Style, progr
         else:
             scope = batch.Scope(request.check, request.every, request.scheduler)
             summary = batch.run(request.inputs, output, options, scope, progress)
+    if not summary.buckets and request.keep_going:
+        raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
     if not summary.buckets:
         raise NothingToReduceError(
             f"No input has a failure to reduce. {summary.commonest_reason()} See {output / 'summary.json'}."

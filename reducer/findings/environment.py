@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from reducer.findings.subject import Subject
 from reducer.probe.protocol import Watch
-from reducer.running.runner import Limits, Runner, Setting
+from reducer.running.runner import Launch, Limits, Runner, Setting
 from strategies.shared.family import Member
 
 _DESCRIBE = Path(__file__).parents[1] / "probe" / "process" / "environment.py"
@@ -22,6 +23,9 @@ def find(subject: Subject) -> dict[str, str]:
 
 def describe(runner: Runner, setting: Setting, member: Member) -> dict[str, str]:
     setting = replace(setting, beside=(), arguments=(member.root,))
-    run = runner.run(_DESCRIBE.read_text(), setting, Watch(facts=False), Limits(_LIMIT), name="repro.py")
+    limits = Limits(_LIMIT, deadline=math.inf)
+    run = runner.run(
+        _DESCRIBE.read_text(), setting, Watch(facts=False), limits, launch=Launch("repro.py", is_ours=True)
+    )
     found = re.search(r"(?m)^environment:(\{.*\})$", run.ending.output)
     return dict(json.loads(found[1])) if found else {}

@@ -12,7 +12,7 @@ import charset_normalizer
 import charset_normalizer.utils
 
 from reducer.errors import BadInputError
-from reducer.inputs import pastes
+from reducer.inputs import magics, pastes
 
 MOST_BYTES = 4 << 20  # 2,000 bindings take 80 kB
 MOST_NESTING = 400  # levels of syntax; Python's own parser stops at 200 brackets
@@ -66,11 +66,13 @@ def as_python(where: Path | str, text: str) -> str:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                repaired = pastes.without_magics(spaced)
+                repaired = magics.as_python(spaced)
                 if _depth(ast.parse(repaired)) > MOST_NESTING:
                     raise RecursionError
                 compile(repaired, "<input>", "exec", dont_inherit=True)
             return repaired
+        except magics.NeedsIPythonError as error:
+            raise BadInputError(f"{where}, line {error.line}: {error}") from error
         except SyntaxError as error:
             errors.append(error)
         except (RecursionError, MemoryError) as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
 from reducer.probe.protocol import Watch
-from reducer.running.runner import Limits, Runner, Setting
+from reducer.running.runner import Launch, Limits, Runner, Setting
 from reducer.search.cancel import Cancel
 from strategies.core.libraries import member_of
 
@@ -35,7 +36,7 @@ class CommandJudge(Judge):
         return ("same failure", "") if self.confirm(text) else ("not interesting to --test", "")
 
     def _try(self, text: str, key: str, cancel: Cancel) -> Outcome | None:
-        outcome = run_test(self.runner, text, self.patience, cancel)
+        outcome = run_test(self.runner, text, Limits(self.patience, deadline=self.deadline), cancel)
         if outcome.timed_out:
             self.verdicts.doubts[key] += 1
         elif outcome.code:
@@ -45,7 +46,7 @@ class CommandJudge(Judge):
         return None
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
-        outcome = run_test(self.runner, text, self.patience, cancel or self.cancel)
+        outcome = run_test(self.runner, text, Limits(self.patience, deadline=self.deadline), cancel or self.cancel)
         return outcome if outcome.code == 0 and not outcome.timed_out else None
 
 
@@ -70,6 +71,9 @@ def _as_seen_by_test(word: str, given: Path, name: str) -> str:
     return f"./{name}" if given.samefile(word) and given.name == name else os.path.abspath(word)
 
 
-def run_test(runner: Runner, text: str, timeout: float | None, cancel: Cancel | None = None) -> Outcome:
+def run_test(
+    runner: Runner, text: str, limits: Limits, cancel: Cancel | None = None, variables: Mapping[str, str] | None = None
+) -> Outcome:
     name, command = command_of(runner)
-    return outcomes.read(runner.run(text, Setting(mode="command"), Watch(), Limits(timeout), cancel, command, name))
+    launch = Launch(name, tuple(command), variables or {})
+    return outcomes.read(runner.run(text, Setting(mode="command"), Watch(), limits, cancel, launch))

@@ -15,7 +15,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.signature import Signature
 from reducer.judging.verdicts import Verdicts
 from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS, Watch
-from reducer.running.runner import Limits, Runner
+from reducer.running.runner import Launch, Limits, Runner
 from reducer.search.cancel import Cancel
 from strategies.core.facts import Facts
 from strategies.shared.values import Value
@@ -42,6 +42,7 @@ class Judge:
     distrusted: frozenset[str] = frozenset()  # strategies that have misled the quick test
     on_other: Callable[[str, Outcome], None] = lambda _text, _outcome: None  # a rejected candidate
     cancel: Cancel | None = None  # for all runs that have none of their own
+    deadline: float | None = None  # a run that is still going then raises LateError
     _pace: _Pace = field(default_factory=lambda: _Pace(float("inf")))
 
     def under(self: Self, criterion: Criterion, **changes: Any) -> Self:
@@ -68,7 +69,7 @@ class Judge:
     def _limits(self, timeout: float) -> Limits:
         """Each job has an equal share of the memory, and in any case twice what the input needed."""
         share = machine.usable_memory() // (self.runner.options.jobs + 1)
-        return Limits(timeout, self.criterion.stall, max(share, 2 * self.first.peak_bytes))
+        return Limits(timeout, self.criterion.stall, max(share, 2 * self.first.peak_bytes), self.deadline)
 
     def failure(self, outcome: Outcome) -> Signature | None:
         return self.criterion.failure(outcome)
@@ -86,12 +87,16 @@ class Judge:
     def run_plainly(self, text: str, limit: float = 0, cancel: Cancel | None = None, name: str = "repro.py") -> Outcome:
         setting = replace(self.criterion.setting, mode="command")
         limits = replace(self._limits(limit or self.patience), stall=None)
-        return outcomes.read(self.runner.run(text, setting, Watch(), limits, cancel or self.cancel, name=name))
+        return outcomes.read(self.runner.run(text, setting, Watch(), limits, cancel or self.cancel, Launch(name)))
 
     def reproduce(self, text: str, watch: Watch | None = None) -> Outcome | None:
         """A run that shows the failure, in as many tries as its rate needs. Never cached."""
         runs = (self.run(text, watch) for _ in range(self.criterion.repeats))
         return next((outcome for outcome in runs if self.failure(outcome)), None)
+
+    def latest_outcome(self, text: str) -> Outcome | None:
+        """The run in which a script was accepted, or else a new one."""
+        return self.verdicts.accepted.get(verdicts.key(self.criterion, text)) or self.reproduce(text)
 
     def count_failures(self, text: str, runs: int) -> int:
         with ThreadPoolExecutor(self.runner.options.jobs) as pool:
@@ -176,6 +181,8 @@ class Judge:
     def description(self, outcome: Outcome) -> tuple[str, str]:
         if self.failure(outcome):
             return "same failure", ""
+        if outcome.refused:
+            return "not a valid program", "it starts a program with other arguments than the input, and was not run"
         if outcome.invalid and self.criterion.must_be_valid:
             return "not a valid program", outcome.invalid
         if outcome.timed_out and self.criterion.stall:

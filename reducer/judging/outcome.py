@@ -13,6 +13,7 @@ from typing import TypeVar
 from reducer.judging import inference, messages
 from reducer.judging.signature import OUT_OF_MEMORY, Signature
 from reducer.probe import protocol
+from reducer.probe.confinement.calls import REFUSED
 from reducer.running.runner import Run
 from strategies.core.facts import Facts
 from strategies.shared import record
@@ -35,6 +36,7 @@ class Outcome:
     record: record.Record = field(default_factory=record.Record)
     invalid: str = ""  # why the model or module is not valid, judged without compiling it
     in_hook: bool = False  # it died in code of ours
+    refused: str = ""  # the call that it was about to make when we ended it, since the input made no such call
     peak_bytes: int = 0
     events: tuple[protocol.Event, ...] = ()
 
@@ -117,6 +119,8 @@ def read(run: Run) -> Outcome:
     plain = Outcome(
         ending.code, ending.ending == "timeout", ending.output, ending.seconds, peak_bytes=ending.peak_bytes
     )
+    if run.logs["refused"]:
+        return replace(plain, code=REFUSED, refused=run.logs["refused"].strip())
     if ending.ending == "memory":
         return replace(plain, failures=(Signature("signal", OUT_OF_MEMORY),))
     if not run.is_hooked:

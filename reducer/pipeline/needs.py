@@ -1,58 +1,111 @@
-"""Which of the input's files and arguments the result still needs. Mostly none."""
+"""Which of the input's files and arguments the result still needs, mostly none; and their delivery."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from reducer.degradation import Degradations
 from reducer.judging.judge import Judge
-from reducer.running.surroundings import weights_of
+from reducer.judging.outcome import Outcome
+from reducer.probe import protocol
+from reducer.running.surroundings import NOTHING, weights_of
 from reducer.storage.folder import OutputFolder
 
 _ONE_BY_ONE = 30
+Files = tuple[Path, ...]
+
+
+def _given(judge: Judge, beside: Files | None, arguments: tuple[str, ...] | None) -> Judge:
+    setting = replace(judge.criterion.setting, beside=beside, arguments=arguments)
+    return judge.under(replace(judge.criterion, setting=setting))
+
+
+def _opened(outcome: Outcome | None) -> Files:
+    paths = [Path(event.path) for event in outcome.all(protocol.Opened)] if outcome else []
+    return _with_weights(tuple(path for path in paths if os.path.isfile(path) and "__pycache__" not in path.parts))
+
+
+def _with_weights(files: Files) -> Files:
+    return tuple(sorted({*files, *(weights for file in files for weights in weights_of(file))}))
+
+
+def as_recorded(judge: Judge, text: str) -> Judge:
+    """With no run of its own where the script's last one is at hand: the files that it opened, and every argument."""
+    if judge.criterion.setting.is_alone:
+        return judge
+    return _given(judge, _opened(judge.latest_outcome(text)), judge.runner.options.arguments)
 
 
 def with_least_setting(judge: Judge, text: str) -> Judge:
-    def given(beside: tuple[Path, ...] | None, arguments: tuple[str, ...]) -> Judge:
-        setting = replace(judge.criterion.setting, beside=beside, arguments=arguments)
-        return judge.under(replace(judge.criterion, setting=setting))
+    """The files that a run opens. Native code opens others unseen, and those are found by leaving files out."""
 
-    def holds(beside: tuple[Path, ...] | None, arguments: tuple[str, ...]) -> bool:
-        return given(beside, arguments).reproduce(text) is not None
+    def holds(files: Files | None, arguments: tuple[str, ...]) -> bool:
+        return _given(judge, files, arguments).reproduce(text) is not None
 
+    if judge.runner.options.test:  # the test always has the input's surroundings, so leaving files out shows nothing
+        return _given(judge, _opened(judge.run(text)), ())
     if judge.criterion.setting.is_alone or holds((), ()):
-        return given((), ())
+        return _given(judge, (), ())
     arguments = judge.runner.options.arguments
-    arguments = () if arguments and holds(None, ()) else arguments
-    surroundings = judge.runner.surroundings
-    named = tuple(entry for entry in surroundings.entries if surroundings.is_named(entry))
-    entries = named if holds(named, arguments) else tuple(surroundings.entries)
-    size = 1 if len(entries) <= _ONE_BY_ONE else len(entries) // 2
+    if arguments and holds(None, ()):
+        arguments = ()
+    files = _opened(judge.latest_outcome(text))
+    if not holds(files, arguments):
+        everything = tuple(judge.runner.surroundings.entries)
+        if not holds(everything, arguments):
+            return _given(judge, None, arguments)
+        files = _narrowed(everything, lambda fewer: holds(fewer, arguments))
+    elif len(files) <= _ONE_BY_ONE:
+        files = _fewest(files, (), lambda fewer: holds(fewer, arguments))
+    return _given(judge, _with_weights(files), arguments)
+
+
+def _fewest(entries: Files, kept: Files, holds: Callable[[Files], bool]) -> Files:
+    size = len(entries)
     while size:
         for chunk in [entries[start : start + size] for start in range(0, len(entries), size)]:
             fewer = tuple(entry for entry in entries if entry not in chunk)
-            entries = fewer if holds(fewer, arguments) else entries
+            if holds((*kept, *fewer)):
+                entries = fewer
         size //= 2
-    weights = [file for entry in entries for file in weights_of(entry) if set(entries).isdisjoint(file.parents)]
-    return given(tuple(dict.fromkeys([*entries, *weights])), arguments)
+    return entries
 
 
-def deliver(judge: Judge, text: str, folder: OutputFolder, degradations: Degradations) -> list[str]:
+def _narrowed(entries: Files, holds: Callable[[Files], bool]) -> Files:
+    """Down to single files, one level of folders at a time."""
+    entries = _fewest(entries, (), holds)
+    while folder := next((entry for entry in entries if entry.is_dir()), None):
+        others = (*(entry for entry in entries if entry != folder), folder / NOTHING)
+        entries = (*others, *_fewest(tuple(sorted(folder.iterdir())), others, holds))
+    return entries
+
+
+def deliver(judge: Judge, folder: OutputFolder) -> list[str]:
     """Copy each needed file to where `repro.py` will look for it. Returns the names that this adds to the folder.
 
-    The output folder stands for both the script's folder and the working directory.
+    The output folder stands for both the script's folder and the working directory. What lies outside both has no
+    place in it.
     """
-    setting, names = judge.criterion.setting, []
-    said = " ".join([text, *(setting.arguments or ())])
-    for entry in setting.beside or ():
-        homes = {home for home in (judge.runner.input.path.parent, Path.cwd()) if entry.is_relative_to(home)}
-        paths = sorted((entry.relative_to(home) for home in homes), key=lambda path: len(path.parts))
-        if not paths:
-            paths = [Path(entry.name)]
-            why = f"repro.py looks for {entry.name} in a folder above its own, so run it in the place of the input"
-            degradations.add("copying the files that it needs", why)
-        for path in [paths[0], *(path for path in paths[1:] if path.parts[0] in said)]:
-            folder.copy_in(entry, str(path))
+    surroundings, names = judge.runner.surroundings, []
+    for entry in judge.criterion.setting.beside or ():
+        for home in dict.fromkeys((surroundings.folder, surroundings.cwd)):
+            if not entry.is_relative_to(home):
+                continue
+            path = entry.relative_to(home)
+            if path.name == NOTHING:
+                folder.make_folder(str(path.parent))
+            else:
+                folder.copy_in(entry, str(path))
             names.append(path.parts[0])
     return list(dict.fromkeys(names))
+
+
+def holds_where_delivered(judge: Judge, text: str, folder: OutputFolder) -> bool:
+    """Whether a fresh `python repro.py` fails alike in the output folder."""
+    if judge.criterion.setting.beside == () or judge.runner.options.test:
+        return True
+    runner = judge.runner.sibling(judge.runner.interpreter, folder.path.resolve() / "repro.py")
+    there = _given(judge, None, judge.criterion.setting.arguments)
+    return there.under(there.criterion, runner=runner).confirm(text) is not None

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from loguru import logger
 
-from reducer.errors import NothingToReduceError
+from reducer.errors import LateError, NothingToReduceError
 from reducer.inputs import imports
 from reducer.judging import outcome as outcomes
 from reducer.judging.command_judge import CommandJudge, run_test
@@ -32,6 +32,7 @@ _FLAKY_TRIES = 48  # miss a failure that shows in 15% of runs once in 2,400 time
 _FLAKY_SECONDS = 5.0  # are spent on those tries, or two plain runs where that is longer
 _PLAIN_TRIES = 3
 _RATE_RUNS = 12
+_TOO_SLOW = "The input did not finish within --budget. If it hangs, give --timeout SECONDS."
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,7 @@ class _Lookout:
 
     def __init__(self, runner: Runner, watch: Watch, pool: ThreadPoolExecutor, cancel: Cancel) -> None:
         self._runner, self._watch, self._pool, self._cancel = runner, watch, pool, cancel
-        options = runner.options
-        self._limit = options.timeout or (options.budget and options.budget + 60)
+        self._limit = runner.options.timeout
         self._plain: Future[Outcome] = pool.submit(self._run, Setting(mode="command"), watch)
 
     def _run(self, setting: Setting, watch: Watch, limit: float | None = None) -> Outcome:
@@ -74,8 +74,6 @@ class _Lookout:
         if outcome.in_hook and outcome.code < 0:
             watch = Watch(facts=False, audit=True)
             outcome = self._run(setting, watch)
-        if outcome.timed_out and not self._runner.options.timeout:
-            raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
         if outcome.timed_out and not outcome.record.steps and family.in_use(imports.libraries(self._runner.input)):
             logger.info("The time ran out before the script reached TVM; waiting longer, in case the machine is busy.")
             outcome = self._run(setting, watch, 4 * (self._limit or 0) + 20)
@@ -157,14 +155,21 @@ def sight(runner: Runner, watch: Watch) -> Sighting:
             )
             logger.info(f"The input is still running after {time.monotonic() - started:.0f} s.{hint}")
         return future.result()
+    except LateError as error:
+        raise NothingToReduceError(_TOO_SLOW) from error
     finally:
         cancel()
         pool.shutdown(wait=False)
 
 
 def observe(runner: Runner) -> Observation:
-    if runner.options.test:
-        return _with_command(runner)
+    try:
+        return _with_command(runner) if runner.options.test else _with_signature(runner)
+    except LateError as error:
+        raise NothingToReduceError(_TOO_SLOW) from error
+
+
+def _with_signature(runner: Runner) -> Observation:
     seen = sight(runner, Watch(observe=True, audit=True))
     criterion, outcome = seen.criterion, seen.hooked
     kind = HangJudge if criterion.signature.kind == "hang" else Judge
@@ -223,7 +228,7 @@ def _with_stall(judge: Judge) -> Judge:
 
 
 def _with_command(runner: Runner) -> Observation:
-    first = run_test(runner, runner.input.text, runner.options.timeout)
+    first = run_test(runner, runner.input.text, Limits(runner.options.timeout))
     if first.code or first.timed_out:
         said = " ".join(first.output.strip().splitlines()[-1:])[:200]
         ending = "exceeds --timeout" if first.timed_out else f"exits with {first.code}"
@@ -231,7 +236,7 @@ def _with_command(runner: Runner) -> Observation:
             f"--test {ending} on the input itself; exit 0 must mean interesting. {said} "
             "If it has to change files outside its folder, name them with --allow-write PATH."
         )
-    empty = run_test(runner, "", 3 * first.seconds + 20)
+    empty = run_test(runner, "", Limits(3 * first.seconds + 20))
     if not empty.code and not empty.timed_out:
         raise NothingToReduceError(
             "--test exits with 0 on an empty script too, so it does not judge the candidate. "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +11,7 @@ from dataclasses import replace
 from loguru import logger
 
 from reducer.degradation import Degradations
-from reducer.errors import NothingToReduceError, ResumeError
+from reducer.errors import CancelledError, LateError, NothingToReduceError, ResumeError
 from reducer.findings.other_failures import OtherFailures
 from reducer.findings.subject import Subject
 from reducer.judging.command_judge import command_of
@@ -21,15 +22,14 @@ from reducer.judging.verdicts import Verdicts
 from reducer.options import AXES
 from reducer.pipeline import explain, flatten, needs, observe, reduce, verify
 from reducer.probe import protocol
-from reducer.probe.confinement import landlock
 from reducer.progress import Progress
 from reducer.report import files
 from reducer.result import PassRepro, Result, Status
 from reducer.running.runner import Runner
-from reducer.search.cancel import Cancel, CancelledError
+from reducer.search.cancel import Cancel
 from reducer.storage import attachments, checkpoint
 from reducer.storage.checkpoint import Checkpoint
-from reducer.storage.folder import STATE, OutputFolder
+from reducer.storage.folder import OF_A_REDUCTION, STATE, OutputFolder
 from reducer.storage.journal import Journal
 from strategies.core.script import Script
 from strategies.core.size import count_tokens, measure
@@ -37,6 +37,7 @@ from strategies.core.strategy import Strategy
 from strategies.registry import strategies_for
 
 _SEARCH_SHARE = 0.75  # of --budget; the rest is for verifying and for the findings
+_PLAIN_RUNS_TO_VERIFY = 2
 _MOST_SAVED_STEP = 4000  # characters; variables are renamed only late, in short scripts
 _LEAST_FOR_FINDINGS = 3.0  # seconds
 
@@ -53,13 +54,13 @@ class Reduction:
         self._started = time.monotonic()
         self._degradations = Degradations()
         self._earlier_steps: list[str] = []
-        deadline = self._options.budget and self._started + _SEARCH_SHARE * self._options.budget
-        self._terms = Terms(strategies_for(self._options.axes), deadline, self._degradations, self._testing)
+        self._terms = Terms(strategies_for(self._options.axes), None, self._degradations, self._testing)
 
     def run(self, wanted: Signature | None = None) -> Result:
         """On an interrupt, the best script so far is on disk and `result.json` says that it is unfinished."""
         runner, folder = self._runner, self._folder
         folder.refuse_to_hold(runner.input.path)
+        folder.require_room_for(OF_A_REDUCTION)
         identity = checkpoint.identity(runner.input.digest, self._options)
         saved = Checkpoint.load(folder, identity) if self._options.resume else None
         self._progress.runs = lambda: runner.runs
@@ -67,16 +68,24 @@ class Reduction:
         resumed = self._resumed(saved) if saved else None
         self._open(saved if resumed else None)
         try:
-            script = self._search(self._pinned(self._start(resumed)))
-            return self._finish(script)
+            with contextlib.suppress(LateError):
+                self._search(self._pinned(self._start(resumed)))
+            return self._finish(self._latest)
         except BaseException:
             with contextlib.suppress(OSError):
                 self._journal.mark("interrupted")
             raise
 
+    @property
+    def _latest(self) -> Script:
+        return Script(self._shrinking.path[-1].text, self._shrinking.path[-1].facts)
+
     def _observe(self, wanted: Signature | None) -> None:
         observation = observe.observe(self._runner)
         self._source_judge, self._observed = observation.judge, observation.outcome
+        if budget := self._options.budget:
+            searching = min(_SEARCH_SHARE * budget, budget - _PLAIN_RUNS_TO_VERIFY * observation.judge.first.seconds)
+            self._terms = replace(self._terms, deadline=self._started + searching)
         signature = observation.judge.signature
         if wanted and not wanted.is_refined_by(signature):
             raise NothingToReduceError(f"fails in another way in a fresh process: {signature.summary}")
@@ -90,12 +99,12 @@ class Reduction:
             self._warn_of_subprocesses()
 
     def _warn_of_subprocesses(self) -> None:
-        if landlock.is_available():
+        if self._runner.interpreter.confines_programs:
             why = "this system allows no overlays, so they can write only in the scratch folder and --allow-write"
+        elif self._options.test:
+            why = "this kernel cannot confine them, so a candidate that the test runs may change your files"
         else:
-            why = (
-                "this kernel cannot confine them, so a shrunken command may change your files. Ctrl-C stops the search"
-            )
+            why = "this kernel cannot confine them, so a candidate may start them only with the input's arguments"
         logger.warning(f"{'--test' if self._options.test else 'The script'} starts other programs, and {why}.")
         self._degradations.add("confining subprocesses", why)
 
@@ -109,7 +118,7 @@ class Reduction:
             )
         if saved.stage and saved.pinned is None:  # the real values that pinning needs are gone
             saved.current, saved.flat = self._original.text, ""
-        attachments.restore(self._folder, STATE, self._runner.tensors)
+        attachments.restore(self._folder, STATE, self._runner.interpreter.area, self._runner.tensors)
         criterion = judge.criterion.alone() if saved.flat else judge.criterion
         judge = judge.under(replace(criterion, pinned=saved.pinned or ""))
         if saved.current == self._original.text:
@@ -138,9 +147,11 @@ class Reduction:
             timeout=self._options.timeout,
         )
         self._journal = Journal(folder, self._runner, first, saved, self._started)
-        self._others = OtherFailures(folder, judge.signature)
+        self._others = OtherFailures(folder, judge.signature, self._runner.secrets)
         verdicts = Verdicts(checkpoint.load_rejections(folder), lambda key: checkpoint.save_rejection(folder, key))
-        self._source_judge = judge.under(judge.criterion, verdicts=verdicts, on_other=self._others.consider)
+        self._source_judge = judge.under(
+            judge.criterion, verdicts=verdicts, on_other=self._others.consider, deadline=self._terms.deadline
+        )
         self._shrinking = Shrinking(self._source_judge, self._terms, self._accepted)
         self._shrinking.path.append(Accepted(self._original.text, self._original.facts, "input"))
         self._progress.signature = judge.signature.summary
@@ -219,7 +230,8 @@ class Reduction:
     def _verified(self, script: Script) -> tuple[Script, str, verify.Verified, Status]:
         while True:
             self._progress.activity, self._progress.axis = "verifying", ""
-            judge = self._shrinking.judge
+            judge = self._shrinking.judge.under(self._shrinking.judge.criterion, deadline=math.inf)
+            self._shrinking.hand_to(judge)
             status: Status = "budget" if self._terms.is_late else "reduced"
             text = verify.deliverable(judge, script)
             self._journal.keep(script.text, text)
@@ -229,7 +241,8 @@ class Reduction:
                 script = self._backed_out()
             except verify.FlakyError:
                 self._shrinking.hand_to(observe.with_measured_rate(judge, text, known_failures=0))
-            script = self._search(script)
+            if not self._terms.is_late:
+                script = self._search(script)
 
     def _backed_out(self) -> Script:
         earlier = self._shrinking.back_out()
@@ -244,8 +257,11 @@ class Reduction:
     def _finish(self, script: Script) -> Result:
         script, text, verified, status = self._verified(script)
         judge, setting = verified.judge, verified.judge.criterion.setting
-        copied = needs.deliver(judge, text, self._folder, self._degradations)
-        if not verify.can_pass(judge, script, text):
+        copied = needs.deliver(judge, self._folder)
+        if not needs.holds_where_delivered(judge, text, self._folder):
+            why = "repro.py fails only in the place of the input: it reads what has no place in the output folder"
+            self._degradations.add("copying the files that it needs", why)
+        if status != "budget" and not verify.can_pass(judge, script, text):
             self._degradations.add("writing the expected value", "the assertion fails on the reference's result too")
         if verified.signature.is_silent:
             self._degradations.add("ending repro.py in an assertion", "it shows the fault, and exits with 0")
@@ -262,24 +278,24 @@ class Reduction:
         if self._options.test:
             name, command = command_of(self._runner)
             result = replace(result, script_name=name, test=command)
-        self._folder.write_json("result.json", replace(result, status="running").to_json())
+        self._journal.write(replace(result, status="running"))
         result = self._explained(result, script, judge)
         if self._runner.interpreter.is_closed:  # a batch was interrupted, which cut the findings short
             raise CancelledError
         steps = [self._journal.state.flat or self._original.text, *self._steps()]
         self._journal.keep(script.text, text)
         result = replace(result, runs=self._journal.state.runs, seconds=self._journal.state.seconds)
-        return files.write(self._folder, result, self._original.text, steps, self._degradations)
+        return files.write(self._folder, result, steps, self._runner.secrets, self._degradations)
 
     def _explained(self, result: Result, script: Script, judge: Judge) -> Result:
         self._progress.activity = "looking for the cause"
         cancel, budget = Cancel(), self._options.budget
-        seconds = budget and max(self._started + budget - time.monotonic(), _LEAST_FOR_FINDINGS, budget / 4)
+        seconds = budget and max(self._started + budget - time.monotonic(), _LEAST_FOR_FINDINGS)
         subject = Subject(
             result,
             script,
             judge.under(judge.criterion, cancel=cancel, on_other=lambda _text, _outcome: None),
-            self._source_judge.under(self._source_judge.criterion, cancel=cancel),
+            self._source_judge.under(self._source_judge.criterion, cancel=cancel, deadline=math.inf),
             self._observed,
             [self._journal.state.flat, *self._steps()],
             replace(self._terms, deadline=seconds and time.monotonic() + seconds / 2),

@@ -15,7 +15,10 @@ from reducer.running.runner import Limits, Runner, Setting
 
 _KILLS = (OUT_OF_MEMORY, "SIGKILL")
 _DRIVERS_OWN = re.compile(f"(?m)^({drivers.OUR_LIMIT}|{drivers.UNREADABLE})")
-_BLOCKED = re.compile(r"Read-only file system|may not write here|Invalid cross-device link|Value too large for defined")
+_BLOCKED = re.compile(
+    r"(?m)^.*(Read-only file system|may not write here|Invalid cross-device link|Value too large for defined"
+    r"|Permission denied).*"
+)
 
 
 def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Signature | None:
@@ -29,7 +32,9 @@ def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Signature | No
         if failure.name == "SystemExit" and _DRIVERS_OWN.search(outcome.output):
             continue
         is_wanted = failure.contains(pattern) if pattern else _concerns_tvm(failure, outcome)
-        if is_wanted and not _is_environmental(failure) and is_why_it_fails(failure, outcome, run_again):
+        if not pattern and failure.kind == "exception" and outcome.all(protocol.ReadStdin):
+            continue
+        if is_wanted and not _is_environmental(failure, outcome) and is_why_it_fails(failure, outcome, run_again):
             return failure
     return None
 
@@ -51,8 +56,16 @@ def _is_test_runners_exit(failure: Signature) -> bool:
     return failure.name == "SystemExit" and any(".main(" in statement for statement in failure.frozen)
 
 
-def _is_environmental(failure: Signature) -> bool:
-    return failure.name in ("ModuleNotFoundError", "ImportError") or bool(_BLOCKED.search(failure.message))
+def _is_environmental(failure: Signature, outcome: Outcome) -> bool:
+    return failure.name in ("ModuleNotFoundError", "ImportError") or bool(_refused_write(failure, outcome))
+
+
+def _refused_write(failure: Signature | None, outcome: Outcome) -> str:
+    """The line that tells of it. A subprocess only prints that line, and the script then fails in its own way."""
+    said = _BLOCKED.search(failure.message) if failure else None
+    if failure is None or (failure.kind == "exception" and not failure.stage and failure.source != "tvm"):
+        said = said or _BLOCKED.search(outcome.output)
+    return said[0].strip()[:300] if said else ""
 
 
 def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
@@ -61,6 +74,16 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
         return BadInputError(f"{runner.input.path}: not a valid model, or its inputs do not fit it: {unreadable[1]}")
     if limit := re.search(f"{re.escape(drivers.OUR_LIMIT)}.*", outcome.output if outcome.code else ""):
         return NothingToReduceError(f"{name}: {limit[0]}")
+    if outcome.all(protocol.ReadStdin):
+        return NothingToReduceError(
+            f"{name} reads its standard input, which is empty in every run, and then: {outcome.summary}. "
+            "Have it read a file."
+        )
+    if (outcome.failures or outcome.code) and (line := _refused_write(next(iter(outcome.failures), None), outcome)):
+        return NothingToReduceError(
+            f"{name} was refused a file: {line}. Every run is confined, so if it writes there when you run it by hand, "
+            "let it with --allow-write PATH."
+        )
     if acquittals := outcome.all(protocol.Acquitted):
         return NothingToReduceError(
             f"{name} fails its comparison, but {acquittals[0].reason}. There is nothing to reduce."
@@ -80,12 +103,12 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
 
 def _why_not(runner: Runner, failure: Signature, outcome: Outcome) -> str:
     name, options, message = runner.input.path.name, runner.options, failure.message.strip()[:300]
-    if _BLOCKED.search(message):
+    if "relative import" in message:
         return (
-            f"{name} could not write a file, since we confine every run: {message}. "
-            "Let it write there with --allow-write PATH."
+            f"{name} has a relative import, which works only within its package, and we run it as `python {name}`. "
+            "Make that import absolute."
         )
-    if _is_environmental(failure):
+    if _is_environmental(failure, outcome):
         return (
             f"{name} cannot import what it needs in {options.python}: {message}. "
             "Install it there, or name another interpreter with --python."

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from reducer.formatting import formatted
 from reducer.judging.judge import Judge
 from reducer.judging.signature import Signature
-from reducer.pipeline.needs import with_least_setting
+from reducer.pipeline import needs
 from strategies import checks
 from strategies.core.script import Script
 
@@ -30,16 +31,26 @@ class FlakyError(Exception):
 
 
 def deliverable(judge: Judge, script: Script) -> str:
-    """Formatted, and with the expected value written out."""
+    """Formatted, with the expected value written out, and with no secret that the failure can do without."""
     text = checks.with_expected(script.text, script.facts)
     if text is None and (stored := judge.reproduce(script.text, judge.watching(store=str(judge.runner.tensors)))):
         text = checks.with_expected(script.text, stored.facts)
-    return formatted(text or script.text)
+    text = formatted(text or script.text)
+    masked = judge.runner.secrets.masked(text)
+    return masked if masked != text and _parses(masked) and judge.reproduce(masked) else text
+
+
+def _parses(text: str) -> bool:
+    try:
+        ast.parse(text)
+    except SyntaxError:
+        return False
+    return True
 
 
 def verify(judge: Judge, text: str, is_late: bool) -> Verified | None:
     """None where the script does not fail alike in a fresh process."""
-    judge = with_least_setting(judge, text)
+    judge = needs.as_recorded(judge, text) if is_late else needs.with_least_setting(judge, text)
     pool = ThreadPoolExecutor(1)
     plain = pool.submit(judge.confirm, text)
     pool.shutdown(wait=False)

@@ -11,6 +11,7 @@ from .wire import Wire
 
 # fork: a child of the warm server. fresh: a new interpreter with our hooks. command: any program, with none.
 Mode = Literal["fork", "fresh", "command"]
+Reason = Literal["", "timeout", "late", "memory", "crashed"]
 CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
 CANNOT_CONFINE = "tvm-reduce cannot confine this run: "
 # Some of the references.
@@ -20,6 +21,7 @@ NUMPY, TENSOR_EXPRESSIONS = "NumPy's operators", "an interpreter of the tensor e
 UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
 FOR_SOME_INPUTS = " for some inputs"  # ends the name of a hazard that lies behind a condition on data
 NO_REFERENCE = "comparing with a reference"  # what has degraded where there is none
+JOB = "job"  # the file among the logs that describes it
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
 
@@ -54,6 +56,8 @@ class Confinement:
     overlay: bool  # by mounts; otherwise by Landlock, and by redirecting Python's file calls
     writable: tuple[str, ...] = ()
     underlays: tuple[tuple[str, str], ...] = ()  # a real folder, and the stand-in through which it shows
+    vets_calls: bool = False  # nothing confines native code; see confinement/calls.py
+    only_calls: tuple[str, ...] | None = None  # those that the input made. None in a run of the input itself
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Job:
     memory: int | None = None
     timeout: float | None = None
     stall: float | None = None  # a limit on the time without any pass starting or ending
+    deadline: float | None = None  # on the monotonic clock, which all processes share
     command: tuple[str, ...] = ()
     watch: Watch = field(default_factory=Watch)
 
@@ -81,7 +86,7 @@ class Started:
 @dataclass(frozen=True)
 class Ending:
     code: int  # negative for a signal
-    ending: Literal["", "timeout", "memory", "crashed"]  # why we ended it; "crashed" in a handler that then hung
+    ending: Reason  # why we ended it; "crashed" in a handler that then hung
     output: str
     seconds: float
     peak_bytes: int = 0
@@ -262,8 +267,13 @@ class Spawned(Event):
 
 
 @dataclass(frozen=True)
-class Redirected(Event):
-    """The script wrote outside its scratch folder, and got a private copy."""
+class Opened(Event):
+    path: str  # of a file around the script, as it is outside the scratch folder
+
+
+@dataclass(frozen=True)
+class ReadStdin(Event):
+    """The script has read its standard input, which is empty in every run."""
 
 
 WIRE = Wire(sys.modules[__name__], graphs, record, values)

@@ -10,14 +10,15 @@ from loguru import logger
 from reducer.degradation import Degradations
 from reducer.report import issue, page, privacy, regression
 from reducer.result import Result
+from reducer.secrets import Secrets, with_texts
 from reducer.storage.folder import OutputFolder
 
 
 def write(
-    folder: OutputFolder, result: Result, original: str, steps: Sequence[str], degradations: Degradations
+    folder: OutputFolder, result: Result, steps: Sequence[str], secrets: Secrets, degradations: Degradations
 ) -> Result:
     """`steps` holds each accepted script, from the one where the search began. Returns the result as it is written."""
-    drawings = page.drawings(result, steps, degradations)
+    drawings = with_texts(page.drawings(result, steps, degradations), secrets.masked)
     result = replace(result, degraded=degradations.all())
     optional = {
         "repro_pass.py": result.pass_repro.text,
@@ -29,15 +30,17 @@ def write(
             folder.write(name, text)
         else:
             folder.set_aside(name)  # from before --resume
-    for name, text in (("repro.py", result.repro), ("The input", original), ("The message", result.signature.message)):
-        if privacy.without_secrets(text) != text:
-            logger.warning(
-                f"{name} holds what looks like a credential. It is masked in issue.md and report.html, "
-                "but not in the scripts or in result.json: check those before you share them."
-            )
-            break
-    folder.write("issue.md", issue.text(result))
-    folder.write("test_repro.py", regression.text(result))
-    folder.write("report.html", page.text(result, original, drawings))
+    masked = with_texts(result, secrets.masked)
+    if (masked.repro, masked.arguments) != (result.repro, result.arguments):
+        logger.warning(
+            "The failure needs what looks like a credential. It is masked in issue.md, report.html and test_repro.py, "
+            "but not in repro.py or in the arguments in result.json: check those before you share them."
+        )
+    shared = privacy.for_sharing(result, secrets)
+    shared = replace(shared, is_scrubbed=(shared.repro, shared.arguments) != (result.repro, result.arguments))
+    folder.write("issue.md", issue.text(shared))
+    folder.write("test_repro.py", regression.text(replace(masked, is_scrubbed=masked.repro != result.repro)))
+    folder.write("report.html", page.text(shared, drawings))
+    result = replace(masked, repro=result.repro, arguments=result.arguments, workaround=result.workaround)
     folder.write_json("result.json", result.to_json())  # last, since it says that all is there
     return result

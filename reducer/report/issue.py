@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from reducer.report import privacy, wording
+from reducer.report import wording
 from reducer.report.templating import render
 from reducer.result import Result
 
@@ -18,16 +18,13 @@ def text(result: Result) -> str:
 
 
 def _with_room(result: Result, room: int) -> str:
-    script = (result.cause and result.cause.upstream) or result.repro
-    repro = privacy.in_paths(script)
+    repro = (result.cause and result.cause.upstream) or result.repro
     return render(
         "issue.md",
         result=result,
         form=result.member.issue,
         say=wording,
-        scrub=privacy.everywhere,
         repro=wording.clipped(repro, room),
-        is_scrubbed=repro != script,
         is_cut=len(repro) > room,
-        pass_repro=privacy.in_paths(result.pass_repro.text) if len(result.pass_repro.text) < room // 2 else "",
+        pass_repro=result.pass_repro.text if len(result.pass_repro.text) < room // 2 else "",
     )

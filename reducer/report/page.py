@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reducer.degradation import Degradations
-from reducer.report import drawing, privacy, wording
+from reducer.report import drawing, wording
 from reducer.report.templating import render
 from reducer.result import MEASURES, Result
 
@@ -47,7 +47,7 @@ def drawings(result: Result, steps: Sequence[str], degradations: Degradations) -
     return {"before": None, "after": None}
 
 
-def text(result: Result, original: str, drawings: dict[str, drawing.Drawing | None]) -> str:
+def text(result: Result, drawings: dict[str, drawing.Drawing | None]) -> str:
     return render(
         "report.html",
         result=result,
@@ -56,7 +56,5 @@ def text(result: Result, original: str, drawings: dict[str, drawing.Drawing | No
         box=(drawing.WIDTH, drawing.HEIGHT),
         charts=_charts(result),
         chart=(_CHART_WIDTH, _CHART_HEIGHT),
-        mask=lambda text: wording.clipped(privacy.without_secrets(text), _SHOWN_CHARACTERS),
-        original=privacy.without_secrets(original)[:_SHOWN_CHARACTERS],
-        is_cut=len(original) > _SHOWN_CHARACTERS,
+        clip=lambda text: wording.clipped(text, _SHOWN_CHARACTERS),
     )

@@ -1,35 +1,30 @@
-"""Remove what would identify the reporter or their machine from text that is to be published."""
+"""Remove what would identify the reporter or their machine from all that is to be published."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import getpass
 import os
 import re
 
+from reducer.result import Result
+from reducer.secrets import Secrets, with_texts
+
 _SCRATCH = re.compile(r"/[^\s\"']*/tvm-reduce-\w+/run-\w+/(?:[^\s\"']*/)?")
 _LIBRARY = re.compile(r"(?<![\w.])/[^\s\"']*/(?:site|dist)-packages/")
 _HOME = re.compile(r"(?<![\w.])/(?:home|Users)/[^/\s\"']+")
-# What the first group of each matches stays.
-_SECRETS = (
-    re.compile(r"()\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|pypi-|AIza)(?=[\w-]*[A-Z0-9])[\w-]{16,}"),
-    re.compile(r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"),
-    re.compile(r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?=-----END|$)"),
-    re.compile(r"(://[^\s/:@'\"]{1,100}:)[^\s/@'\"]{1,200}(?=@)"),
-    re.compile(r"(\b(?:Bearer|Basic) )(?=\S*[\d=])[\w.~+/=-]{12,}"),
-    re.compile(
-        r"(?i)((?:token|secret|passw(?:or)?d|(?:api|access|secret)_?key)['\"\]]{0,2}\s*[=:,]\s*['\"])(?=[^'\"]*\d)[^\s'\"]{8,}"
-    ),
-    re.compile(r"(?i)(passw(?:or)?d['\"\]]{0,2}\s*[=:]\s*['\"])[^'\"\n]+"),
-)
 # These name nobody, and are words of TVM's own: every PrimFunc has a block called root.
 _IMPERSONAL = ("root", "user", "admin", "ubuntu", "runner", "tvm", "main", "test", "build", "dev")
 
 
-def without_secrets(text: str) -> str:
-    for pattern in _SECRETS:
-        text = pattern.sub(lambda match: f"{match[1]}MASKED", text)
-    return text
+def for_sharing(result: Result, secrets: Secrets) -> Result:
+    """With every text scrubbed. Scripts lose a user's name only in paths, since the same word elsewhere may be code."""
+    result = with_texts(result, secrets.masked)
+    scrubbed = with_texts(result, everywhere)
+    return dataclasses.replace(
+        scrubbed, repro=in_paths(result.repro), pass_repro=with_texts(result.pass_repro, in_paths)
+    )
 
 
 def _user_names() -> set[str]:
@@ -40,8 +35,6 @@ def _user_names() -> set[str]:
 
 
 def in_paths(text: str) -> str:
-    """Enough for a script, in which the same word elsewhere may be code."""
-    text = without_secrets(text)
     home = os.path.expanduser("~").rstrip("/")
     if home:
         text = re.sub(rf"(?<![\w./]){re.escape(home)}(?![\w.-])", "~", text)

@@ -8,9 +8,12 @@ import re
 from reducer.judging import messages
 from reducer.judging.signature import Signature
 from reducer.probe import protocol
-from reducer.report import privacy
 from reducer.result import Cause, Result
 
+SCRUBBED = (
+    "Home folders, user names and credentials in it are replaced, so put your own there. "
+    "It was run before they were replaced, and not in this form."
+)
 _SIGNALS = {"SIGSEGV": "Segmentation fault", "SIGABRT": "Abort", "SIGFPE": "Arithmetic fault (SIGFPE)"}
 _STAGES = {"import": "while importing a model", "build": "while compiling", "run": "at run time"}
 _LABELS = {"os": "OS", "python": "Python", "tvm": "TVM", "commit": "TVM commit", "tvm_ffi": "tvm-ffi", "llvm": "LLVM"}
@@ -78,7 +81,7 @@ def title(result: Result) -> str:
         what += f" ({', '.join(filter(None, routes))})"
     if signature.kind == "exception":
         what += f": {re.sub(r'0x[0-9a-fA-F]{5,}', '', messages.headline(signature.message))}"
-    text = " ".join(re.sub(r"[\x00-\x1f`]", " ", privacy.everywhere(what)).split()).rstrip(":")
+    text = " ".join(re.sub(r"[\x00-\x1f`]", " ", what).split()).rstrip(":")
     text = text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
     # GitHub shows code spans in a title, and they keep an identifier from being read as markup.
     return " ".join(f"`{word}`" if _MARKUP.search(word) else word for word in text.split())
@@ -103,7 +106,7 @@ def cause(result: Result) -> list[str]:
             "the rest, so whether the check is right is for a reader to decide."
         )
     sentences += [f"`{each.operator}` is `{each.place}` in the original model." for each in result.origin[:5]]
-    return [privacy.everywhere(each) for each in sentences if each]
+    return [each for each in sentences if each]
 
 
 def reference(signature: Signature) -> list[str]:
@@ -165,10 +168,10 @@ def evidence(signature: Signature) -> str:
     if frames := [*signature.native[:8], *python]:
         heading = "Frames that repeat:" if signature.recursion else "Innermost frames first:"
         lines += [""] * bool(lines) + [heading, *(f"  {frame.removeprefix(' in ')}" for frame in frames)]
-    return privacy.everywhere(re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f]", "", "\n".join(lines)))
+    return re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f]", "", "\n".join(lines))
 
 
 def environment(result: Result) -> list[tuple[str, str]]:
     used = {key: value for key, value in result.environment.items() if key in _LABELS or key in result.repro}
     rows = [(_LABELS.get(key, key), value) for key, value in used.items()]
-    return [(label, privacy.everywhere(value)) for label, value in [*rows, ("Target", result.build.target)] if value]
+    return [(label, value) for label, value in [*rows, ("Target", result.build.target)] if value]

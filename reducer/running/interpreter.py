@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import functools
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from loguru import logger
 
-from reducer.probe.process.removal import remove_tree
+from reducer.area import Area
+from reducer.errors import CancelledError
+from reducer.probe.confinement import landlock
 from reducer.probe.protocol import Confinement, Ending, Job
 from reducer.running.server import Server, ServerGoneError
-from reducer.search.cancel import Cancel, CancelledError
+from reducer.search.cancel import Cancel
 
 
 class Interpreter:
@@ -24,8 +24,8 @@ class Interpreter:
     ) -> None:
         self._environment = environment or {}
         self.python, self.jobs = python, jobs
-        self.folder = Path(tempfile.mkdtemp(prefix="tvm-reduce-")).resolve()
-        (self.folder / "shared").mkdir()
+        self.area = Area.temporary()
+        self.shared = self.area.make_folder("shared")  # every run may write here
         self._preload = list(preload)
         self._slots = threading.BoundedSemaphore(jobs)
         self._lock = threading.Lock()
@@ -48,7 +48,7 @@ class Interpreter:
                 raise CancelledError
             if self._servers.get(prelude) is dead:
                 preload = None if prelude is None else self._preload
-                self._servers[prelude] = Server(self.python, self.folder, preload, prelude or "", self._environment)
+                self._servers[prelude] = Server(self.python, self.area, preload, prelude or "", self._environment)
                 if dead:
                     logger.warning("A fork server died; starting another.")
                     dead.close()
@@ -65,14 +65,18 @@ class Interpreter:
     @functools.cached_property
     def has_overlays(self) -> bool:
         """Found by trying: containers, and many distributions, forbid user namespaces."""
-        scratch = tempfile.mkdtemp(prefix="run-", dir=self.folder)
-        lower, upper = tempfile.mkdtemp(dir=scratch), tempfile.mkdtemp(dir=scratch)
-        confinement = Confinement(overlay=True, underlays=((lower, upper),))
-        job = Job("command", scratch, scratch, scratch, "", confinement=confinement, command=("true",))
+        scratch = self.area.new_folder("run-")
+        root, layers = str(scratch.root), (str(scratch.make_folder("lower")), str(scratch.make_folder("upper")))
+        job = Job("command", root, root, root, "", confinement=Confinement(True, (), (layers,)), command=("true",))
         try:
             return self._server(None).run(job, Cancel()).code == 0
         finally:
-            remove_tree(scratch)
+            scratch.remove()
+
+    @functools.cached_property
+    def confines_programs(self) -> bool:
+        """Whether the kernel keeps native code and subprocesses from the user's files."""
+        return self.has_overlays or landlock.is_available()
 
     def run(self, job: Job, cancel: Cancel, prelude: str = "") -> Ending:
         """Raises ServerGoneError where the server has died. Another is then ready for the next job."""
@@ -95,4 +99,4 @@ class Interpreter:
             server.stop()
         for server in self._servers.values():
             server.close()
-        remove_tree(str(self.folder))
+        self.area.remove()

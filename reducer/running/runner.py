@@ -4,30 +4,34 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import itertools
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reducer import machine
-from reducer.errors import ReduceError
+from reducer.area import Area
+from reducer.errors import LateError, ReduceError
 from reducer.inputs import imports
 from reducer.inputs.reading import Input
 from reducer.options import Options
-from reducer.probe import boot
-from reducer.probe.process.removal import remove_tree
+from reducer.probe import boot, protocol
 from reducer.probe.protocol import CANNOT_CONFINE, TENSORS, WIRE, Confinement, Ending, Event, Job, Mode, Watch
 from reducer.running.interpreter import Interpreter
 from reducer.running.server import ServerGoneError
-from reducer.running.surroundings import Surroundings
+from reducer.running.surroundings import Surroundings, stand_in
 from reducer.search.cancel import Cancel
+from reducer.secrets import Secrets
 
+GRACE = 60.0  # seconds beyond --budget, in which the input may still show its failure
 _RESTARTS = 2  # of a fork server, for one run
 _LEAST_FREE_SPACE = 1 << 16
-_LOGS = ("native", "fault", "hang", "native-child", "fault-child")
+_LOGS = ("native", "fault", "hang", "native-child", "fault-child", "refused")
+_RUNNERS = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,22 @@ class Limits:
     timeout: float | None = None
     stall: float | None = None
     memory: int | None = None  # None: what the user gave, or else all that the machine can spare
+    deadline: float | None = None  # of --budget, on the monotonic clock. None: the end of its grace
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What is started, where that is not `python script` with the script under the input's name."""
+
+    name: str = ""
+    command: tuple[str, ...] = ()  # it runs in the script's folder
+    environment: Mapping[str, str] = field(default_factory=dict)
+    is_ours: bool = False  # the script is no version of the input
 
 
 @dataclass(frozen=True)
 class Run:
-    """What a run left behind, uninterpreted."""
+    """What a run left behind, uninterpreted but for the masking of secrets."""
 
     text: str
     scratch: str
@@ -66,20 +81,31 @@ class Run:
 class Runner:
     """Owns what all runs of one input share: its surroundings, and the tensors that its candidates load."""
 
-    def __init__(self, interpreter: Interpreter, given: Input, options: Options) -> None:
+    def __init__(self, interpreter: Interpreter, given: Input, options: Options, cwd: Path | None = None) -> None:
         self.interpreter, self.input, self.options = interpreter, given, options
         self.siblings = imports.siblings(given)
         texts = [given.text, *self.siblings.values(), *options.arguments, options.test or ""]
-        self.surroundings = Surroundings(given.path, texts, Path.cwd())
-        self.tensors = interpreter.folder / f"attachments-{next(_RUNNERS)}" / TENSORS
+        self.surroundings = Surroundings(given.path, texts, cwd or Path.cwd())
+        self.tensors = interpreter.area.root / f"attachments-{next(_RUNNERS)}" / TENSORS
+        self._calls: set[str] = set()  # the programs that the input starts, and the files that it has TVM write
+        self._deadline = options.budget and time.monotonic() + options.budget + GRACE
         self._count = itertools.count(1)
         self.runs = 0
 
-    def share_tensors(self, other: Runner) -> None:
-        self.tensors = other.tensors
+    def sibling(self, interpreter: Interpreter, script: Path | None = None) -> Runner:
+        """For the same candidates under another interpreter, or in the place of another script."""
+        given = replace(self.input, path=script) if script else self.input
+        other = Runner(interpreter, given, self.options, script.parent if script else self.surroundings.cwd)
+        other.tensors, other._calls = self.tensors, self._calls
+        return other
+
+    @functools.cached_property
+    def secrets(self) -> Secrets:
+        arguments = [*self.options.arguments, *(self.options.test or "").split()]
+        return Secrets.among([self.input.text, *self.siblings.values()], arguments, os.environ)
 
     def close(self) -> None:
-        shutil.rmtree(self.tensors.parent, ignore_errors=True)
+        self.interpreter.area.remove(self.tensors.parent)
 
     def run(
         self,
@@ -88,99 +114,106 @@ class Runner:
         watch: Watch,
         limits: Limits,
         cancel: Cancel | None = None,
-        command: Sequence[str] = (),
-        name: str = "",
+        launch: Launch | None = None,
     ) -> Run:
-        """`command` takes the place of `python script`, and runs in the script's folder."""
-
-        def make_job(scratch: Path) -> Job:
-            return self._job(scratch, text, setting, watch, limits, tuple(command), name or self.input.script_name)
-
+        """Raises LateError at the deadline."""
+        attempt = functools.partial(self._run, text, setting, watch, limits, cancel or Cancel(), launch or Launch())
         for _ in range(_RESTARTS):
             with contextlib.suppress(ServerGoneError):
-                return self._run_once(make_job, text, setting.prelude, cancel or Cancel())
-        return self._run_once(make_job, text, setting.prelude, cancel or Cancel())
+                return attempt()
+        return attempt()
 
-    def _run_once(self, make_job: Callable[[Path], Job], text: str, prelude: str, cancel: Cancel) -> Run:
-        scratch = Path(tempfile.mkdtemp(prefix="run-", dir=self.interpreter.folder))
+    def _run(self, text: str, setting: Setting, watch: Watch, limits: Limits, cancel: Cancel, launch: Launch) -> Run:
+        scratch = self.interpreter.area.new_folder("run-")
         try:
-            job = make_job(scratch)
-            ending = self.interpreter.run(job, cancel, prelude)
+            job = self._job(scratch, text, setting, watch, limits, launch)
+            ending = self.interpreter.run(job, cancel, setting.prelude)
+            if ending.ending == "late":
+                raise LateError
             self.runs = next(self._count)
-            if shutil.disk_usage(scratch).free < _LEAST_FREE_SPACE:  # its logs may be cut short
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.interpreter.folder))
+            if shutil.disk_usage(scratch.root).free < _LEAST_FREE_SPACE:  # its logs may be cut short
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.interpreter.area.root))
             if ending.code == 127 and ending.output.startswith(CANNOT_CONFINE):
                 raise ReduceError(f"{ending.output.strip()}. Copy the script to a local folder, and try there.")
-            logs = {name: _read(scratch / "logs" / name) for name in _LOGS}
-            return Run(text, str(scratch), job.mode != "command", ending, self._events(scratch), logs)
+            if text == self.input.text:
+                self._calls.update(_read(job, "calls").splitlines())
+            logs = {name: _read(job, name) for name in _LOGS}
+            ending = replace(ending, output=self.secrets.masked(ending.output))
+            return Run(text, job.scratch, job.mode != "command", ending, self._events(job), logs)
         finally:
-            remove_tree(str(scratch))
+            scratch.remove()
 
-    def _job(
-        self,
-        scratch: Path,
-        text: str,
-        setting: Setting,
-        watch: Watch,
-        limits: Limits,
-        command: tuple[str, ...],
-        name: str,
-    ) -> Job:
-        for part in ("logs", "tmp", "files"):
-            (scratch / part).mkdir()
-        root, has_overlays = scratch / "files", self.interpreter.has_overlays
-        underlays = self.surroundings.underlays(root) if has_overlays and setting.beside is None else ()
-        if setting.beside == ():
-            folder = cwd = root
-        else:
-            placed = () if underlays else self.surroundings.entries if setting.beside is None else setting.beside
-            folder, cwd = self.surroundings.build(root, placed)
-        script = folder / name
-        script.unlink(missing_ok=True)  # never write through a link to a file of the user's
-        script.write_text(text, encoding="utf-8")
-        writable = [self.interpreter.folder / "shared", *self.options.writable]
-        if watch.store:
-            self.tensors.mkdir(parents=True, exist_ok=True)
-            writable.append(self.tensors)
+    def _job(self, scratch: Area, text: str, setting: Setting, watch: Watch, limits: Limits, launch: Launch) -> Job:
+        logs, temporary = scratch.make_folder("logs"), scratch.make_folder("tmp")
+        files, has_overlays = Area(scratch.make_folder("files")), self.interpreter.has_overlays
+        underlays = self.surroundings.underlays(files.root) if has_overlays and setting.beside is None else ()
+        folder, cwd = self._lay_out(files, setting, has_underlays=bool(underlays))
+        script = folder / (launch.name or self.input.script_name)
+        files.write(script, text.encode())
         if f"{TENSORS}/" in text and self.tensors.exists() and not os.path.lexists(cwd / TENSORS):
-            (cwd / TENSORS).symlink_to(self.tensors)
+            files.link(self.tensors, cwd / TENSORS)
+        elif setting.beside is None and any(map(self.surroundings.cwd.is_relative_to, self.options.writable)):
+            cwd = self.surroundings.cwd  # a stand-in could not pass new files on
+        writable = [self.interpreter.shared, *self.options.writable]
+        if watch.store:
+            writable.append(self.interpreter.area.make_folder(self.tensors))
         confinement = Confinement(has_overlays, tuple(map(str, writable)), underlays)
+        if not self.interpreter.confines_programs and not launch.is_ours:
+            only = None if text == self.input.text else tuple(sorted(self._calls.copy()))
+            confinement = replace(confinement, vets_calls=True, only_calls=only)
         arguments = self.options.arguments if setting.arguments is None else setting.arguments
-        python = [self.interpreter.python]
-        if not has_overlays:  # only Python can be given private copies, and only from within
-            python += [boot.__file__, "redirect", str(scratch), os.pathsep.join(confinement.writable)]
+        if has_overlays:
+            plain = (self.interpreter.python, str(script), *arguments)
+        else:  # only Python can be given private copies, and only from within
+            plain = (self.interpreter.python, boot.__file__, "redirect", str(logs / protocol.JOB))
         return Job(
             mode=setting.mode,
-            scratch=str(scratch),
-            logs=str(scratch / "logs"),
-            cwd=str(folder if command else cwd),
+            scratch=str(scratch.root),
+            logs=str(logs),
+            cwd=str(folder if launch.command else cwd),
             script=str(script),
             arguments=arguments,
-            environment={"TMPDIR": str(scratch / "tmp"), "PYTHONDONTWRITEBYTECODE": "1"},
+            environment={"TMPDIR": str(temporary), "PYTHONDONTWRITEBYTECODE": "1", **launch.environment},
             confinement=confinement,
             memory=self.options.memory or limits.memory or machine.usable_memory() * 9 // 10,
             timeout=limits.timeout,
             stall=limits.stall,
-            command=command or (*python, str(script), *arguments),
+            deadline=limits.deadline or self._deadline,
+            command=launch.command or plain,
             watch=watch,
         )
 
-    def _events(self, scratch: Path) -> tuple[tuple[int, Event], ...]:
+    def _lay_out(self, files: Area, setting: Setting, has_underlays: bool) -> tuple[Path, Path]:
+        """Returns the stand-ins for the script's folder and for the working directory."""
+        if setting.beside == ():
+            return files.root, files.root
+        if setting.beside is None:
+            self.surroundings.build_whole(files, self.options.writable, has_underlays)
+        else:
+            self.surroundings.build(files, setting.beside)
+        return stand_in(files.root, self.surroundings.folder), stand_in(files.root, self.surroundings.cwd)
+
+    def _events(self, job: Job) -> tuple[tuple[int, Event], ...]:
         # A saved tensor is known by the relative path from which a script loads it.
-        log = _read(scratch / "logs" / "events").replace(f"{self.tensors.parent}/", "")
+        log = _read(job, "events").replace(f"{self.tensors.parent}/", "")
         events = []
         for line in log.splitlines():
             process, _, message = line.partition(" ")
             with contextlib.suppress(ValueError):  # the last line of a process that was killed
-                events.append((int(process), WIRE.loads(message)))
+                events.append((int(process), self._masked(WIRE.loads(message))))
         return tuple(events)
 
+    def _masked(self, event: Event) -> Event:
+        """Before anything shortens a message, which could leave half a secret."""
+        if isinstance(event, protocol.Raised):
+            return replace(event, message=self.secrets.masked(event.message), shown=self.secrets.masked(event.shown))
+        if isinstance(event, protocol.Invalid):
+            return replace(event, reason=self.secrets.masked(event.reason))
+        return event
 
-_RUNNERS = itertools.count()
 
-
-def _read(path: Path) -> str:
+def _read(job: Job, log: str) -> str:
     try:
-        return path.read_text(errors="replace")
+        return Path(job.logs, log).read_text(errors="replace")
     except FileNotFoundError:
         return ""

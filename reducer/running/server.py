@@ -8,15 +8,15 @@ import os
 import signal
 import socket
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reducer.errors import ReduceError
+from reducer.area import Area
+from reducer.errors import CancelledError, ReduceError
 from reducer.probe.protocol import WIRE, Ending, Job
-from reducer.search.cancel import Cancel, CancelledError
+from reducer.search.cancel import Cancel
 
 _BOOT = Path(__file__).parents[1] / "probe" / "boot.py"
 
@@ -29,15 +29,15 @@ class Server:
     def __init__(
         self,
         python: str,
-        folder: Path,
+        area: Area,
         preload: Sequence[str] | None,
         prelude: str,
         overrides: Mapping[str, str | None],
     ) -> None:
-        """With no `preload` it only starts fresh processes, and removes `folder` should the reducer be killed."""
-        self._python = python
+        """With no `preload` it only starts fresh processes, and removes `area` should the reducer be killed."""
+        self._python, folder = python, area.root
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._log = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - lives as long as the server
+        self._log = area.new_log()
         self._lock = threading.Lock()
         self._started, self.startup_seconds = time.monotonic(), 0.0
         self._ready: bool | None = None

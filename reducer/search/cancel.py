@@ -6,9 +6,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 
-
-class CancelledError(Exception):
-    """Nobody wants this result any more."""
+from reducer.errors import CancelledError
 
 
 class Cancel:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-import shutil
 from pathlib import Path
 
+from reducer.area import Area
 from reducer.probe.protocol import TENSORS
 from reducer.storage.folder import OutputFolder
 
@@ -30,10 +30,8 @@ def prune(folder: OutputFolder, within: str, *texts: str) -> None:
         return
     for name in {each.name for each in held.iterdir()} - names("".join(texts)):
         folder.remove(str(Path(within, TENSORS, name)))
-    if not any(held.iterdir()):
-        held.rmdir()
 
 
-def restore(folder: OutputFolder, within: str, destination: Path) -> None:
-    if (folder.path / within / TENSORS).is_dir():
-        shutil.copytree(folder.path / within / TENSORS, destination, dirs_exist_ok=True)
+def restore(folder: OutputFolder, within: str, scratch: Area, destination: Path) -> None:
+    for file in (folder.path / within / TENSORS).glob("*"):
+        scratch.copy(file, destination / file.name)

@@ -9,7 +9,7 @@ from typing import Any
 
 from reducer.errors import BadInputError, ResumeError
 from reducer.options import Options
-from reducer.storage.folder import STATE, OutputFolder
+from reducer.storage.folder import OF_A_BATCH, STATE, OutputFolder
 
 _STATE, _REJECTED = f"{STATE}/state.json", f"{STATE}/rejected.log"
 _BATCH = f"{STATE}/batch.json"
@@ -43,6 +43,7 @@ def check_identity(folder: OutputFolder, saved: dict[str, Any], now: dict[str, A
 
 def open_batch(folder: OutputFolder, digest: str | None, options: Options) -> None:
     """Make ready a folder of many reductions: go on in it, or move what it holds aside."""
+    folder.require_room_for(OF_A_BATCH)
     now = identity(digest, options)
     if options.resume and (saved := folder.read_json(_BATCH)):
         check_identity(folder, saved, now)

@@ -8,34 +8,43 @@ import hashlib
 import itertools
 import json
 import os
-import shutil
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from loguru import logger
 
+from reducer.area import Area
 from reducer.errors import BadInputError
+from reducer.inputs import reading
 from reducer.probe.protocol import TENSORS
 
 FORMAT = 1
 STATE = ".resume"
-_RESULTS = ("repro.py", "repro_pass.py", "test_repro.py", "issue.md", "report.html", "result.json", "other-failures")
-_NAMES = (*_RESULTS, "workaround.py", "repro_upstream.py", TENSORS, "summary.json", "index.html", "buckets", STATE)
-_WRITTEN = f"{STATE}/written.log"  # digests of what we wrote, to tell it from what the user has changed since
+_SCRIPTS = ("repro.py", "repro_pass.py", "repro_upstream.py", "workaround.py", "test_repro.py", "other-failures")
+OF_A_REDUCTION = (*_SCRIPTS, TENSORS, "issue.md", "report.html", "result.json")
+OF_A_BATCH = ("summary.json", "index.html", "buckets")
+_OUTPUTS = (*OF_A_REDUCTION, *OF_A_BATCH)
+_DRAFT = f"{STATE}/draft"
+_DIGEST_LENGTH = 24
+# The digest and the name of each file that we wrote, to tell it from the user's, and from one that they have changed.
+_WRITTEN = f"{STATE}/written.log"
 
 
 class OutputFolder:
-    """Locked for as long as it is open. A file that is not as we wrote it is moved aside, never replaced."""
+    """Locked for as long as it is open.
+
+    A file that we did not write is never moved or replaced. One of ours that has been edited is moved aside.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._created = not path.exists()
-        self._aside: Path | None = None
+        self._aside = ""
         self._lock = threading.RLock()
         try:
-            path.mkdir(parents=True, exist_ok=True)
+            self._area = Area.made(path)
             self._handle = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         except OSError as error:
             reason = "it is a file" if path.is_file() else error.strerror
@@ -47,72 +56,119 @@ class OutputFolder:
             raise BadInputError(
                 f"Another reduction is writing to {path}. Wait for it, or choose another -o."
             ) from error
-        self._written = set(self.read_log(_WRITTEN))
+        self._digests: set[str] = set()
+        self._names: set[str] = set()
+        for line in self.read_log(_WRITTEN):
+            self._take(line)
+
+    def _take(self, line: str) -> None:
+        digest, _, name = line.partition(" ")
+        self._digests.add(digest)
+        if name:
+            with contextlib.suppress(ValueError):  # cut short by a kill
+                self._names.add(json.loads(name))
+        elif len(digest) == _DIGEST_LENGTH:  # a log without names is of a run that began by clearing all these
+            self._names.update(_OUTPUTS)
 
     def __enter__(self) -> OutputFolder:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._created:
-            with contextlib.suppress(OSError):
-                self.path.rmdir()  # only if nothing was written
+            self._area.remove_if_empty()
         os.close(self._handle)
 
     def refuse_to_hold(self, given: Path) -> None:
-        if any((self.path / name).resolve() in (given.resolve(), *given.resolve().parents) for name in _NAMES):
+        holders = (given.resolve(), *given.resolve().parents)
+        if any((self.path / name).resolve() in holders for name in (*_OUTPUTS, STATE)):
             raise BadInputError(f"The results in {self.path} would replace the input {given}. Choose another -o.")
 
+    def require_room_for(self, names: Collection[str]) -> None:
+        for name in (STATE, *names):
+            if self._is_users(name):
+                raise BadInputError(
+                    f"{self.path / name} is not of our writing, and a result needs that name. Choose another -o."
+                )
+
+    def _is_users(self, name: str) -> bool:
+        path = self.path / name
+        if name == STATE and path.is_dir() and not path.is_symlink():
+            return any(path.iterdir()) and not (self.path / _WRITTEN).exists()
+        return os.path.lexists(path) and _owner(name) not in self._names
+
     def start_afresh(self) -> None:
-        for name in _NAMES:
+        for name in (*sorted(self._names), STATE):
             self.set_aside(name)
-        self._written.clear()
+        self._digests.clear()
+        self._names.clear()
+        self._note(STATE, "-")
 
     def set_aside(self, name: str) -> None:
-        if not os.path.lexists(self.path / name):
+        if not os.path.lexists(self.path / name) or self._is_users(name):
             return
-        if self._aside is None:
-            self._aside = next(p for n in itertools.count(1) if not os.path.lexists(p := self.path / f"previous-{n}"))
-            logger.info(f"Moving what {self.path} held to {self._aside}.")
-        (self._aside / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.path / name).rename(self._aside / name)
+        if not self._aside:
+            names = (f"previous-{number}" for number in itertools.count(1))
+            self._aside = next(each for each in names if not os.path.lexists(self.path / each))
+            logger.info(f"Moving what {self.path} held to {self.path / self._aside}.")
+        self._area.move(name, f"{self._aside}/{name}")
 
-    def _is_ours(self, name: str) -> bool:
+    def _note(self, name: str, digest: str) -> None:
+        line = f"{digest} {json.dumps(_owner(name))}" if name != STATE else digest
+        self.append(_WRITTEN, line)
+        self._take(line)
+
+    def _is_as_written(self, name: str) -> bool:
         path = self.path / name
-        return path.is_file() and not path.is_symlink() and _digest(path.read_bytes()) in self._written
+        is_plain = path.is_file() and not path.is_symlink()
+        return is_plain and reading.digest(path)[:_DIGEST_LENGTH] in self._digests
+
+    def _put_draft_at(self, name: str, digest: str) -> None:
+        if not name.startswith(STATE):
+            self.require_room_for([name])
+            if not self._is_as_written(name):
+                self.set_aside(name)
+            self._note(name, digest[:_DIGEST_LENGTH])
+        self._area.move(_DRAFT, name)
 
     def write(self, name: str, content: str | bytes) -> None:
         data = content.encode(errors="replace") if isinstance(content, str) else content
         with self._lock:
-            if not name.startswith(STATE):
-                if not self._is_ours(name):
-                    self.set_aside(name)
-                self._written.add(_digest(data))
-                self.append(_WRITTEN, _digest(data))
-            path, draft = self.path / name, self.path / STATE / "draft"
-            for folder in (path.parent, draft.parent):
-                folder.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            self._begin_log()
+            self._area.write(_DRAFT, data, durably=True)
+            self._put_draft_at(name, hashlib.sha256(data).hexdigest())
+
+    def _begin_log(self) -> None:
+        if not (self.path / _WRITTEN).exists():
+            self.require_room_for([])
+            self._note(STATE, "-")
+
+    def make_folder(self, name: str) -> Path:
+        with self._lock:
+            if _owner(name) in _OUTPUTS and _owner(name) not in self._names:
+                self.require_room_for([_owner(name)])
+                self._note(name, "-")
+            self._area.make_folder(name)
+        return self.path / name
 
     def remove(self, name: str) -> None:
-        """Remove a file of ours that is out of date."""
+        """Remove a file of ours that is out of date, and its folder if that leaves it empty."""
         with self._lock:
-            if name.startswith(STATE) or self._is_ours(name):
-                (self.path / name).unlink()
+            if name.startswith(STATE) or self._is_as_written(name):
+                self._area.remove(name)
+                self._area.remove_if_empty(Path(name).parent)
 
     def copy_in(self, source: Path, name: str) -> None:
-        destination = self.path / name
-        if destination.resolve() == source.resolve() or source.resolve() in self.path.resolve().parents:
+        """Of a file that the result reads."""
+        if Path(name).parts[0] in (*OF_A_REDUCTION, STATE):
+            raise BadInputError(
+                f"The reduced script reads {name}, and one of our outputs has that name. Rename it, and run again."
+            )
+        digest, destination = reading.digest(source), self.path / name
+        if destination.is_file() and reading.digest(destination) == digest:
             return
-        if source.is_dir():
-            self.set_aside(name)
-            shutil.copytree(source, destination, symlinks=True)
-        else:
-            self.write(name, source.read_bytes())
-            shutil.copymode(source, destination)
+        with self._lock:
+            self._area.copy(source, _DRAFT)
+            self._put_draft_at(name, digest)
 
     def write_json(self, name: str, content: Mapping[str, Any]) -> None:
         self.write(name, json.dumps({"format": FORMAT, **content}, indent=1) + "\n")
@@ -124,21 +180,17 @@ class OutputFolder:
             return None
         except (OSError, ValueError, TypeError) as error:
             raise BadInputError(f"{self.path / name} is damaged ({error}). Run again without --resume.") from error
-        self._check_format(name, content.pop("format", None))
-        return content
-
-    def _check_format(self, name: str, found: object) -> None:
-        if found != FORMAT:
+        if (found := content.pop("format", None)) != FORMAT:
             raise BadInputError(
                 f"{self.path / name} has format {found}, and this release reads {FORMAT}. Upgrade tvm-reduce."
             )
+        return content
 
     def append(self, name: str, line: str) -> None:
         with self._lock:
-            (self.path / name).parent.mkdir(exist_ok=True)
-            with (self.path / name).open("a", encoding="utf-8") as file:
-                # Each entry begins its own line, so that one cut short by a kill spoils no other.
-                file.write(f"\n{line}" if file.tell() else f"format {FORMAT}\n{line}")
+            heading = "" if (self.path / name).exists() else f"format {FORMAT}"
+            # Each entry begins its own line, so that one cut short by a kill spoils no other.
+            self._area.append(name, f"{heading}\n{line}".encode())
 
     def read_log(self, name: str) -> list[str]:
         try:
@@ -147,5 +199,7 @@ class OutputFolder:
             return []
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:24]
+def _owner(name: str) -> str:
+    """A folder of outputs is ours as a whole; any other file is ours by itself."""
+    top = Path(name).parts[0]
+    return top if top in _OUTPUTS else name

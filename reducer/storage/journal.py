@@ -8,6 +8,7 @@ import time
 from reducer.judging.signature import Signature
 from reducer.result import Result, Status
 from reducer.running.runner import Runner
+from reducer.secrets import with_texts
 from reducer.storage import attachments, checkpoint
 from reducer.storage.checkpoint import Checkpoint
 from reducer.storage.folder import STATE, OutputFolder
@@ -67,7 +68,12 @@ class Journal:
         if self._finished and self._finished[0] == self.state.best:
             self._folder.write_json("result.json", self._finished[1])
         else:
-            self._folder.write_json("result.json", self.result(status, Script(self.state.best)).to_json())
+            self.write(self.result(status, Script(self.state.best)))
+
+    def write(self, result: Result) -> None:
+        """The arguments stay as they are, for a program that runs the result."""
+        masked = with_texts(result.to_json(), self._runner.secrets.masked)
+        self._folder.write_json("result.json", {**masked, "arguments": result.arguments})
 
     def result(self, status: Status, script: Script, signature: Signature | None = None) -> Result:
         return dataclasses.replace(

@@ -42,6 +42,6 @@ def opened(text: str) -> Embedded | None:
             node = TVMScriptText()
             node.body = ast.parse(textwrap.dedent(text)).body
             return node if any(map(is_ir_function, find(node, ast.FunctionDef))) else None
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, RecursionError):
         pass
     return None

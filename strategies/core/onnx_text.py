@@ -53,9 +53,7 @@ def read(text: str) -> list[ast.stmt]:
 def _function(graph: OnnxGraph) -> ast.FunctionDef:
     parameters = ", ".join(f"{name}: {type_annotation(value)}" for name, value in graph.inputs.items())
     results = ", ".join(type_annotation(value) for _, value in graph.outputs)
-    lines = [
-        f"{name}: {type_annotation(each.value)} = {_literal(each.words)}" for name, each in graph.constants.items()
-    ]
+    lines = [f"{name}: {type_annotation(each.value)} = {_contents(each)}" for name, each in graph.constants.items()]
     for node in graph.nodes:
         given = [*(name or "None" for name in node.inputs), *map(_keyword, node.attributes)]
         lines.append(f"{', '.join(node.outputs)} = op.{node.operator}({', '.join(given)})")
@@ -88,12 +86,22 @@ def _literal(item: Any) -> str:
     return repr(str(item)) if isinstance(item, float) and not math.isfinite(item) else repr(item)
 
 
+def _word_count(value: Value) -> int:
+    return math.ceil(math.prod(map(int, value.shape or ())) * _WORDS_PER_ELEMENT.get(value.dtype, 1))
+
+
+def _contents(tensor: OnnxTensor) -> str:
+    if len(tensor.words or ()) != _word_count(tensor.value):
+        raise ValueError("a constant whose contents do not fit its shape")
+    return _literal(tensor.words)
+
+
 def _keyword(attribute: OnnxAttribute) -> str:
     name, kind, value = attribute.name, attribute.kind, attribute.value
     if isinstance(value, OnnxGraph):
         return f"{name}=..."
     if isinstance(value, OnnxTensor):
-        return f"{name}={type_annotation(value.value).removesuffix(')')}, {_literal(value.words)})"
+        return f"{name}={type_annotation(value.value).removesuffix(')')}, {_contents(value)})"
     items = value if isinstance(value, tuple) else (value,)
     finite = all(math.isfinite(item) for item in items if isinstance(item, float))
     if items and finite and not attribute.reference and kind == kind_of(value):
@@ -160,8 +168,7 @@ def _tensor(value: Value, data: ast.expr | None) -> OnnxTensor:
     words = ast.literal_eval(data)
     if value.dtype != "object":
         words = [float(word) if isinstance(word, str) else word for word in words]
-    count = math.ceil(math.prod(map(int, value.shape)) * _WORDS_PER_ELEMENT.get(value.dtype, 1))
-    return OnnxTensor(value, tuple(itertools.islice(itertools.cycle(words), count)))
+    return OnnxTensor(value, tuple(itertools.islice(itertools.cycle(words), _word_count(value))))
 
 
 def _node(statement: ast.stmt) -> OnnxNode:

@@ -35,7 +35,7 @@ def run(*events, code=1, output="", ending=""):
             True,
             protocol.Ending(code, ending, output, 1.0),
             tuple((7, e) for e in events),
-            dict.fromkeys(["native", "fault", "hang", "fault-child"], ""),
+            dict.fromkeys(["native", "fault", "hang", "fault-child", "refused"], ""),
         )
     )
 

@@ -1,14 +1,15 @@
 """Imports run one way."""
 
 import ast
+import re
 import sys
 
 import pytest
 from support.commands import ROOT
 
 # Each may import only those before it.
-LAYERS = """errors machine formatting progress degradation options probe search inputs running judging result storage
-    findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
+LAYERS = """errors machine formatting progress degradation options probe area secrets search inputs running judging
+    result storage findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
 MODEL_LIBRARIES = {"tvm", "tvm_ffi", "torch", "onnx", "onnxruntime", "numpy"}
 
 
@@ -36,7 +37,7 @@ def test_each_part_of_the_reducer_imports_only_lower_ones():
 
 def test_the_search_knows_nothing_of_processes():
     used = {name.split(".")[1] for path in files("reducer/search") for name in imports(path) if "reducer." in name}
-    assert used == {"search", "degradation"}
+    assert used == {"search", "degradation", "errors"}
 
 
 def test_strategies_never_import_the_reducer():
@@ -54,3 +55,15 @@ def test_the_probe_needs_nothing_of_ours_installed(package):
         roots = {name.split(".")[0] for name in imports(path)}
         assert path.name == "shared.py" or roots <= sys.stdlib_module_names | MODEL_LIBRARIES, path
         ast.parse(path.read_text(), feature_version=(3, 9))
+
+
+CHANGES_A_FILE = re.compile(
+    r"\.(write_text|write_bytes|mkdir|unlink|rmdir|rename|symlink_to|hardlink_to|touch|chmod)\("
+    r"|\bshutil\.(copy|move|rmtree)|\bos\.(remove|replace|makedirs|symlink|link|O_WRONLY|O_RDWR)\b|\btempfile\b"
+    r"|\bopen\([^)]*\"[wax]b?\+?\"|remove_tree"
+)
+
+
+def test_one_module_makes_all_of_the_reducers_own_changes_to_files():
+    ours = [path for path in (*files("reducer"), *files("strategies")) if "probe" not in path.parts]
+    assert [path.name for path in ours if CHANGES_A_FILE.search(path.read_text())] == ["area.py"]

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import subprocess
+import sys
 import textwrap
 import zipfile
 from email.message import EmailMessage
@@ -211,3 +213,39 @@ def test_a_test_that_nothing_calls_gets_a_runner_in_every_form(tmp_path):
 
 def test_a_batch_takes_no_notes_and_no_pickles():
     assert set(registry.BATCH_SUFFIXES) == {".py", ".ipynb", ".onnx", ".pt2"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pip install apache-tvm",
+        "get_ipython().system('pip install apache-tvm')",
+        "get_ipython().run_line_magic('matplotlib', 'inline')",
+        "get_ipython().run_cell_magic('bash', '', 'ls\\n')",
+    ],
+)
+def test_a_magic_in_another_spelling_is_dropped_too(tmp_path, line):
+    text = text_of(tmp_path, "a.ipynb", notebook(line, "import tvm"))
+    assert text.replace("pass", "").split() == ["import", "tvm"]
+
+
+@pytest.mark.parametrize(
+    "change", ["%cd sub", "cd sub", "%cd -q 'sub'", "%cd {name}", "get_ipython().run_line_magic('cd', 'sub')"]
+)
+def test_a_notebook_changes_its_folder_and_imports_what_it_wrote(tmp_path, change):
+    (tmp_path / "sub").mkdir()
+    cells = notebook("name = 'sub'", "%cd /no/such/drive", change, "%%writefile made.py\nprint(7)", "import made")
+    (tmp_path / "script.py").write_text(text_of(tmp_path, "a.ipynb", cells))
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path) == b"7\n"
+    assert (tmp_path / "sub" / "made.py").exists()
+
+
+@pytest.mark.parametrize("line", ["%run other.py", "shell = get_ipython()"])
+def test_what_only_ipython_can_do_is_refused_with_its_cell(tmp_path, line):
+    with pytest.raises(BadInputError, match=r"cell 3, line 1: .* only in IPython"):
+        text_of(tmp_path, "a.ipynb", notebook("import tvm", line))
+
+
+def test_whole_numbers_of_a_notebook_may_have_a_point(tmp_path):
+    pointed = json.dumps(json.loads(notebook("import tvm"), parse_int=float)).encode()
+    assert text_of(tmp_path, "a.ipynb", pointed) == "import tvm\n"

@@ -11,8 +11,9 @@ from reducer.cli import summaries
 from reducer.degradation import Degradations
 from reducer.formatting import formatted
 from reducer.judging.signature import Signature
-from reducer.report import issue, page, regression, wording
+from reducer.report import issue, page, privacy, regression, wording
 from reducer.result import Cause, Control, Result, Trigger, Variation, Workaround
+from reducer.secrets import Secrets
 from strategies.core.script import Script
 from strategies.core.size import measure
 
@@ -48,7 +49,7 @@ def test_html(result):
     tags, texts = [], []
     parser = html.parser.HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
-    parser.feed(page.text(result, SCRIPT, page.drawings(result, [SCRIPT], Degradations())))
+    parser.feed(page.text(result, page.drawings(result, [SCRIPT], Degradations())))
     assert tags.count("script") == 1  # the page's own
     assert SCRIPT in texts
     assert NASTY in texts
@@ -73,7 +74,9 @@ def test_home_folders_and_user_names_are_scrubbed(result, monkeypatch):
     monkeypatch.setenv("LOGNAME", "qwerty7")
     message = "qwerty7 cannot open /data/qwerty7/a or /home/asdf9/b"
     signature = replace(result.signature, message=message)
-    text = issue.text(replace(result, signature=signature, repro="open('/data/qwerty7/a')\n"))
+    text = issue.text(
+        privacy.for_sharing(replace(result, signature=signature, repro="open('/data/qwerty7/a')\n"), Secrets())
+    )
     assert "qwerty7" not in text
     assert "asdf9" not in text
     assert "open('~/a')" in text
@@ -86,7 +89,7 @@ def test_a_graph_of_200_nodes_is_drawn_whole_with_its_survivor(result):
 
     before, after = chain(range(200)), chain([120])
     result = replace(result, repro=after)
-    text = page.text(result, before, page.drawings(result, [before, after], Degradations()))
+    text = page.text(result, page.drawings(result, [before, after], Degradations()))
     assert (text.count('<g class="operator"'), text.count('<g class="survivor"')) == (199, 2)
 
 
@@ -106,7 +109,7 @@ def test_findings_stay_text(result):
         workaround=Workaround(f"Leave `{plain}` out.", "", NASTY),
     )
     assert "<script>" not in MarkdownIt().enable("table").render(issue.text(made))
-    assert page.text(made, SCRIPT, page.drawings(made, [SCRIPT], Degradations())).count("<script>") == 1
+    assert page.text(made, page.drawings(made, [SCRIPT], Degradations())).count("<script>") == 1
 
 
 def test_the_title_keeps_identifiers_and_drops_addresses(result):
@@ -116,27 +119,6 @@ def test_the_title_keeps_identifiers_and_drops_addresses(result):
 
 def test_what_tvm_says_that_it_lacks_is_no_bug_report(result):
     assert issue.text(replace(result, cause=Cause("tvm", "unsupported"))).startswith("[Feature Request] ")
-
-
-@pytest.mark.parametrize(
-    ("line", "secret"),
-    [
-        ("load(token='{}')", "hf_" + "aB3" * 8),
-        ("os.environ['API_KEY'] = '{}'", "k3y" * 4),
-        ("get('https://me:{}@example.org/model')", "hunter2"),
-        ("password = '{}'", "open sesame"),
-    ],
-)
-def test_a_credential_is_masked_in_what_is_pasted(result, line, secret):
-    script = line.format(secret) + "\n"
-    made = replace(result, repro=script, signature=replace(result.signature, message=script))
-    assert secret not in issue.text(made)
-    assert secret not in page.text(made, script, page.drawings(made, [script], Degradations()))
-
-
-def test_a_tokenizer_is_no_credential(result):
-    script = "tokens = split('the_quick_brown_fox')\npad_token = '<|endoftext|>'\n"
-    assert script in issue.text(replace(result, repro=script))
 
 
 def test_a_huge_literal_is_neither_spread_out_nor_printed_whole(result, tmp_path, capsys):

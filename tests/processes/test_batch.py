@@ -7,6 +7,7 @@ import sys
 import pytest
 from support.commands import NOISY_SEGFAULT, SEGFAULT, lines, wait_for
 
+OF_A_NANNY = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "6640"}
 ABORT = "import os\nprint({})\nos.abort()"
 ELSEWHERE = "import faulthandler\nfaulthandler._read_null()"
 
@@ -98,11 +99,12 @@ def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed):
     address, quiet = f"tcp://127.0.0.1:{port}", {"stdout": -3, "stderr": -3}
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     fuzzed.spawn(sys.executable, "-m", "dask", "scheduler", "--port", port, *loopback, **quiet)
-    fuzzed.write("import os\nos.getenv('OMP_NUM_THREADS') and os.abort()", "fuzz/threads.py")
-    fuzzed.environment["OMP_NUM_THREADS"] = "1"  # as a worker's nanny sets it
+    fuzzed.write(f"import os\nany(map(os.getenv, {list(OF_A_NANNY)})) and os.abort()", "fuzz/threads.py")
+    fuzzed.environment |= OF_A_NANNY
     worker = [sys.executable, "-m", "dask", "worker", address, "--nthreads", 1, "--no-nanny", *loopback]
     workers = [fuzzed.spawn(*worker, **quiet) for _ in range(2)]
-    del fuzzed.environment["OMP_NUM_THREADS"]
+    for name in OF_A_NANNY:
+        del fuzzed.environment[name]
 
     import distributed
 

@@ -156,8 +156,35 @@ def test_a_test_gets_the_candidate_however_it_spells_the_input(place):
     assert "on an empty script too" in place.reduce("--test", original, code=1).stderr
 
 
-def test_a_needed_file_is_copied_to_where_the_result_looks_for_it(place):
-    place.write("ctypes.string_at(0)", "tests/data.txt")
-    place.write("import ctypes\nexec(open('tests/data.txt').read(), {'ctypes': ctypes})", "tests/crash.py")
-    place.reduce(given="tests/crash.py")
-    assert subprocess.run([place.python, "repro.py"], cwd=place.out).returncode == -11
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("from . import helpers", "has a relative import"),
+        ("size = int(input())", "reads its standard input"),
+        ("import json, sys\njson.load(sys.stdin)", "reads its standard input"),
+        ("import sys\nfor line in sys.stdin:\n    crash(line)", "reads its standard input"),
+    ],
+)
+def test_a_refusal_names_the_true_cause(place, script, message):
+    place.write(script)
+    assert message in place.reduce(code=1).stderr
+
+
+def test_an_os_error_costs_only_its_finding(place):
+    place.write(NOISY_SEGFAULT)
+    place.patch("import reducer.findings.environment as found\nfound.describe = lambda *_: open('/no/such/file')")
+    place.reduce(degraded=["describing the environment"])
+    assert "/no/such/file" in place.result["degraded"][0]["why"]
+    assert place.repro in place.read("issue.md")
+
+
+def test_another_build_is_judged_by_the_test_too(place, tmp_path):
+    place.write("import os\nprint(1)\nprint(os.environ.get('ANSWER', 'wrong'))")
+    builds = {"fixed": "ANSWER=right", "same": ""}
+    for name, setting in builds.items():
+        place.write(f'#!/bin/sh\n{setting} exec {place.python} "$@"', name).chmod(0o755)
+    others = [word for name in builds for word in ("--also-on", place.folder / name)]
+    place.reduce("--test", f"grep -q ANSWER $1 && {place.python} $1 | grep -qx wrong", *others)
+    assert [each["verdict"] for each in place.result["also_on"]] == ["passes", "same failure"]
+    place.reduce("--test", "grep -q ANSWER", *others[:2])
+    assert place.result["also_on"][0]["verdict"] == "cannot run there"

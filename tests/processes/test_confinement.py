@@ -8,10 +8,9 @@ import stat
 import tempfile
 
 import pytest
-from support.commands import ROOT, SEGFAULT, Workplace, lines
+from support.commands import ROOT, SEGFAULT, UNCONFINED, WITHOUT_OVERLAYS, Workplace, lines
 
 NOBODY = 65534
-WITHOUT_OVERLAYS = "from reducer.running.interpreter import Interpreter\nInterpreter.has_overlays = False"
 # Root's own Python may lie where nobody else can enter, so the process keeps the right to read, and no other.
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 KEEP_READING = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
@@ -121,11 +120,60 @@ def test_a_subprocess_reads_back_what_it_wrote(place, tmp_path):
     assert not (tmp_path / "x").exists()
 
 
-def test_subprocesses_that_cannot_be_confined_are_named_before_the_search(place):
-    place.patch(f"{WITHOUT_OVERLAYS}\nfrom reducer.probe.confinement import landlock\nlandlock.is_available = bool")
-    place.write(f"import os\nos.system('true')\n{SEGFAULT}")
+def test_where_nothing_confines_a_program_a_candidate_starts_only_what_the_input_did(place, tmp_path):
+    place.patch(UNCONFINED)
+    log = tmp_path / "calls"
+    place.write(f'#!/bin/sh\necho "$@" >> {log}', "bin/tidy").chmod(0o755)
+    place.environment["PATH"] = f"{place.folder / 'bin'}:{os.environ['PATH']}"
+    place.write("""
+        import ctypes, os, subprocess
+        print("cleaning")
+        os.environ["OLD"] = "old"
+        base = "work/"
+        status = os.system("tidy " + base + "build") + os.system("tidy " + base + "$OLD")
+        status += subprocess.run(["tidy", base + "cache"]).returncode
+        ctypes.string_at(status)
+    """)
     done = place.reduce("-v", degraded=["confining subprocesses"])
     assert done.stderr.index("this kernel cannot confine them") < done.stderr.index("tokens after")
+    assert lines(place.repro) == lines(SEGFAULT)
+    assert set(log.read_text().splitlines()) == {"work/build", "work/old", "work/cache"}
+
+
+def test_a_program_that_the_failure_needs_keeps_its_arguments_but_for_scratch_paths(place):
+    place.patch(UNCONFINED)
+    place.write("""
+        import subprocess, tempfile
+        print("starting")
+        subprocess.run(["sh", "-c", "kill -SEGV $PPID", "unneeded", tempfile.mkdtemp()])
+    """)
+    place.reduce(degraded=["confining subprocesses"])
+    assert "unneeded" in place.repro and "print" not in place.repro
+
+
+def test_a_write_that_we_refused_is_named_as_ours(place, tmp_path):
+    place.patch(WITHOUT_OVERLAYS)
+    place.write(f"import subprocess\nsubprocess.run(['mkdir', {str(tmp_path / 'made')!r}], check=True)")
+    assert "--allow-write" in place.reduce("--check", code=1).stderr
+
+
+@pytest.mark.parametrize("allowed", ["cache", "cache/deep", "."])
+def test_allow_write_takes_a_relative_path(confined, allowed):
+    place, base = confined
+    (deep := place.folder / "cache" / "deep").mkdir(parents=True)
+    os.chown(deep, base.stat().st_uid, base.stat().st_gid)
+    place.write(f"open('cache/deep/kept', 'w').close()\n{SEGFAULT}")
+    place.reduce("--check", "--allow-write", allowed)
+    assert (deep / "kept").exists()
+
+
+def test_relative_links_lead_where_they_do_by_hand(confined):
+    place, _ = confined
+    (place.folder / "data").mkdir()
+    (place.folder / "papers").symlink_to("../base/papers")
+    (place.folder / "data" / "thesis").symlink_to("../../base/thesis.txt")
+    place.write(f"open('papers/draft.tex'), open('data/thesis')\n{SEGFAULT}")
+    assert "SIGSEGV" in place.reduce("--check").stdout
 
 
 def test_roundabout_paths_lead_to_the_private_copy_too(confined):

@@ -87,26 +87,21 @@ def test_a_dead_fork_server_is_replaced(place):
     place.assert_nothing_is_left()
 
 
-def test_a_full_disk_loses_nothing(place):
+def test_a_full_disk_loses_nothing(place, tmp_path):
     _, minimum = slow_case(place)
+    usual, full = place.command, tmp_path / "full"
+    failing = f"lambda file: os.path.exists({str(full)!r}) and os.write(os.open('/dev/full', os.O_WRONLY), b'x')"
+    place.patch(f"import os\nos.fsync = {failing}")
+    place.command += usual[-2:]
     process = place.start()
     wait_for_progress(place)
-    draft = place.out / ".resume" / "draft"
-    wait_for(lambda: _link(draft, "/dev/full"))  # every file is written here first
+    full.touch()
     assert "No space left on device. Free some space" in place.finish(process, 1).stderr
     place.assert_nothing_is_left()
     assert place.repro.endswith("lib.finish()\n")
-    draft.unlink(missing_ok=True)
+    full.unlink()
     place.reduce("--resume")
     assert lines(place.repro) == minimum
-
-
-def _link(path, target):
-    try:
-        path.symlink_to(target)
-    except FileExistsError:
-        return False
-    return True
 
 
 def test_resume_refuses_another_input_or_interpreter(place):

@@ -5,7 +5,10 @@ import time
 import pytest
 from support.commands import NOISY_SEGFAULT, SEGFAULT, lines
 
+from reducer.findings import registry
 from reducer.pipeline import observe
+
+FINDINGS = [each.title for each in registry.FINDINGS]
 
 
 def test_a_hang_keeps_its_place(place):
@@ -72,6 +75,12 @@ def test_the_budget_holds(place):
     assert "Stopped at --budget" in place.reduce("--budget", 2).stdout
     assert time.monotonic() - started < 15  # the whole search takes over a minute
     assert (place.result["status"], place.result["verified"]) == ("budget", True)
+
+
+def test_the_budget_ends_a_run_that_is_under_way(place):
+    place.write("import ctypes, time\nwaits = [900]\nwaits.pop()\ntime.sleep(sum(waits))\nctypes.string_at(0)")
+    place.reduce("--budget", 4, "--timeout", 800, degraded=FINDINGS)
+    assert place.result["verified"]
 
 
 def test_memory_is_limited(place):
@@ -149,3 +158,12 @@ def test_a_child_python_may_import_from_the_future(place):
     code = f"from __future__ import annotations\n{SEGFAULT}"
     place.write(f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {code!r}])")
     assert "SIGSEGV" in place.reduce("--check").stdout
+
+
+def test_the_fork_server_imports_without_starting_cuda_and_the_script_sees_no_trace_of_that(place):
+    place.write("import os\nos.getenv('PYTORCH_NVML_BASED_CUDA_CHECK') or os.abort()", "site/tvm/__init__.py")
+    place.environment["PYTHONPATH"] = str(place.folder / "site")
+    checked = "import ctypes, os\nos.getenv('PYTORCH_NVML_BASED_CUDA_CHECK') or ctypes.string_at(0)\n"
+    place.write(f"def later():\n    import tvm\n{checked}")
+    place.reduce()
+    assert place.result["forked"]

@@ -14,6 +14,11 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 SEGFAULT = "import ctypes\nctypes.string_at(0)\n"
+WITHOUT_OVERLAYS = "from reducer.running.interpreter import Interpreter\nInterpreter.has_overlays = False"
+UNCONFINED = f"""{WITHOUT_OVERLAYS}
+import reducer.running.server as server
+Interpreter.confines_programs = False
+server._BOOT = {str(ROOT / "tests" / "support" / "boot_without_landlock.py")!r}"""
 NOISY_SEGFAULT = """
 import ctypes
 import json

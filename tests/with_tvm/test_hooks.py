@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from support.commands import WITHOUT_OVERLAYS
 from support.releases import python_with
 
 from reducer.probe import boot
@@ -62,3 +63,24 @@ def test_every_hook_has_the_signature_of_its_target(release):
 def test_every_hook_takes_its_arguments_by_keyword(place):
     place.write(BY_KEYWORD)
     assert f"passes under {sys.executable}: there is nothing to reduce.\n" in place.reduce("--check", code=1).stderr
+
+
+AS_BY_HAND = """
+import tvm
+from tvm import relax
+
+source = "@I.ir_module\\nclass M:\\n  @R.function\\n  def main(x: R.Tensor((2,), 'float32')):\\n    return x"
+built = tvm.compile(tvm.script.from_source(source), "llvm")
+built.export_library({library!r})
+main = relax.VirtualMachine(tvm.runtime.load_module({library!r}), tvm.cpu())["main"]
+assert isinstance(main, type(tvm.get_global_func("vm.builtin.copy")))
+tvm.register_global_func("test.main", main)
+tvm.get_global_func("test.main")(tvm.runtime.empty((2,), "float32"))
+"""
+
+
+def test_without_overlays_a_library_is_exported_privately_and_its_functions_are_tvms_own(place, tmp_path):
+    place.patch(WITHOUT_OVERLAYS)
+    place.write(AS_BY_HAND.format(library=str(tmp_path / "model.so")))
+    assert "there is nothing to reduce" in place.reduce("--check", code=1).stderr
+    assert not (tmp_path / "model.so").exists()

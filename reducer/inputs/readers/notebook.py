@@ -10,18 +10,20 @@ from typing import Any
 from loguru import logger
 
 from reducer.errors import BadInputError
-from reducer.inputs import pastes, text
+from reducer.inputs import magics, text
 from reducer.inputs.request import Request, Script
+
+_MALFORMED = (ValueError, AssertionError, AttributeError, KeyError, TypeError, RecursionError)
 
 
 def read(request: Request) -> Script:
     path = request.path
     pieces = []
     for number, cell in _code_cells(path):
-        if magic := pastes.foreign_magic(cell):
+        if magic := magics.foreign(cell):
             logger.info(f"{path}: cell {number} is left out, since it is a %%{magic} cell.")
         else:
-            pieces.append(text.as_python(f"{path}, cell {number}", cell))
+            pieces.append(text.as_python(f"{path}, cell {number}", magics.as_cell(cell)))
     script = text.joined(pieces)
     if not script.strip():
         raise BadInputError(f"{path}: this notebook has no Python code.")
@@ -39,8 +41,13 @@ def _code_cells(path: Path) -> list[tuple[int, str]]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            cells = reads(content, as_version=4).cells
+            cells = reads(content, as_version=4, parse_float=_number).cells
         return [(number, text.tidy(cell.source)) for number, cell in enumerate(cells, 1) if cell.cell_type == "code"]
-    except (ValueError, AttributeError, KeyError, TypeError, RecursionError, nbformat.ValidationError) as error:
-        reason = str(error.__cause__ or error).partition("\n")[0][:200]
+    except (*_MALFORMED, nbformat.ValidationError) as error:
+        reason = (str(error.__cause__ or error) or "its version is no whole number").partition("\n")[0][:200]
         raise BadInputError(f"{path}: not a valid notebook: {reason}") from error
+
+
+def _number(written: str) -> float:
+    """JSON has one kind of number, and some writers give every one a point."""
+    return int(float(written)) if float(written).is_integer() else float(written)

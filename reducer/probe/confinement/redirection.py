@@ -17,7 +17,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import events, protocol
+from .. import protocol
+from . import native_files
+from .calls import Vetting
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # What a call does to each of its leading path arguments: reads it, changes its content, or changes its entry.
@@ -90,7 +92,6 @@ class _Mirror:
             self._in_use = True
             if not os.path.lexists(self._root):
                 os.symlink("/", self._root)
-            events.emit(protocol.Redirected())
         parts = real.split("/")
         for count in range(1, len(parts) + (use == "content")):
             self._own(self._root + "/".join(parts[:count]))
@@ -164,8 +165,12 @@ def _fixed(uses: Sequence[str], *_args: Any, **_kwargs: Any) -> Sequence[str]:
     return uses
 
 
-def install(scratch: str, writable: Sequence[str]) -> None:
-    mirror = _Mirror(scratch, writable)
+def install(job: protocol.Job, vetting: Vetting) -> None:
+    if job.confinement is None or job.confinement.overlay:
+        return
+    mirror = _Mirror(job.scratch, job.confinement.writable)
+    vetting.install()
+    native_files.install(mirror.translate, vetting)
     for name, uses in _CALLS.items():
         _redirect(os, name, functools.partial(_fixed, uses), mirror)
     _redirect(os, "open", _of_os_open, mirror)

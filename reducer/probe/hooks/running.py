@@ -89,34 +89,38 @@ def _load(call: Call) -> None:
     steps.produced(link, call[0].module)
 
 
-class _Function:
-    """Stands in for a compiled function."""
-
-    def __init__(self, plain: Any, source: steps.Link, name: str, timed: bool = False) -> None:
-        self._plain, self._source, self._name, self._timed = plain, source, name, timed
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._plain, name)
-
-    def __call__(self, *args: Any) -> Any:
-        name, given = self._name, args
-        if name == "invoke_stateful":
-            name, given = str(args[0]), ()
-        if not given:
-            name, given = _bound.get((self._source.id, name), (name, ()))
-        return _execute(self._source, name, given, functools.partial(self._plain, *args), self._timed)
+def _call(source: steps.Link, name: str, plain: Callable[..., Any], args: tuple[Any, ...], timed: bool) -> Any:
+    given = args
+    if name == "invoke_stateful":
+        name, given = str(args[0]), ()
+    if not given:
+        name, given = _bound.get((source.id, name), (name, ()))
+    return _execute(source, name, given, functools.partial(plain, *args), timed)
 
 
 def _look_up(call: Call) -> Any:
+    """The script gets a function of TVM's own class, with the same handle, which it may also pass back to TVM."""
     source, function = steps.producer(call[0]), call()
-    return _Function(function, source, call[1]) if source else function
+    if source is None or function is None:
+        return function
+    kind: Any = type(function)
+
+    def run(followed: Any, *args: Any) -> Any:
+        return _call(source, call[1], functools.partial(kind.__call__, followed), args, timed=False)
+
+    members = {"__call__": run, "__module__": kind.__module__, "__class__": property(lambda _: kind)}
+    followed = kind.__new__(type(kind.__name__, (kind,), members))
+    followed.__move_handle_from__(function)
+    return followed
 
 
 def _time(call: Call) -> Any:
     source = steps.producer(call[0])
     with events.nested():
         evaluator = call()
-    return _Function(evaluator, source, call[1], timed=True) if source else evaluator
+    if source is None:
+        return evaluator
+    return functools.wraps(evaluator)(lambda *args: _call(source, call[1], evaluator, args, timed=True))
 
 
 def _bind(call: Call, name: str) -> None:

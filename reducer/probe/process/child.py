@@ -16,20 +16,32 @@ from typing import Any, NoReturn
 
 from .. import boot, events, protocol
 from ..confinement import redirection
+from ..confinement.calls import Vetting
 from ..hooks import exceptions, installation, seen
 from ..patching import when_imported, wrap
 from ..properties import audit
-from . import crashes, offspring
+from . import crashes, offspring, reads
 
 _boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the script has taken its name
 
 
 def command(job: protocol.Job) -> list[str]:
     """Starts the job in a fresh interpreter."""
-    description = os.path.join(job.logs, "job")
+    return [sys.executable, boot.__file__, "run", describe(job)]
+
+
+def describe(job: protocol.Job) -> str:
+    """Returns the file from which another interpreter can read it."""
+    description = os.path.join(job.logs, protocol.JOB)
     with contextlib.suppress(FileExistsError), open(description, "x") as file:  # an earlier child may be reading it
         file.write(protocol.WIRE.dumps(job))
-    return [sys.executable, boot.__file__, "run", description]
+    return description
+
+
+def _described(description: str) -> protocol.Job:
+    with open(description) as file:
+        job: protocol.Job = protocol.WIRE.loads(file.read())
+    return job
 
 
 def main(arguments: list[str]) -> None:
@@ -42,8 +54,7 @@ def main(arguments: list[str]) -> None:
 
 
 def join(description: str, is_child: bool) -> protocol.Job:
-    with open(description) as file:
-        job: protocol.Job = protocol.WIRE.loads(file.read())
+    job = _described(description)
     _prepare(job, is_child)
     installation.install()
     return job
@@ -69,18 +80,21 @@ def run_forked(job: protocol.Job) -> NoReturn:
 
 
 def run_unhooked(arguments: list[str]) -> None:
-    """With no hook but the redirection of its files: the scratch folder, where else it may write, and the script."""
-    scratch, writable, *sys.argv = arguments
-    redirection.install(scratch, writable.split(os.pathsep))
-    sys.path.insert(0, os.path.dirname(sys.argv[0]))
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    """With no hook but those that confine it."""
+    job = _described(arguments[0])
+    redirection.install(job, Vetting(job))
+    sys.argv = [job.script, *job.arguments]
+    sys.path.insert(0, os.path.dirname(job.script))
+    runpy.run_path(job.script, run_name="__main__")
 
 
 def _prepare(job: protocol.Job, is_child: bool) -> None:
     events.start(job)
     crashes.watch(is_child)
     exceptions.watch()
-    offspring.watch(lambda: command(job))
+    vetting = Vetting(job)
+    offspring.watch(lambda: command(job), vetting)
+    reads.watch(job, is_child)
     when_imported("_pytest.faulthandler", crashes.keep_from_pytest)
     installation.report_location()
     if job.watch.seed:
@@ -88,8 +102,7 @@ def _prepare(job: protocol.Job, is_child: bool) -> None:
     sys.dont_write_bytecode = True
     if job.watch.facts and not is_child:
         seen.install()
-    if job.confinement and not job.confinement.overlay:
-        redirection.install(job.scratch, job.confinement.writable)
+    redirection.install(job, vetting)
 
 
 def _seed_everything() -> None:

@@ -40,6 +40,7 @@ def become_child(job: protocol.Job, output: int, server: int, servers_descriptor
         os.environ.update(job.environment)
         if job.mode == "fork":
             child.run_forked(job)
+        child.describe(job)
         command = child.command(job) if job.mode == "fresh" else list(job.command)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execvp(command[0], command)

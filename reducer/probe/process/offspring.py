@@ -5,7 +5,6 @@ A forked child has them already.
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
 import tempfile
@@ -13,9 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import boot, events, protocol
+from ..confinement.calls import STARTING, Vetting
 from ..patching import when_imported, wrap
 
-_STARTING = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
 _AS_A_COMMAND = "import sys; sys.path[0] = ''; sys.argv[0] = '-c'\nexec(compile({code!r}, __file__, 'exec'))"
 _JOIN = (
     "import importlib, runpy\n"
@@ -34,19 +33,23 @@ class _Joining:
         return exec, (self._code, {})
 
 
-def watch(command: Callable[[], list[str]]) -> None:
+def watch(command: Callable[[], list[str]], vetting: Vetting) -> None:
     """`command` gives what starts this job in a fresh interpreter; its last word is the job's description."""
 
     def prepare(plain: Any, *args: Any, **kwargs: Any) -> Any:
         return {**plain(*args, **kwargs), "tvm_reduce": _Joining(command()[-1])}
 
+    def start(plain: Any, process: Any, /, args: Any, *more: Any, **kwargs: Any) -> None:
+        with vetting.vetted(args, kwargs.get("cwd"), kwargs.get("env")):
+            _start(command, plain, process, args, *more, **kwargs)
+
     when_imported("multiprocessing.spawn", lambda module: wrap(module, "get_preparation_data", prepare))
-    when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_start, command)))
+    when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", start))
     sys.addaudithook(_report_start)
 
 
 def _report_start(event: str, _arguments: Any) -> None:
-    if event in _STARTING and not events.is_own_work():
+    if event in STARTING and not events.is_own_work():
         events.emit(protocol.Spawned())
 
 

@@ -10,6 +10,7 @@ import functools
 import gc
 import importlib
 import inspect
+import os
 import sys
 import typing
 import warnings
@@ -22,11 +23,22 @@ _COMPANIONS = {
     "torch": ("tvm.relax.frontend.torch",),
     "onnx": ("onnx.parser", "onnx.reference", "tvm.relax.frontend.onnx"),
 }
+_CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 
 def load(modules: list[str], prelude: str) -> None:
     installation.install()
     exec(prelude, {})
+    # `import tvm` calls `torch.cuda.is_available()`, which without this starts the driver that no fork can then use.
+    before, os.environ[_CUDA_CHECK] = os.environ.get(_CUDA_CHECK), "1"
+    _import_and_warm(modules)
+    if before is None:
+        del os.environ[_CUDA_CHECK]
+    else:
+        os.environ[_CUDA_CHECK] = before
+
+
+def _import_and_warm(modules: list[str]) -> None:
     roots = {name.partition(".")[0] for name in modules}
     companions = [name for root in _COMPANIONS if root in roots and "tvm" in roots for name in _COMPANIONS[root]]
     for name in [*modules, *companions]:

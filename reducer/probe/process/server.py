@@ -16,7 +16,6 @@ import select
 import signal
 import socket
 import time
-from typing import Literal
 
 from .. import protocol
 from . import crashes, launching, memory, preload
@@ -45,7 +44,7 @@ class _Run:
         self.started = self.progressed = time.monotonic()
         self.events_size = 0
         self.kill_at: float | None = None
-        self.ending: Literal["", "timeout", "memory", "crashed"] = ""
+        self.ending: protocol.Reason = ""
         self.inherited = memory.held_by(os.getpid()) if self.job.mode == "fork" else 0
         self.peak = 0
         self.reply(protocol.Started(self.pid))
@@ -82,6 +81,8 @@ class _Run:
         self.peak = max(self.peak, memory.resident(self.pid) - self.inherited)
         if self.job.memory and self.peak > self.job.memory:
             self.ending, self.kill_at = "memory", now
+        elif self.job.deadline and now >= self.job.deadline:
+            self.ending, self.kill_at = "late", now
         elif self.log_size("fault") or self.log_size("fault-child"):
             self.ending = "crashed"
             self.kill_at = now + (_BACKTRACE_GRACE if self.job.watch.tvm_backtrace else _CRASH_GRACE)
