@@ -23,7 +23,9 @@ def require_supported() -> None:
 
 def _settings(controller: str, name: str) -> Iterator[str]:
     """Of our control group and each above it, in either version of cgroups. Version 2 names no controller."""
-    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+    if not _MEMBERSHIP.exists():
+        return
+    for line in _MEMBERSHIP.read_text().splitlines():
         _, controllers, group = line.split(":", 2)
         if controller in controllers.split(","):
             for folder in (Path(group), *Path(group).parents):

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
+import difflib
 import functools
 import shlex
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reducer.degradation import Degradation
-from reducer.judging.signature import Signature
+from reducer.experiments.experiment import Evidence, Experiment
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Answer, Verdict
 from strategies.core.libraries import member_of
 from strategies.core.size import Sizes
 from strategies.shared import family
@@ -25,22 +28,21 @@ MEASURES = (
     ("python", "lines", "lines"),
     ("python", "tokens", "tokens"),
 )
-
-
-@dataclass(frozen=True)
-class Control:
-    kind: str  # operator, option, disabled pass, pass...
-    ingredient: str
-    verdict: str  # passes, fails differently, same failure, or not a valid program
-    detail: str = ""
+_ON_ANOTHER_BUILD = {Answer.SAME: "same failure", Answer.OTHER: "other failure", Answer.PASSES: "passes"}
 
 
 @dataclass(frozen=True)
 class OtherBuild:
     python: str
     tvm: str
-    verdict: str  # same failure, other failure, passes, or cannot run there
-    detail: str = ""
+    verdict: Verdict
+
+    @property
+    def words(self) -> str:
+        return _ON_ANOTHER_BUILD.get(self.verdict.answer, "cannot run there")
+
+    def to_json(self) -> dict[str, str]:
+        return {"python": self.python, "tvm": self.tvm, **self.verdict.to_json(), "verdict": self.words}
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,14 @@ class Cause:
     kind: Literal["bug", "unsupported"] = "bug"
     stage: Literal["import", "pass", "schedule", "codegen", "run", "print"] | None = None
     name: str | None = None
-    evidence: tuple[str, ...] = ()  # each a sentence about a run
+    evidence: tuple[Evidence, ...] = ()
     before: str = ""  # the lines of IR that the guilty step changes
     after: str = ""
     upstream: str = ""  # a script that shows the failure without TVM
 
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("owner", "kind", "stage", "name", "evidence")}
+        named = {name: getattr(self, name) for name in ("owner", "kind", "stage", "name")}
+        return {**named, "evidence": [each.sentence for each in self.evidence]}
 
 
 @dataclass(frozen=True)
@@ -82,24 +85,25 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Variation:
-    what: str  # dtype, size, target...
-    value: str
-    verdict: str
-    detail: str = ""
-
-
-@dataclass(frozen=True)
 class Trigger:
-    variations: tuple[Variation, ...] = ()
-    rules: tuple[str, ...] = ()  # sentences that the variations support
+    variations: tuple[Experiment, ...] = ()
+    rules: tuple[Evidence, ...] = ()
 
 
 @dataclass(frozen=True)
-class Workaround:
+class Passing:
+    """A script that passes, and how it differs from one that fails."""
+
     change: str  # in words
     text: str
     diff: str
+
+    @classmethod
+    def of(cls, row: Experiment, failing: str) -> Passing:
+        if not row.verdict.passes:
+            raise ValueError(f"This was not seen to pass: {row.change.words}")
+        lines = difflib.unified_diff(failing.splitlines(), row.change.text.splitlines(), lineterm="", n=0)
+        return cls(row.change.words, row.change.text, "\n".join(list(lines)[2:]))
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,7 @@ class Result:
 
     status: Status
     input: str
-    signature: Signature
+    signature: Sighting
     repro: str
     before: Sizes
     after: Sizes
@@ -139,15 +143,16 @@ class Result:
     build: Build = field(default_factory=Build)
     pass_repro: PassRepro = field(default_factory=PassRepro)
     ill_formed_after: str = ""
-    controls: list[Control] = field(default_factory=list)
-    irrelevant: list[str] = field(default_factory=list)
+    controls: list[Experiment] = field(default_factory=list)
+    irrelevant: list[Experiment] = field(default_factory=list)
     ingredients: list[str] = field(default_factory=list)  # the operators and options that repro.py uses
     other_builds: list[OtherBuild] = field(default_factory=list)
     other_failures: list[OtherFailure] = field(default_factory=list)
     cause: Cause | None = None
     origin: list[Place] = field(default_factory=list)
     trigger: Trigger = field(default_factory=Trigger)
-    workaround: Workaround | None = None
+    workaround: Passing | None = None
+    experiments: list[Experiment] = field(default_factory=list)  # all that were run, of which findings hold some
 
     @functools.cached_property
     def member(self) -> family.Member:
@@ -181,16 +186,25 @@ class Result:
             "reproduces": {"failures": self.failures, "runs": self.trials},
             "environment": self.environment,
             "ill_formed_after": self.ill_formed_after or None,
-            "controls": list(map(dataclasses.asdict, self.controls)),
-            "irrelevant_options": self.irrelevant,
-            "also_on": list(map(dataclasses.asdict, self.other_builds)),
+            "controls": [
+                {"kind": row.change.what, "ingredient": row.change.name, **row.verdict.to_json()}
+                for row in self.controls
+            ],
+            "irrelevant_options": [row.change.name for row in self.irrelevant],
+            "also_on": [each.to_json() for each in self.other_builds],
             "other_failures": list(map(dataclasses.asdict, self.other_failures)),
             "degraded": list(map(dataclasses.asdict, self.degraded)),
             "cause": self.cause and self.cause.to_json(),
             "origin": [{"operator": each.operator, "place": each.place} for each in self.origin],
             "trigger": [
-                {**dataclasses.asdict(each), "fails": each.verdict == "same failure"}
-                for each in self.trigger.variations
+                {
+                    "what": row.change.what,
+                    "value": row.change.name,
+                    **row.verdict.to_json(),
+                    "fails": row.verdict.is_same,
+                }
+                for row in self.trigger.variations
             ],
             "workaround": self.workaround and self.workaround.change,
+            "experiments": [row.to_json() for row in self.experiments],
         }

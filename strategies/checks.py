@@ -24,7 +24,9 @@ _MOST_WRITTEN = 64  # elements
 @independent
 def use_placeholder(script: Script) -> Iterator[Edit]:
     """In a script that was not flattened, our reference takes the place of the script's code for the same value."""
-    for check in filter(is_comparison, script.nodes) if script.facts.has_own_reference else ():
+    if not script.facts.has_own_reference:
+        return
+    for check in filter(is_comparison, script.nodes):
         is_whole = isinstance(script.parent(check), ast.Expr | ast.Assert) and callee(check).endswith(
             ("close", "equal")
         )

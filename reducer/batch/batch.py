@@ -146,7 +146,9 @@ class _Batch:
     def _carry_out(self, activity: str, orders: list[Order]) -> bool:
         """False where the budget cut any of them short."""
         self._begin(activity, len(orders))
-        for order, attempt in zip(orders, self._site.reduce(orders, self._deadline) if orders else ()):
+        if not orders:
+            return True
+        for order, attempt in zip(orders, self._site.reduce(orders, self._deadline)):
             self._ledger.add_attempt(order.name, str(order.output.relative_to(self._folder.path)), attempt)
             self._progress.done += 1
             if attempt.error:

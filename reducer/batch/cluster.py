@@ -19,7 +19,7 @@ from loguru import logger
 import reducer
 from reducer.batch import companions, worker
 from reducer.batch.sites import Order, Site, ahead, time_left
-from reducer.batch.tasks import Attempt, Verdict
+from reducer.batch.tasks import Attempt, Triage
 from reducer.batch.worker import Parcel, Reply
 from reducer.errors import ReduceError
 from reducer.options import Options
@@ -88,7 +88,7 @@ class Cluster(Site):
         except Exception as error:  # Dask raises several kinds for a lost connection
             raise ReduceError("The scheduler is gone. Start it again, and go on with --resume.") from error
 
-    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Verdict]:
+    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Triage]:
         if not (threads := self._threads()):
             logger.info("Waiting for a worker to join.")
         futures = (
@@ -96,7 +96,7 @@ class Cluster(Site):
             for path in paths
         )
         for reply in map(self._reply, ahead(futures, 16 * max(threads, 2))):
-            yield reply.verdict if reply else Verdict(reason=_LOST)
+            yield reply.verdict if reply else Triage(reason=_LOST)
 
     def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
         threads = max(self._threads(), 1)

@@ -22,10 +22,9 @@ from reducer.errors import LateError, NothingToReduceError, ResumeError
 from reducer.inputs import imports, reading
 from reducer.judging import outcome as outcomes
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
 from reducer.options import Options
-from reducer.pipeline import refusals
-from reducer.pipeline.reduction import Reduction
+from reducer.pipeline import reduction, refusals
 from reducer.probe.protocol import Watch
 from reducer.progress import Progress
 from reducer.result import Result
@@ -33,7 +32,7 @@ from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits, Runner, Setting
 from reducer.storage import checkpoint
 from reducer.storage.folder import OutputFolder
-from strategies import excision
+from strategies.changes import excision
 from strategies.core.script import Script
 from strategies.core.syntax import assigned_name, find, is_build
 from strategies.flatten.origin import CannotFlattenError
@@ -111,7 +110,7 @@ class _Walk:
                 passes = verdict.reason == tasks.PASSES
                 ending = _reach(text) if passes else f"cannot be tried further ({verdict.reason})"
                 return f"What is left of the model {ending}. Any operator that depends on a removed size was not tried."
-            known = next((each for each in self._buckets if each.signature.matches(verdict.signature, True)), None)
+            known = next((each for each in self._buckets if each.signature.is_grouped_with(verdict.signature)), None)
             is_widened = known is bucket and not is_widened and bool(removal.others)
             if is_widened:  # the same operator fails in other surroundings too
                 variables = removal.others
@@ -141,7 +140,7 @@ class _Walk:
         return outcomes.read(self._first.run(text, self._setting, watch, limits))
 
     def _reduce(
-        self, runner: Runner, signature: Signature, trace: Callable[[str], str], known: Bucket | None = None
+        self, runner: Runner, signature: Sighting, trace: Callable[[str], str], known: Bucket | None = None
     ) -> Result:
         """A failure that has its bucket is reduced again only to learn where it is."""
         name = f"buckets/{len(self._buckets) + 1:02}-{signature.slug}"
@@ -150,10 +149,10 @@ class _Walk:
         self._progress.signature, self._progress.done = signature.summary, len(self._buckets)
         with OutputFolder(self._folder.make_folder(name)) as folder, contextlib.closing(runner):
             try:
-                result = Reduction(runner, folder, self._progress, trace).run(signature)
+                result = reduction.run(runner, folder, self._progress, signature, trace)
             except ResumeError:  # an earlier round has gone another way
                 afresh = Runner(runner.interpreter, runner.input, replace(runner.options, resume=False))
-                result = Reduction(afresh, folder, self._progress, trace).run(signature)
+                result = reduction.run(afresh, folder, self._progress, signature, trace)
         if not known:
             origin = result.to_json()["origin"]
             self._buckets.append(

@@ -9,8 +9,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from reducer.batch.tasks import Attempt, Verdict
-from reducer.judging.signature import Signature
+from reducer.batch.tasks import Attempt, Triage
+from reducer.judging.sighting import Sighting
 from reducer.storage.folder import STATE, OutputFolder
 
 _LOG = f"{STATE}/batch.log"
@@ -37,7 +37,7 @@ class Ledger:
 
     def __init__(self, folder: OutputFolder) -> None:
         self._folder = folder
-        self.signatures: list[Signature] = []  # of each bucket's first member
+        self.signatures: list[Sighting] = []  # of each bucket's first member
         self.triaged: dict[str, Triaged] = {}
         self.tried: dict[str, Tried] = {}
         for line in folder.read_log(_LOG):
@@ -45,7 +45,7 @@ class Ledger:
                 self._take(json.loads(line))
 
     def _take(self, entry: dict[str, Any]) -> None:
-        name, signature = entry["input"], entry["signature"] and Signature.from_json(entry["signature"])
+        name, signature = entry["input"], entry["signature"] and Sighting.from_json(entry["signature"])
         if "folder" in entry:
             attempt = Attempt(
                 entry["error"],
@@ -62,15 +62,15 @@ class Ledger:
         self.triaged[name] = Triaged(entry["digest"], entry["size"], entry["bucket"], entry["reason"], used)
         self.tried.pop(name, None)  # that was of the file before it changed
 
-    def _add(self, name: str, signature: Signature | None, **entry: Any) -> None:
+    def _add(self, name: str, signature: Sighting | None, **entry: Any) -> None:
         entry |= {"input": name, "signature": signature and signature.to_json()}
         self._folder.append(_LOG, json.dumps(entry))
         self._take(entry)
 
-    def add_verdict(self, name: str, digest: str, size: int, verdict: Verdict) -> None:
+    def add_verdict(self, name: str, digest: str, size: int, verdict: Triage) -> None:
         bucket, found = None, verdict.signature
         if found:
-            same = (index for index, known in enumerate(self.signatures) if known.matches(found, loosely=True))
+            same = (index for index, known in enumerate(self.signatures) if known.is_grouped_with(found))
             bucket = next(same, len(self.signatures))
         first = found if bucket == len(self.signatures) else None
         self._add(

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from reducer.batch import tasks
-from reducer.batch.tasks import Attempt, Verdict
-from reducer.judging.signature import Signature
+from reducer.batch.tasks import Attempt, Triage
+from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
@@ -27,12 +27,12 @@ class Order:
     name: str
     path: Path
     output: Path
-    signature: Signature
+    signature: Sighting
 
 
 class Site(ABC):
     @abstractmethod
-    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Verdict]:
+    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Triage]:
         """In order, so that the buckets never depend on timing."""
 
     @abstractmethod
@@ -54,8 +54,8 @@ class Local(Site):
         self._side_by_side = ThreadPoolExecutor(min(options.jobs, 2))  # the interpreter still keeps to `jobs` runs
         progress.runs = lambda: self._interpreter.runs
 
-    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Verdict]:
-        def triage(path: Path) -> Verdict:
+    def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Triage]:
+        def triage(path: Path) -> Triage:
             left = time_left(deadline, self._progress)
             return tasks.triage(self._interpreter, path, replace(self._options, budget=left))
 

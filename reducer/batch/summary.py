@@ -10,7 +10,7 @@ from typing import Any
 
 from reducer.batch.ledger import Ledger
 from reducer.batch.tasks import Attempt
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
 from reducer.report import privacy
 from reducer.report.templating import render
 from reducer.storage.folder import OutputFolder
@@ -22,7 +22,7 @@ _STAGES = {"import": "import", "primitive": "schedule"}
 class Bucket:
     """The inputs that show one failure, and the reduction of one of them."""
 
-    signature: Signature
+    signature: Sighting
     inputs: list[str]
     folder: str = ""
     result: Attempt | None = None

@@ -10,25 +10,24 @@ from typing import Any
 from reducer.errors import BadInputError, LateError, NothingToReduceError, ResumeError
 from reducer.inputs import imports, reading
 from reducer.judging import outcome as outcomes
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
 from reducer.options import Options
-from reducer.pipeline import refusals
-from reducer.pipeline.reduction import Reduction
+from reducer.pipeline import reduction, refusals
 from reducer.probe.protocol import Mode, ReadStdin, Watch
 from reducer.progress import Progress
 from reducer.result import Result
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits, Runner, Setting
 from reducer.storage.folder import OutputFolder
-from strategies import ingredients
+from strategies.changes import removals
 
 PASSES = "passes"  # the reason for skipping an input that has no failure
 _PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
 
 
 @dataclass(frozen=True)
-class Verdict:
-    signature: Signature | None = None
+class Triage:
+    signature: Sighting | None = None
     reason: str = ""  # why there is none
     ingredients: tuple[str, ...] | None = None  # the operators and options that its run showed
     is_cut_short: bool = False  # by --budget, so that it has to run again
@@ -42,7 +41,7 @@ class Attempt:
     finished: bool = False
     repro: str = ""
     ingredients: tuple[str, ...] = ()
-    signature: Signature | None = None
+    signature: Sighting | None = None
     cause: dict[str, Any] | None = None  # as in result.json
 
     @classmethod
@@ -62,17 +61,17 @@ def _runner(interpreter: Interpreter, path: Path, options: Options) -> Runner:
     return Runner(interpreter, reading.read(path, options.target, None, options.trust_pickle), options)
 
 
-def triage(interpreter: Interpreter, path: Path, options: Options) -> Verdict:
+def triage(interpreter: Interpreter, path: Path, options: Options) -> Triage:
     """`options.budget` is the time that is left."""
     try:
         return verdict_on(_runner(interpreter, path, options))
     except BadInputError as error:
-        return Verdict(reason=_reason(path, error))
+        return Triage(reason=_reason(path, error))
     except LateError:
-        return Verdict(is_cut_short=True)
+        return Triage(is_cut_short=True)
 
 
-def verdict_on(runner: Runner) -> Verdict:
+def verdict_on(runner: Runner) -> Triage:
     options, patience = runner.options, runner.options.timeout or _PATIENCE
     modes: list[Mode] = ["fork"] if runner.interpreter.can_fork() else []
     if not modes or imports.may_depend_on_order(runner.input):
@@ -81,22 +80,22 @@ def verdict_on(runner: Runner) -> Verdict:
     for mode in modes:
         outcome = outcomes.read(runner.run(runner.input.text, Setting(mode=mode), watch, Limits(limit)))
         if outcome.timed_out and limit < patience:
-            return Verdict(is_cut_short=True)
+            return Triage(is_cut_short=True)
         if outcome.timed_out and not options.timeout:
-            return Verdict(reason=f"still running after {_PATIENCE:g} s; give --timeout to reduce hangs")
+            return Triage(reason=f"still running after {_PATIENCE:g} s; give --timeout to reduce hangs")
         if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
-            used = {*outcome.operators, *ingredients.options(outcome.facts.context)}
-            return Verdict(signature, ingredients=tuple(sorted(used)))
+            used = {*outcome.operators, *removals.options(outcome.facts.context)}
+            return Triage(signature, ingredients=tuple(sorted(used)))
     passes = not outcome.failures and not outcome.code and not outcome.all(ReadStdin)
-    return Verdict(reason=PASSES if passes else _reason(runner.input.path, refusals.refusal(runner, outcome)))
+    return Triage(reason=PASSES if passes else _reason(runner.input.path, refusals.refusal(runner, outcome)))
 
 
 def reduce(
-    interpreter: Interpreter, path: Path, output: Path, options: Options, wanted: Signature, progress: Progress
+    interpreter: Interpreter, path: Path, output: Path, options: Options, wanted: Sighting, progress: Progress
 ) -> Attempt:
     try:
         with OutputFolder(output) as folder, contextlib.closing(_runner(interpreter, path, options)) as runner:
-            return Attempt.of(Reduction(runner, folder, progress).run(wanted))
+            return Attempt.of(reduction.run(runner, folder, progress, wanted))
     except ResumeError:  # the folder holds work on another member of the bucket
         return reduce(interpreter, path, output, replace(options, resume=False), wanted, progress)
     except (BadInputError, NothingToReduceError) as error:

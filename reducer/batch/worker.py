@@ -11,10 +11,10 @@ from pathlib import Path
 import distributed
 
 from reducer.batch import tasks
-from reducer.batch.tasks import Attempt, Verdict
+from reducer.batch.tasks import Attempt, Triage
 from reducer.findings import environment
 from reducer.inputs.reading import Input
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
 from reducer.options import Options, find_python
 from reducer.pipeline import single
 from reducer.progress import Progress
@@ -37,7 +37,7 @@ class Parcel:
 class Reply:
     worker: str
     build: str
-    verdict: Verdict = Verdict()  # noqa: RUF009 - frozen
+    verdict: Triage = Triage()  # noqa: RUF009 - frozen
     attempt: Attempt = Attempt()  # noqa: RUF009
     files: Mapping[str, bytes] | None = None
 
@@ -61,7 +61,7 @@ def _interpreter(options: Options, parcel: Parcel) -> tuple[Interpreter, str]:
 
 
 def decline(reason: str) -> Reply:
-    return Reply("", "", Verdict(reason=reason), Attempt(error=reason))
+    return Reply("", "", Triage(reason=reason), Attempt(error=reason))
 
 
 @contextlib.contextmanager
@@ -84,7 +84,7 @@ def triage(parcel: Parcel) -> Reply:
         return replace(reply, verdict=tasks.triage(interpreter, path, options))
 
 
-def reduce(parcel: Parcel, wanted: Signature) -> Reply:
+def reduce(parcel: Parcel, wanted: Sighting) -> Reply:
     with _unpacked(parcel) as (interpreter, path, options, reply):
         output = path.parents[1] / "output"
         attempt = tasks.reduce(interpreter, path, output, options, wanted, Progress())

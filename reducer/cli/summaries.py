@@ -46,7 +46,7 @@ def print_result(result: Result, folder: Path) -> None:
     say(result.signature.summary, "bold red")
     console.print(_table(["axis", "", "before", "after"], [list(map(str, row)) for row in result.size_rows()], (2, 3)))
     if result.other_builds:
-        rows = [[each.tvm or "-", each.python, each.verdict, each.detail] for each in result.other_builds]
+        rows = [[each.tvm or "-", each.python, each.words, each.verdict.reason] for each in result.other_builds]
         console.print(_table(["TVM", "python", "verdict", ""], rows))
     shown = wording.clipped(result.repro, _MOST_SHOWN)
     if console.is_terminal:

@@ -12,15 +12,15 @@ import re
 from dataclasses import replace
 from typing import Literal
 
+from reducer.experiments.experiment import Evidence, Experiment
 from reducer.findings import importers, owner
 from reducer.findings.subject import Subject
 from reducer.judging import messages
-from reducer.probe.protocol import Passed, Shown
-from reducer.result import Cause, Control
+from reducer.probe.protocol import Entering, Passed, Shown
+from reducer.result import Cause
 from strategies.shared import record
 
 _NOT_LEGALIZED = re.compile(r"CodeGenVM cannot (emit|handle) this")
-_MOST_SKIPPED = 48
 _EXCERPT_LINES = 12
 _STAGES: dict[str, Literal["codegen", "run", "print"]] = {"build": "codegen", "run": "run", "print": "print"}
 
@@ -53,9 +53,17 @@ def find(subject: Subject) -> Cause:
     return _with_excerpts(subject, cause)
 
 
-def _curing(subject: Subject, kind: str) -> list[Control]:
-    """The ingredients of one kind without which the script passes; for passes and primitives, the last first."""
-    return [each for each in subject.claim("controls") if each.kind == kind and each.verdict == "passes"]
+def _removals(subject: Subject, what: str) -> list[Experiment]:
+    """For passes and primitives, the last first."""
+    return [row for row in subject.table.rows("removal") if row.change.what == what]
+
+
+def _passed(subject: Subject) -> list[Passed]:
+    return subject.inspected.all(Passed) if subject.inspected else []
+
+
+def _guilty_pass(name: str, sentence: str, *rows: Experiment) -> Cause:
+    return Cause(stage="pass", name=name, evidence=(Evidence(sentence, rows),))
 
 
 def _steps(subject: Subject) -> list[record.Step]:
@@ -71,11 +79,14 @@ def _breach(subject: Subject) -> Cause | None:
         is_printed = any(isinstance(step, record.Reparse) for step in _steps(subject))
         return Cause(stage="print" if is_printed and not breach.guilty else None)
     if not breach.guilty:
-        return Cause(stage="import", evidence=("The module is ill-formed as the importer returns it.",))
+        return Cause(
+            stage="import", evidence=(subject.table.seen("The module is ill-formed as the importer returns it."),)
+        )
     if breach.rule == "types":
-        return Cause(stage="pass", name=breach.guilty, evidence=(f"Across `{breach.guilty}`, `{breach.detail}`.",))
-    evidence = f"TVM's verifier accepts the module before `{breach.guilty}`, and rejects it afterwards."
-    return Cause(stage="pass", name=breach.guilty, evidence=(evidence,))
+        sentence = f"Across `{breach.guilty}`, `{breach.detail}`."
+    else:
+        sentence = f"TVM's verifier accepts the module before `{breach.guilty}`, and rejects it afterwards."
+    return _guilty_pass(breach.guilty, sentence, subject.table.baseline)
 
 
 def _primitive(subject: Subject) -> Cause | None:
@@ -84,41 +95,42 @@ def _primitive(subject: Subject) -> Cause | None:
         return None
     name = primitives[-1].function
     if subject.result.signature.stage == "primitive":
-        return Cause(stage="schedule", name=name, evidence=(f"The failure is inside the primitive `{name}`.",))
-    last = next((each for each in subject.claim("controls") if each.kind == "schedule primitive"), None)
-    if subject.result.signature.comparison and last and last.verdict == "passes" and f".{name}(" in last.ingredient:
-        evidence = f"The schedule gives the right result up to its last primitive, `{name}`, and a wrong one after it."
-        return Cause(stage="schedule", name=name, evidence=(evidence,))
+        inside = subject.table.seen(f"The failure is inside the primitive `{name}`.")
+        return Cause(stage="schedule", name=name, evidence=(inside,))
+    last = next(iter(_removals(subject, "schedule primitive")), None)
+    if subject.result.signature.comparison and last and last.verdict.passes and f".{name}(" in last.change.name:
+        sentence = f"The schedule gives the right result up to its last primitive, `{name}`, and a wrong one after it."
+        return Cause(stage="schedule", name=name, evidence=(Evidence(sentence, (last,)),))
     return None
 
 
 def _disabled_pass(subject: Subject) -> Cause | None:
-    curing = _curing(subject, "disabled pass")
+    curing = [row for row in _removals(subject, "disabled pass") if row.verdict.passes]
     if len(curing) != 1:
         return None
-    name = curing[0].ingredient
-    evidence = f"The script disables `{name}`, which the build needs: with that pass enabled, the script passes."
-    return Cause(stage="pass", name=name, evidence=(evidence,))
+    name = curing[0].change.name
+    sentence = f"The script disables `{name}`, which the build needs: with that pass enabled, the script passes."
+    return _guilty_pass(name, sentence, *curing)
 
 
 def _spoiling_pass(subject: Subject) -> Cause | None:
     """Only among the script's own passes: lowering goes through states that the verifier rejects."""
-    needed = {each.ingredient: each.verdict for each in subject.claim("controls") if each.kind == "pass"}
-    for event in subject.inspected.all(Passed) if subject.inspected else ():
-        verdict = needed.get(event.name.rpartition(".")[2], "same failure")
+    rows = {row.change.name: row for row in _removals(subject, "pass")}
+    for event in _passed(subject):
+        row = rows.get(event.name.rpartition(".")[2])
+        if row is None or row.verdict.is_same or row.verdict.is_unchecked:
+            continue
         is_lasting = event.name == subject.claim("ill_formed_after")
-        if verdict != "same failure" and (event.retyped or is_lasting) and _spoils_the_input(subject, event):
+        if (event.retyped or is_lasting) and _spoils_the_input(subject, event):
             harm = f"`{event.retyped}`" if event.retyped else "TVM's verifier rejects the module"
-            effect = "the script passes" if verdict == "passes" else "this failure does not show"
-            return Cause(
-                stage="pass", name=event.name, evidence=(f"After `{event.name}`, {harm}. Without that pass {effect}.",)
-            )
+            effect = "the script passes" if row.verdict.passes else "this failure does not show"
+            return _guilty_pass(event.name, f"After `{event.name}`, {harm}. Without that pass {effect}.", row)
     return None
 
 
 def _spoils_the_input(subject: Subject, spoiling: Passed) -> bool:
     """The search may have dropped an earlier pass that this one relies on, and then the harm is of our making."""
-    judge = subject.source_judge
+    judge = subject.case.source
     events = judge.run(judge.runner.input.text, judge.watching(validate=True, blame=False)).all(Passed)
     same = [event for event in events if event.name == spoiling.name]
     return any(event.retyped if spoiling.retyped else not event.well_formed for event in same)
@@ -126,23 +138,24 @@ def _spoils_the_input(subject: Subject, spoiling: Passed) -> bool:
 
 def _scripts_pass(subject: Subject) -> Cause | None:
     """The last pass before a build that fails or gives a wrong result."""
-    curing, steps = _curing(subject, "pass"), _steps(subject)
-    listed = [each for each in subject.claim("controls") if each.kind == "pass"]
-    if not curing or curing[0] != listed[0] or not any(isinstance(step, record.Build) for step in steps):
+    last = next(iter(_removals(subject, "pass")), None)
+    if last is None or not last.verdict.passes or not any(isinstance(step, record.Build) for step in _steps(subject)):
         return None
-    name = curing[0].ingredient
-    evidence = f"The module as it stands before `{name}` builds and passes; after it, it does not."
-    return Cause(stage="pass", name=name, evidence=(evidence,))
+    name = last.change.name
+    return _guilty_pass(
+        name, f"The module as it stands before `{name}` builds and passes; after it, it does not.", last
+    )
 
 
 def _failing_pass(subject: Subject) -> Cause | None:
     name = subject.result.signature.running_pass
     if not name:
         return None
-    evidence = [f"The failure is inside `{name}`."]
-    if subject.inspected and subject.judge.criterion.must_be_valid and not subject.claim("ill_formed_after"):
-        evidence.append("TVM's verifier accepts the module that this pass is given.")
-    return Cause(stage="pass", name=name, evidence=tuple(evidence if subject.result.member.verifiers else evidence[:1]))
+    evidence = [subject.table.seen(f"The failure is inside `{name}`.")]
+    entries = subject.inspected.all(Entering) if subject.inspected else []
+    if entries and entries[-1].well_formed and subject.result.member.verifiers:
+        evidence.append(subject.table.seen("TVM's verifier accepts the module that this pass is given."))
+    return Cause(stage="pass", name=name, evidence=tuple(evidence))
 
 
 def _not_legalized(subject: Subject) -> Cause | None:
@@ -154,26 +167,22 @@ def _not_legalized(subject: Subject) -> Cause | None:
     left = [name for name in operators if re.search(rf"R\.(\w+\.)?{name}\(", after)]
     if not left:
         return None
-    evidence = f"`{left[0]}` is still in the module after `LegalizeOps`, and the code generator cannot emit it."
-    return Cause(stage="pass", name="LegalizeOps", evidence=(evidence,))
+    sentence = f"`{left[0]}` is still in the module after `LegalizeOps`, and the code generator cannot emit it."
+    return _guilty_pass("LegalizeOps", sentence, subject.table.baseline)
 
 
 def _skipped_pass(subject: Subject) -> Cause | None:
-    """Skip each pass that changes the module, alone, as LLVM's opt-bisect does."""
     signature = subject.result.signature
-    if not subject.inspected or signature.kind == "hang" or signature.stage == "print":
+    if signature.kind == "hang" or signature.stage == "print":
         return None
-    names = list(dict.fromkeys(each.name for each in subject.inspected.all(Passed) if each.changed))
-    if len(names) > _MOST_SKIPPED:
-        return None
-    verdicts = subject.describe_all([(subject.script.text, subject.judge.watching(skip=name)) for name in names])
-    curing = [name for name, (verdict, _) in zip(names, verdicts) if verdict == "passes"]
+    rows, curing = subject.table.rows("skip"), subject.table.curing("skip")
     if len(curing) != 1:
         return None
-    evidence = (
-        f"Of the {len(names)} passes that change the module, `{curing[0]}` is the only one whose skipping cures it."
-    )
-    return Cause(stage="pass", name=curing[0], evidence=(evidence,))
+    name = curing[0].change.name
+    if any(row.verdict.is_unchecked for row in rows):
+        return _guilty_pass(name, f"With `{name}` skipped, the script passes.", *curing)
+    sentence = f"Of the {len(rows)} passes that change the module, `{name}` is the only one whose skipping cures it."
+    return _guilty_pass(name, sentence, *rows)
 
 
 def _shown(subject: Subject, name: str) -> Shown:
@@ -186,7 +195,7 @@ def _shown(subject: Subject, name: str) -> Shown:
 def _with_excerpts(subject: Subject, cause: Cause) -> Cause:
     if cause.stage not in ("pass", "schedule") or not cause.name:
         return cause
-    ran = (each.name for each in subject.inspected.all(Passed)) if subject.inspected else ()
+    ran = [each.name for each in _passed(subject)]
     shown = _shown(subject, next((name for name in ran if name.endswith(f".{cause.name}")), cause.name))
     before, after = (
         [line for line in text.splitlines() if line.strip(" #") and line[0] != "#"]

@@ -1,20 +1,14 @@
-"""Remove each remaining ingredient alone, and see what happens."""
+"""What each remaining ingredient does, and which of the input's options the result does without."""
 
 from __future__ import annotations
 
+from reducer.experiments.experiment import Experiment
 from reducer.findings.subject import Subject
-from reducer.result import Control
-from strategies import ingredients
-
-_MOST = 30
 
 
-def find(subject: Subject) -> list[Control]:
-    removals = ingredients.removals(subject.script)[:_MOST]
-    verdicts = subject.describe_all([(removal.text, None) for removal in removals])
-    return [Control(each.kind, _public(each.name), *verdict) for each, verdict in zip(removals, verdicts)]
+def find(subject: Subject) -> list[Experiment]:
+    return subject.table.rows("removal")
 
 
-def _public(name: str) -> str:
-    """`op.` is only how we spell an ONNX operator as Python."""
-    return name.removeprefix("op.").replace("torch.ops.aten.", "aten.")
+def find_irrelevant(subject: Subject) -> list[Experiment]:
+    return [row for row in subject.table.rows("dropped option") if row.verdict.is_same]

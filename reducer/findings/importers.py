@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import re
 
+from reducer.experiments.experiment import Evidence
 from reducer.findings.subject import Subject
 from reducer.judging import messages
 from reducer.probe.protocol import NUMPY, Raised, Shown
 from reducer.result import Cause
-from strategies.core.script import Script
-from strategies.core.size import is_bare_layer
-from strategies.core.strategy import candidate
 
-_MOST_ATTRIBUTES = 4
 _EXCERPT_LINES = 12
 _CONVERTER_FRAME = re.compile(r"(\w+(?:translator|frontend)\.py:\d+) in (\w+)")
 
@@ -35,7 +31,9 @@ def failing_converter(subject: Subject) -> Cause | None:
     ]
     frame = _CONVERTER_FRAME.search("\n".join([*frames, signature.details]))
     evidence = f"The importer fails at `{frame[1]}`, in `{frame[2]}`" if frame else "The importer fails"
-    return Cause(stage="import", name=name, evidence=(evidence + (f", on `{name}`." if name else "."),))
+    return Cause(
+        stage="import", name=name, evidence=(subject.table.seen(evidence + (f", on `{name}`." if name else ".")),)
+    )
 
 
 def ignored_attribute(subject: Subject) -> Cause | None:
@@ -43,27 +41,20 @@ def ignored_attribute(subject: Subject) -> Cause | None:
     importer, operators = subject.claim("build").importer, _operators(subject)
     if not importer or not subject.result.signature.comparison or len(operators) != 1:
         return None
-    judge = subject.judge
-    watch = judge.watching(show=importer)
-    imported = judge.run(subject.script.text, watch).all(Shown)
-    for name, text in _without_each_attribute(subject.script):
-        outcome = judge.run(text, watch)
-        if imported and outcome.all(Shown) == imported and not outcome.code:
-            evidence = (
+    watch = subject.judge.watching(show=importer)
+    for row in subject.table.curing("attribute"):
+        imported, without = (
+            subject.judge.run(text, watch).all(Shown) for text in (subject.script.text, row.change.text)
+        )
+        if imported and without == imported:
+            name = row.change.name
+            sentence = (
                 f"Without `{name}` the imported IR is the same, and the result is right: the importer ignores it."
             )
             lines = [line for line in imported[0].after.splitlines() if line.strip() and not line.startswith("#")]
-            return Cause(
-                stage="import", name=operators[0], evidence=(evidence,), after="\n".join(lines[:_EXCERPT_LINES])
-            )
+            excerpt = "\n".join(lines[:_EXCERPT_LINES])
+            return Cause(stage="import", name=operators[0], evidence=(Evidence(sentence, (row,)),), after=excerpt)
     return None
-
-
-def _without_each_attribute(script: Script) -> list[tuple[str, str]]:
-    calls = [call for call in script.all(ast.Call) if script.in_graph(call) or is_bare_layer(script, call)]
-    attributes = [each for call in calls for each in call.keywords if each.arg][::-1][:_MOST_ATTRIBUTES]
-    scripts = [(str(each.arg), candidate(script, {each: None})) for each in attributes]
-    return [(name, without.text) for name, without in scripts if without]
 
 
 def lone_operator(subject: Subject) -> Cause | None:
@@ -73,5 +64,9 @@ def lone_operator(subject: Subject) -> Cause | None:
         return None
     if not subject.claim("build").importer and signature.comparison.reference != NUMPY:
         return None
-    evidence = f"`{operators[0]}` alone gives the wrong result, and no one pass of the build accounts for it."
-    return Cause(name=operators[0], evidence=(evidence,))
+    evidence = [subject.table.seen(f"`{operators[0]}` alone gives the wrong result.")]
+    skips = subject.table.rows("skip")
+    if skips and not any(row.verdict.passes or row.verdict.is_unchecked for row in skips):
+        sentence = f"Each of the {len(skips)} passes that change the module was skipped alone, and none cures it."
+        evidence.append(Evidence(sentence, tuple(skips)))
+    return Cause(name=operators[0], evidence=tuple(evidence))

@@ -10,10 +10,11 @@ from reducer.area import Area
 from reducer.errors import ReduceError
 from reducer.findings import environment
 from reducer.findings.subject import Subject
-from reducer.judging import messages
 from reducer.judging.command_judge import run_test
+from reducer.judging.identity import Identity
 from reducer.judging.judge import Judge
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Answer, Verdict
 from reducer.result import OtherBuild
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits
@@ -34,21 +35,23 @@ def _try_on(python: str, subject: Subject) -> OtherBuild:
         try:
             version = environment.describe(runner, setting, subject.result.member).get("tvm", "")
             if runner.options.test:
-                return OtherBuild(python, version, *_tested(judge, subject.result.repro))
+                return OtherBuild(python, version, _tested(judge, subject.result.repro))
             for _ in range(judge.criterion.repeats):
                 outcome = judge.run(subject.result.repro, limit=runner.options.timeout or judge.patience + _STARTING)
                 if outcome.failures:
                     break
         except ReduceError as error:
-            return OtherBuild(python, "", "cannot run there", str(error))
+            return OtherBuild(python, "", Verdict(Answer.UNCHECKED, str(error)))
     if outcome.failures:
-        return OtherBuild(python, version, verdict(subject.result.signature, outcome.failures[0]), outcome.summary)
+        return OtherBuild(
+            python, version, Verdict(answer(subject.result.signature, outcome.failures[0]), outcome.summary)
+        )
     if outcome.code:
-        return OtherBuild(python, version, "cannot run there", outcome.summary)
-    return OtherBuild(python, version, "passes")
+        return OtherBuild(python, version, Verdict(Answer.UNCHECKED, outcome.summary))
+    return OtherBuild(python, version, judge.criterion.verdict(outcome))
 
 
-def _tested(judge: Judge, text: str) -> tuple[str, str]:
+def _tested(judge: Judge, text: str) -> Verdict:
     """The test starts its own Python, so the other one takes that place, and leaves a mark where it was used."""
     runner, area = judge.runner, Area(judge.runner.interpreter.shared)
     mark, ours = area.root / "used", runner.options.python
@@ -60,29 +63,29 @@ def _tested(judge: Judge, text: str) -> tuple[str, str]:
     limits = Limits(judge.patience + _STARTING, deadline=judge.deadline)
     outcome = run_test(runner, text, limits, judge.cancel, variables)
     if not mark.exists():
-        return "cannot run there", "--test does not start `python` from PATH, so it cannot be given another build"
+        why = "--test does not start `python` from PATH, so it cannot be given another build"
+        return Verdict(Answer.UNCHECKED, why)
     if outcome.timed_out:
-        return "cannot run there", "--test did not finish"
+        return Verdict(Answer.UNCHECKED, "--test did not finish")
     if not outcome.code:
-        return "same failure", ""
+        return Verdict(Answer.SAME)
     plain = judge.run_plainly(text, limits.timeout or 0)
-    return ("other failure", plain.summary) if plain.code else ("passes", "--test finds it not interesting")
+    if plain.code:
+        return Verdict(Answer.OTHER, plain.summary)
+    return Verdict(Answer.PASSES, "--test finds it not interesting")
 
 
-def verdict(ours: Signature, theirs: Signature) -> str:
+def answer(ours: Sighting, theirs: Sighting) -> Answer:
     """Offsets and line numbers mean nothing in another build, so only names are compared."""
 
-    def identity(signature: Signature) -> tuple[object, ...]:
-        nature = signature.comparison.nature if signature.comparison else None
-        words = [] if nature else messages.words(signature.message, ours.variables | theirs.variables)
-        functions = [frame.rpartition(" in ")[2] for frame in signature.python[:1]]
-        return signature.kind, signature.name, signature.running_pass.rpartition(".")[2], functions, words, nature
+    def names(mine: Identity, other: Identity) -> tuple[object, ...]:
+        functions = [frame.rpartition(" in ")[2] for frame in mine.python[:1]]
+        words = mine.wording.words(other.wording)
+        return mine.kind, mine.name, mine.running_pass.rpartition(".")[2], functions, words, mine.nature
 
-    if identity(ours) == identity(theirs):
-        return "same failure"
+    if names(ours.identity, theirs.identity) == names(theirs.identity, ours.identity):
+        return Answer.SAME
     # An error outside any step of the work comes from a name, a syntax or an option which that build lacks.
-    return (
-        "cannot run there"
-        if theirs.kind == "exception" and (not theirs.stage or theirs.source != "tvm")
-        else "other failure"
-    )
+    if theirs.kind == "exception" and (not theirs.stage or theirs.source != "tvm"):
+        return Answer.UNCHECKED
+    return Answer.OTHER

@@ -6,7 +6,7 @@ import threading
 
 from reducer.judging.frames import GENERATED
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import OUT_OF_MEMORY, Signature
+from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
 from reducer.probe.protocol import Hazards
 from reducer.result import OtherFailure
 from reducer.secrets import Secrets
@@ -17,19 +17,19 @@ from strategies.core.size import STORED, count_tokens
 class OtherFailures:
     """Keeps the smallest script for each distinct native crash or internal error."""
 
-    def __init__(self, folder: OutputFolder, own: Signature, secrets: Secrets) -> None:
+    def __init__(self, folder: OutputFolder, own: Sighting, secrets: Secrets) -> None:
         self._folder, self._own, self._secrets = folder, own, secrets
         self._lock = threading.Lock()
-        self._kept: list[tuple[Signature, OtherFailure, int]] = []
+        self._kept: list[tuple[Sighting, OtherFailure, int]] = []
 
     def consider(self, text: str, outcome: Outcome) -> None:
         is_sound = not outcome.invalid and not outcome.all(Hazards) and STORED not in text
         failure = outcome.failures[0] if outcome.failures and is_sound else None
-        if failure is None or not _is_bug(failure) or failure.matches(self._own, loosely=True):
+        if failure is None or not _is_bug(failure) or failure.is_grouped_with(self._own):
             return
         with self._lock:
             size = count_tokens(text)
-            index = next((i for i, kept in enumerate(self._kept) if kept[0].matches(failure, loosely=True)), None)
+            index = next((i for i, kept in enumerate(self._kept) if kept[0].is_grouped_with(failure)), None)
             if index is None:
                 index, path = len(self._kept), self._free_name(failure.slug)
                 self._kept.append((failure, OtherFailure(failure.summary, path), size + 1))
@@ -43,18 +43,19 @@ class OtherFailures:
         number = len(list((self._folder.path / "other-failures").glob("*.py"))) + 1
         return f"other-failures/{number:02}-{slug}.py"
 
-    def found(self) -> list[OtherFailure]:
-        files = sorted((self._folder.path / "other-failures").glob("*.py"))
-        summaries = (file.read_text(errors="replace").partition("\n")[0].removeprefix("# ") for file in files)
-        return [OtherFailure(summary, f"other-failures/{file.name}") for file, summary in zip(files, summaries)]
+
+def found(folder: OutputFolder) -> list[OtherFailure]:
+    files = sorted((folder.path / "other-failures").glob("*.py"))
+    summaries = (file.read_text(errors="replace").partition("\n")[0].removeprefix("# ") for file in files)
+    return [OtherFailure(summary, f"other-failures/{file.name}") for file, summary in zip(files, summaries)]
 
 
-def _is_bug(failure: Signature) -> bool:
+def _is_bug(failure: Sighting) -> bool:
     """An error from parsing or from run time is the mutilated script's own fault."""
     if failure.kind == "signal":
         return (
             failure.name not in ("SIGKILL", OUT_OF_MEMORY)
-            and failure.native[:1] != (GENERATED,)
+            and failure.identity.native[:1] != (GENERATED,)
             and "alloc" not in failure.message
         )
     return failure.name == "InternalError" and failure.stage in ("import", "passes", "build", "primitive")

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from reducer.findings.subject import Subject
 from reducer.formatting import formatted
+from reducer.judging.case import Accepted
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.judging.shrinking import Shrinking
+from reducer.judging.shrinking import Terms, back_out, shrink
 from reducer.probe.protocol import TENSORS
 from reducer.result import PassRepro
 from strategies.core.script import Script
@@ -42,20 +43,17 @@ def find(subject: Subject) -> PassRepro:
 
 
 def _reduced(subject: Subject, script: Script, judge: Judge) -> PassRepro:
-    search = Shrinking(judge, replace(subject.terms, strategies=STRATEGIES, on_test=lambda _strategy: None))
-    search.accept(script, "snapshot", "ir")
-    script = search.run(script)
-    if judge.signature.running_pass and not _is_one_pass(script):  # the smaller module may now print well enough
-        again = judge.reproduce(script.text, judge.watching(observe=True, snapshot=judge.signature.running_pass))
+    terms = Terms(STRATEGIES, subject.terms.deadline, subject.terms.degradations)
+    case = shrink(replace(subject.case, history=(Accepted.of(script, "snapshot"),), judge=judge), terms)
+    if judge.signature.running_pass and not _is_one_pass(case.script):  # the smaller module may now print well enough
+        again = judge.reproduce(case.script.text, judge.watching(observe=True, snapshot=judge.signature.running_pass))
         later = again and _from_snapshots(judge, again)
-        if later and measure(later[0]).passes < measure(script).passes:
-            search.hand_to(later[1])
-            search.accept(later[0], "snapshot", "ir")
-            script = search.run(later[0])
-    while not search.judge.confirm(text := formatted(script.text)):
-        if (earlier := search.back_out()) is None:
+        if later and measure(later[0]).passes < measure(case.script).passes:
+            case = shrink(case.then(later[0], "snapshot", later[1]), terms)
+    while not case.judge.confirm(text := formatted(case.script.text)):
+        if (earlier := back_out(case, terms)) is None:
             return PassRepro(reason="the IR that was printed before the failure does not fail in a fresh process")
-        script = search.run(earlier)
+        case = shrink(earlier, terms)
     if TENSORS in text:
         return PassRepro(reason="the IR fails only with the model's real tensors")
     return PassRepro(reason="it would equal repro.py") if text == subject.result.repro else PassRepro(text)

@@ -31,8 +31,8 @@ class Finding:
 FINDINGS = (
     Finding("environment", "describing the environment", environment.find),
     Finding("build", "naming the importer and the target", build.find),
-    Finding("ingredients", "listing the operators", ingredients.find_used),
-    Finding("irrelevant", "listing the options that do not matter", ingredients.find_irrelevant),
+    Finding("ingredients", "listing the operators", ingredients.find),
+    Finding("irrelevant", "listing the options that do not matter", controls.find_irrelevant),
     Finding("ill_formed_after", "finding where the IR becomes ill-formed", ill_formed.find),
     Finding("controls", "the controls", controls.find),
     Finding("cause", "finding the cause", cause.find),

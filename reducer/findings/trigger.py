@@ -1,15 +1,13 @@
-"""The trigger as a rule: vary the result in a fixed number of runs, and say what the outcomes support."""
+"""The trigger as a rule: what the variations of the result support."""
 
 from __future__ import annotations
 
 import collections
-import itertools
 
+from reducer.experiments.experiment import Evidence
 from reducer.findings.subject import Subject
-from reducer.result import Trigger, Variation
-from strategies import variations
-
-_MOST_RUNS = 14
+from reducer.judging.verdict import Answer
+from reducer.result import Trigger
 
 
 def find(subject: Subject) -> Trigger:
@@ -17,18 +15,16 @@ def find(subject: Subject) -> Trigger:
     is_slow = signature.kind in ("hang", "test") or subject.judge.criterion.setting.mode != "fork"
     if is_slow or signature.is_unjudged or subject.result.status == "budget":
         return Trigger()
-    groups = variations.of(subject.script)
-    in_turn = [each for each in itertools.chain(*itertools.zip_longest(*groups)) if each][:_MOST_RUNS]
-    chosen = [each for group in groups for each in group if each in in_turn]
-    verdicts = subject.describe_all([(each.text, None) for each in chosen])
-    rows = [Variation(each.what, each.value, *verdict) for each, verdict in zip(chosen, verdicts)]
-    outcomes: dict[str, dict[str, bool]] = collections.defaultdict(dict)
-    for each, row in zip(chosen, rows):
-        outcomes[each.what].setdefault(each.was, True)
-        if row.verdict in ("same failure", "passes"):
-            outcomes[each.what][each.value] = row.verdict == "same failure"
-    rules = [rule(what, known) for what, known in outcomes.items() if len(known) > 1]
-    return Trigger(tuple(row for row in rows if row.verdict != "not a valid program"), tuple(rules))
+    rows = subject.table.rows("variation")
+    decided = collections.defaultdict(list)
+    for row in rows:
+        if row.verdict.is_same or row.verdict.passes:
+            decided[row.change.what].append(row)
+    rules = []
+    for what, group in decided.items():
+        outcomes = {group[0].change.was: True, **{row.change.name: row.verdict.is_same for row in group}}
+        rules.append(Evidence(rule(what, outcomes), tuple(group)))
+    return Trigger(tuple(row for row in rows if row.verdict.answer is not Answer.INVALID), tuple(rules))
 
 
 def rule(what: str, outcomes: dict[str, bool]) -> str:
@@ -38,7 +34,8 @@ def rule(what: str, outcomes: dict[str, bool]) -> str:
     failing, passing = ([value for value in values if outcomes[value] is fails] for fails in (True, False))
     if not passing:
         return f"It fails for each {what} tried ({', '.join(failing)})."
-    for factor in range(2, 9) if is_numeric and min(len(failing), len(passing)) > 1 else ():
-        if all(outcomes[value] == bool(int(value) % factor) for value in values):
-            return f"It fails for each {what} tried that is no multiple of {factor} ({', '.join(failing)})."
+    if is_numeric and min(len(failing), len(passing)) > 1:
+        for factor in range(2, 9):
+            if all(outcomes[value] == bool(int(value) % factor) for value in values):
+                return f"It fails for each {what} tried that is no multiple of {factor} ({', '.join(failing)})."
     return f"It fails for the {what} {', '.join(failing)}, and passes for {', '.join(passing)}."

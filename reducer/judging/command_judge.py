@@ -12,7 +12,8 @@ from pathlib import Path
 from reducer.judging import outcome as outcomes
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import Watch
 from reducer.running.runner import Launch, Limits, Runner, Setting
 from reducer.search.cancel import Cancel
@@ -23,7 +24,7 @@ _SIMPLE = re.compile(r"(\s*(?:!\s+)?(?:\w+=\w*\s+)*)([^|&;<>$`\n(){}*?~]+)")
 
 @dataclass(frozen=True)
 class CommandJudge(Judge):
-    def failure(self, outcome: Outcome) -> Signature | None:
+    def failure(self, outcome: Outcome) -> Sighting | None:
         return self.signature
 
     def reproduce(self, text: str, watch: Watch | None = None) -> Outcome | None:
@@ -32,15 +33,17 @@ class CommandJudge(Judge):
     def count_failures(self, text: str, runs: int) -> int:
         return sum(self.confirm(text) is not None for _ in range(runs))
 
-    def describe(self, text: str, watch: Watch | None = None) -> tuple[str, str]:
-        return ("same failure", "") if self.confirm(text) else ("not interesting to --test", "")
+    def verdict(self, text: str, watch: Watch | None = None) -> Verdict:
+        if self.confirm(text):
+            return Verdict(Answer.SAME)
+        return Verdict(Answer.UNCHECKED, "it is not interesting to --test, which does not say whether it passes")
 
     def _try(self, text: str, key: str, cancel: Cancel) -> Outcome | None:
         outcome = run_test(self.runner, text, Limits(self.patience, deadline=self.deadline), cancel)
         if outcome.timed_out:
-            self.verdicts.doubts[key] += 1
+            self.cache.doubts[key] += 1
         elif outcome.code:
-            self.verdicts.reject(key)
+            self.cache.reject(key)
         else:
             return self.run(text, cancel=cancel) if member_of(text) else outcome
         return None

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import ast
+import functools
 import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from reducer.judging import messages
+from reducer.judging.identity import Identity
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import FOR_SOME_INPUTS, UNFIT_BLOCK, Watch
 from reducer.running.runner import Setting
 from strategies.core.syntax import callee
 
 _MISS = 0.02  # the chance, at most, that a flaky but interesting candidate is never seen to fail
 _MOST_REPEATS = 40
+_ANY = Sighting(Identity("test", ""))
 
 
 @dataclass(frozen=True)
 class Criterion:
     """Never changes: a stage that learns more makes a new one, and verdicts are cached under its `key`."""
 
-    signature: Signature
+    signature: Sighting
     pattern: str | None = None  # the user's --signature
     setting: Setting = field(default_factory=Setting)
     must_be_valid: bool = False  # the input's model or module is, so a candidate's has to be
@@ -34,16 +38,15 @@ class Criterion:
     stall: float | None = None  # a hang is taken on trust after this long without progress
     has_facts: bool = True  # False where looking at the module changes the failure
     tvm_backtrace: bool = False
+    build: str = ""  # changes whenever the compiler under test does
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
-        """The same from one run of the reducer to the next, so it leaves out all that holds an address."""
-        signature, comparison = self.signature, self.signature.comparison
-        failure = (signature.kind, signature.name, signature.running_pass, signature.fatal, signature.frozen)
-        compared = comparison and (comparison.nature, comparison.tolerances)
-        demands = (self.pattern, self.setting, self.must_be_valid, sorted(self.hazards), self.rate < 1)
-        pins = (self.pinned, self.pinned_steps)
-        return hashlib.sha256(repr((failure, compared, demands, pins, self.stall)).encode()).hexdigest()
+        """The same from one run of the reducer to the next. Of a measured rate, only whether it is below 1 is."""
+        signature = self.signature
+        failure = (signature.identity.key, signature.fatal, signature.frozen, signature.reference)
+        demands = replace(self, signature=_ANY, hazards=frozenset(), rate=float(self.rate >= 1))
+        return hashlib.sha256(repr((failure, demands, sorted(self.hazards))).encode()).hexdigest()
 
     @property
     def repeats(self) -> int:
@@ -78,21 +81,22 @@ class Criterion:
         setting = replace(self.setting, beside=(), arguments=())
         if self.signature.is_unjudged:
             return replace(self, setting=setting)
-        is_compared = self.signature.comparison is not None
-        signature = replace(self.signature, frozen=(), fatal=True, audited=self.signature.audited and not is_compared)
-        return replace(self, setting=setting, signature=signature)
+        return replace(self, setting=setting, signature=self.signature.asserted())
 
     def admits(self, text: str) -> bool:
         """What can be told without a run."""
         if not all(line in text for line in self.setting.prelude.splitlines()[1:]):
             return False  # the server has run these lines, so it cannot tell what dropping one does
-        nodes = list(ast.walk(ast.parse(text))) if self.signature.frozen or self.pinned_steps else []
+        if not self.signature.frozen and not self.pinned_steps:
+            return True
+        nodes = list(ast.walk(ast.parse(text)))
         if not set(map(callee, nodes)).issuperset(self.pinned_steps):
             return False
-        statements = (ast.unparse(node) for node in nodes if self.signature.frozen and isinstance(node, ast.stmt))
-        return set(statements).issuperset(self.signature.frozen)
+        if not self.signature.frozen:
+            return True
+        return {ast.unparse(node) for node in nodes if isinstance(node, ast.stmt)}.issuperset(self.signature.frozen)
 
-    def failure(self, outcome: Outcome) -> Signature | None:
+    def failure(self, outcome: Outcome) -> Sighting | None:
         """The outcome's instance of the failure that is being reduced.
 
         One output may differ from two references, of which only the signature's has earned trust.
@@ -101,18 +105,40 @@ class Criterion:
         trusted = [each for each in instances if each.reference == self.signature.reference]
         return next(iter(trusted or instances), None)
 
-    def objection(self, failure: Signature, outcome: Outcome) -> str:
+    def verdict(self, outcome: Outcome) -> Verdict:
+        if self.failure(outcome):
+            return Verdict(Answer.SAME)
+        if outcome.refused:
+            return Verdict(Answer.UNCHECKED, "it starts a program with other arguments than the input, and was not run")
+        if outcome.invalid and self.must_be_valid:
+            return Verdict(Answer.INVALID, outcome.invalid)
+        if outcome.timed_out:
+            return Verdict(Answer.UNCHECKED, "it did not finish in the time that it was given")
+        if outcome.failures and _is_mistake(outcome.failures[0]):
+            return Verdict(Answer.INVALID, outcome.summary)
+        if outcome.failures:
+            return Verdict(Answer.OTHER, self.objection(outcome.failures[0], outcome), outcome.failures[0])
+        if outcome.in_hook:
+            return Verdict(Answer.UNCHECKED, "our own check of it crashed")
+        if outcome.code:
+            return Verdict(Answer.OTHER, outcome.summary)
+        if self.signature.comparison and outcome.unchecked:
+            return Verdict(Answer.UNCHECKED, outcome.unchecked[0].why)
+        return Verdict(Answer.PASSES)
+
+    def objection(self, failure: Sighting, outcome: Outcome) -> str:
         """Why this failure of a run is not the one; empty where it is."""
         if self.must_be_valid and outcome.invalid:
             return f"it is not valid: {outcome.invalid}"
-        if not self.signature.matches(failure):
+        if not self.signature.identity.matches(failure.identity):
             return self._difference(failure)
         if self.signature.fatal and not failure.fatal:
             return "the failure does not end the script"
         if self.pattern and not failure.audited and not self._is_restated and not failure.contains(self.pattern):
             return "--signature is not in it"
         harmless = {f"{name}{FOR_SOME_INPUTS}" for name in self.hazards}
-        harmless |= set() if failure.comparison else {UNFIT_BLOCK}
+        if not failure.comparison:
+            harmless.add(UNFIT_BLOCK)
         if added := outcome.hazards(failure) - self.hazards - harmless:
             return f"it has {' and '.join(sorted(added))}"
         if self.pinned and failure.comparison:
@@ -127,22 +153,23 @@ class Criterion:
         """The words that --signature matched may have been those of a check that our own has replaced."""
         return self.setting.is_alone and self.signature.kind in ("mismatch", "structure")
 
-    def _difference(self, failure: Signature) -> str:
-        if (failure.kind, failure.name, failure.place) != (
-            self.signature.kind,
-            self.signature.name,
-            self.signature.place,
-        ):
+    def _difference(self, failure: Sighting) -> str:
+        ours, theirs = self.signature, failure.identity
+        if (failure.kind, failure.name, failure.place) != (ours.kind, ours.name, ours.place):
             return failure.summary
-        said = [messages.words(each.message, each.variables) for each in (self.signature, failure)]
-        if said[0] != said[1] or failure.comparison or failure.breach:
+        if failure.comparison or failure.breach or ours.identity.wording.words() != theirs.wording.words():
             return failure.summary
-        if named := messages.operators(failure.message, failure.vocabulary):
-            return f"the same words, about {', '.join(sorted(named))}"
-        return f"the same words, from other frames ({', '.join([*failure.native, *failure.python][:3])})"
+        if theirs.wording.operators:
+            return f"the same words, about {', '.join(sorted(theirs.wording.operators))}"
+        return f"the same words, from other frames ({', '.join([*theirs.native, *theirs.python][:3])})"
 
 
-def is_why_it_fails(failure: Signature, outcome: Outcome, run_again: Callable[[Watch], Outcome]) -> bool:
+def _is_mistake(failure: Sighting) -> bool:
+    """An error that comes from neither TVM nor a check says only that an edit has broken the script."""
+    return failure.kind == "exception" and failure.source != "tvm" and not failure.frozen
+
+
+def is_why_it_fails(failure: Sighting, outcome: Outcome, run_again: Callable[[Watch], Outcome]) -> bool:
     """A wrong value that we found is why a script fails only if it fails no more once that value is right."""
     if not (failure.comparison and failure.audited and outcome.code):
         return True
@@ -150,7 +177,7 @@ def is_why_it_fails(failure: Signature, outcome: Outcome, run_again: Callable[[W
     return not mended.code or (bool(mended.failures) and mended.failures[0].frozen != failure.frozen)
 
 
-def agrees(failure: Signature, hooked: Outcome, plain: Outcome) -> bool:
+def agrees(failure: Sighting, hooked: Outcome, plain: Outcome) -> bool:
     """Whether a run without hooks shows all that can be seen of a hooked run's failure."""
     if failure.kind == "hang":
         return plain.timed_out

@@ -1,4 +1,4 @@
-"""Infer signatures from what the probe logged."""
+"""Infer a sighting from what the probe logged."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import collections
 import re
 import signal
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from reducer.judging import frames
 from reducer.judging.frames import Frame
-from reducer.judging.signature import Signature
+from reducer.judging.identity import Identity
+from reducer.judging.sighting import Sighting
 from reducer.probe.protocol import CRASH_MARK, Raised
 
 # What the C and C++ runtimes and LLVM print before they abort. Other lines may be the script's own prints.
@@ -21,6 +22,15 @@ _LAST_WORDS = re.compile(
 _TVM_BACKTRACE = re.compile(r"!!!!!!!.*Segfault.*", re.S)
 _SIGNAL_WORDS = {"SIGSEGV": "Segmentation fault, segfault", "SIGABRT": "Aborted, abort"}
 _RAISING_FRAMES = 2  # the check that failed, and its caller: many checks are in shared helpers
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a process was when it ended."""
+
+    running_pass: str = ""
+    step: int | None = None
+    stage: str = ""
 
 
 def _places(found: Sequence[Frame]) -> tuple[str, ...]:
@@ -39,7 +49,7 @@ def signal_name(number: int) -> str:
     return signal.Signals(number).name if number in signal.Signals.__members__.values() else f"signal {number}"
 
 
-def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str, **where: Any) -> Signature:
+def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str, where: Position) -> Sighting:
     name = signal_name(number)
     backtrace = _TVM_BACKTRACE.search(output)
     native = frames.native_frames(logs["native"], scratch) or frames.printed_frames(backtrace[0] if backtrace else "")
@@ -47,75 +57,64 @@ def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str,
     python = frames.library_frames(frames.dumped_frames(logs["fault"]), scratch)
     before, _, after = output.partition(CRASH_MARK)
     last_words = _LAST_WORDS.findall(before[-20_000:]) if name == "SIGABRT" else []
-    crash_output = [*last_words, backtrace[0] if backtrace else after]
-    return Signature(
+    details = [_SIGNAL_WORDS.get(name) or signal.strsignal(number) or "", *native[:60]]
+    details += [*(frame.place for frame in python), *last_words, backtrace[0] if backtrace else after]
+    identity = Identity(
         "signal",
         name,
+        where.running_pass,
+        where.stage,
         native=tuple(cycle or frames.crash_site(native)),
-        python=() if cycle or where["stage"] == "run" else _places(python),
-        packages=_packages(python),
+        python=() if cycle or where.stage == "run" else _places(python),
         recursion=bool(cycle),
-        message=last_words[-1].strip() if last_words else "",
-        details="\n".join(
-            [
-                _SIGNAL_WORDS.get(name) or signal.strsignal(number) or "",
-                *native[:60],
-                *(f.place for f in python),
-                *crash_output,
-            ]
-        )[:30_000],
-        **where,
     )
+    message = last_words[-1].strip() if last_words else ""
+    return Sighting(identity, message, step=where.step, packages=_packages(python), details="\n".join(details)[:30_000])
 
 
-def from_hang(logs: Mapping[str, str], scratch: str, **where: Any) -> Signature:
+def from_hang(logs: Mapping[str, str], scratch: str, where: Position) -> Sighting:
     """By function and not by line: a loop is at another line each time that we look."""
     python = frames.library_frames(frames.dumped_frames(logs["hang"]), scratch)
     places = tuple(re.sub(r":\d+ in ", " in ", frame.place) for frame in python)
-    ends_in_native = bool(where["stage"]) and all(frame.in_tvm for frame in python) and len(python) <= 6
-    return Signature(
-        "hang",
-        "hang",
-        python=() if where["stage"] == "run" else places[:1] if ends_in_native else places[-1:],
-        details="\n".join(["timeout", *places]),
-        **where,
+    ends_in_native = bool(where.stage) and all(frame.in_tvm for frame in python) and len(python) <= 6
+    stuck_in = places[:1] if ends_in_native else places[-1:]
+    identity = Identity(
+        "hang", "hang", where.running_pass, where.stage, python=() if where.stage == "run" else stuck_in
     )
+    return Sighting(identity, step=where.step, details="\n".join(["timeout", *places]))
 
 
-def from_exception(event: Raised, scratch: str, **where: Any) -> Signature:
+def from_exception(event: Raised, scratch: str, stage: str) -> Sighting:
     stack = [Frame(*frame) for frame in event.frames]
-    common = {"step": event.step, "frozen": event.check.statements if event.check else (), **where}
+    frozen = event.check.statements if event.check else ()
     if event.comparison:
-        comparison, details = event.comparison, f"AssertionError {event.shown}"
-        if not comparison.digest:  # our reference vouches for both sides, so what the check names may shrink
-            common["frozen"] = ()
-        return Signature(
-            "mismatch", comparison.function, message=event.message, comparison=comparison, details=details, **common
+        return Sighting.of_comparison(
+            event.comparison,
+            stage,
+            message=event.message,
+            step=event.step,
+            frozen=frozen if event.comparison.digest else (),  # otherwise our reference vouches for both sides
+            details=f"AssertionError {event.shown}",
         )
     inside = frames.library_frames(stack, scratch)
     is_within_step = event.step is not None and bool(stack) and not stack[0].file.startswith(scratch)
     in_tvm = not event.check and (is_within_step or any(frame.in_tvm for frame in inside))
     raising = [frame for frame in inside[:_RAISING_FRAMES] if frame.is_native]
     native = tuple(frame.place if not index else frames.short(frame.function) for index, frame in enumerate(raising))
-    python = () if where["stage"] == "run" else _places(inside)
+    python = () if stage == "run" else _places(inside)
     recursion = event.type == "RecursionError"
     if recursion:
         counts = collections.Counter(frame.function for frame in stack)
         native, python = (), tuple(sorted(f" in {name}" for name, count in counts.items() if count > 3))
-    return Signature(
-        "exception",
-        event.type,
-        running_pass=event.running_pass,
-        native=native,
-        python=python,
-        message=event.message,
-        recursion=recursion,
-        operands=event.check.digest if event.check else "",
+    digest = event.check.digest if event.check else ""
+    details = [event.shown, *(f"{each.file} {each.function}" for each in stack if not each.file.startswith(scratch))]
+    return Sighting(
+        Identity("exception", event.type, event.running_pass, stage, native, python, recursion, digest=digest),
+        event.message,
+        step=event.step,
+        frozen=frozen,
         packages=_packages(inside),
         operator=event.operator,
         source="tvm" if in_tvm else "library" if inside else "script",
-        details="\n".join([event.shown, *(f"{f.file} {f.function}" for f in stack if not f.file.startswith(scratch))])[
-            :30_000
-        ],
-        **common,
+        details="\n".join(details)[:30_000],
     )

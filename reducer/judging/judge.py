@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from reducer import machine
 from reducer.judging import outcome as outcomes
-from reducer.judging import verdicts
+from reducer.judging.cache import Cache, key_of
 from reducer.judging.criterion import Criterion, agrees, is_why_it_fails
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import Signature
-from reducer.judging.verdicts import Verdicts
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Verdict
 from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS, Watch
 from reducer.running.runner import Launch, Limits, Runner
 from reducer.search.cancel import Cancel
@@ -37,7 +37,7 @@ class Judge:
     runner: Runner
     criterion: Criterion
     first: Outcome  # a plain run of the input, from which the limits follow
-    verdicts: Verdicts = field(default_factory=Verdicts)
+    cache: Cache = field(default_factory=Cache)
     stored: Mapping[str, Value] = field(default_factory=dict)  # the real values of the input's run, by variable
     distrusted: frozenset[str] = frozenset()  # strategies that have misled the quick test
     on_other: Callable[[str, Outcome], None] = lambda _text, _outcome: None  # a rejected candidate
@@ -48,8 +48,12 @@ class Judge:
     def under(self: Self, criterion: Criterion, **changes: Any) -> Self:
         return replace(self, criterion=criterion, _pace=_Pace(self._pace.seconds), **changes)
 
+    def demanding(self: Self, **changes: Any) -> Self:
+        """With these fields of its criterion changed."""
+        return self.under(replace(self.criterion, **changes))
+
     @property
-    def signature(self) -> Signature:
+    def signature(self) -> Sighting:
         return self.criterion.signature
 
     @property
@@ -71,7 +75,7 @@ class Judge:
         share = machine.usable_memory() // (self.runner.options.jobs + 1)
         return Limits(timeout, self.criterion.stall, max(share, 2 * self.first.peak_bytes), self.deadline)
 
-    def failure(self, outcome: Outcome) -> Signature | None:
+    def failure(self, outcome: Outcome) -> Sighting | None:
         return self.criterion.failure(outcome)
 
     def watching(self, **more: Any) -> Watch:
@@ -96,7 +100,7 @@ class Judge:
 
     def latest_outcome(self, text: str) -> Outcome | None:
         """The run in which a script was accepted, or else a new one."""
-        return self.verdicts.accepted.get(verdicts.key(self.criterion, text)) or self.reproduce(text)
+        return self.cache.accepted.get(key_of(self.criterion, text)) or self.reproduce(text)
 
     def count_failures(self, text: str, runs: int) -> int:
         with ThreadPoolExecutor(self.runner.options.jobs) as pool:
@@ -125,15 +129,15 @@ class Judge:
         return runs_relax or bool(self.criterion.hazards)
 
     def test(self, text: str, by: str, cancel: Cancel) -> Facts | None:
-        key = verdicts.key(self.criterion, text)
-        if self.verdicts.is_rejected(key) or not self.criterion.admits(text):
+        key = key_of(self.criterion, text)
+        if self.cache.is_rejected(key) or not self.criterion.admits(text):
             return None
-        outcome = self.verdicts.accepted.get(key) or self._try(text, key, cancel)
+        outcome = self.cache.accepted.get(key) or self._try(text, key, cancel)
         if outcome is None:
             return None
-        self.verdicts.accept(key, outcome)
+        self.cache.accept(key, outcome)
         if by in self.distrusted and not self.confirm(text, cancel):
-            self.verdicts.reject(key)
+            self.cache.reject(key)
             return None
         self._pace.seconds = outcome.seconds
         return self.facts(outcome)
@@ -150,52 +154,37 @@ class Judge:
         needed = 1 if repeats == 1 else 2  # one failure may be luck, from a script that fails far less often
         hits = 0
         for attempt in range(needed * repeats):
-            outcome = self.run(text, limit=self._limit(self.verdicts.doubts[key]), cancel=cancel)
+            outcome = self.run(text, limit=self._limit(self.cache.doubts[key]), cancel=cancel)
             hits += self._shows_failure(text, outcome, cancel)
             if hits == needed:
                 return outcome
             if outcome.timed_out and not hits:
-                self.verdicts.doubts[key] += 1
+                self.cache.doubts[key] += 1
                 return None
             if not hits and (attempt + 1 >= repeats or outcome.invalid or _is_own_error(outcome)):
                 break
         if not hits:
-            self.verdicts.descriptions[key] = self.description(outcome)
+            self.cache.verdicts[key] = self.criterion.verdict(outcome)
         if repeats > 1 and not outcome.invalid and not _is_own_error(outcome):
-            self.verdicts.doubts[key] += 1
+            self.cache.doubts[key] += 1
         else:
-            self.verdicts.reject(key)
+            self.cache.reject(key)
         self.on_other(text, outcome)
         return None
 
-    def describe(self, text: str, watch: Watch | None = None) -> tuple[str, str]:
-        """What running a script comes to: a verdict, and its detail."""
-        if watch is None and (known := self.verdicts.descriptions.get(verdicts.key(self.criterion, text))):
-            return known
+    def verdict(self, text: str, watch: Watch | None = None) -> Verdict:
+        key = key_of(self.criterion, text)
+        if watch is None and key in self.cache.verdicts:
+            return self.cache.verdicts[key]
         for _ in range(self.criterion.repeats):
             outcome = self.run(text, watch)
             if outcome.failures:
                 break
-        return self.description(outcome)
-
-    def description(self, outcome: Outcome) -> tuple[str, str]:
-        if self.failure(outcome):
-            return "same failure", ""
-        if outcome.refused:
-            return "not a valid program", "it starts a program with other arguments than the input, and was not run"
-        if outcome.invalid and self.criterion.must_be_valid:
-            return "not a valid program", outcome.invalid
-        if outcome.timed_out and self.criterion.stall:
-            return "fails differently", f"no progress for {self.criterion.stall:g} s {outcome.failures[0].place}"
-        if outcome.failures and _is_mistake(outcome.failures[0]):
-            return "not a valid program", outcome.summary
-        if outcome.failures:
-            return "fails differently", self.criterion.objection(outcome.failures[0], outcome)
-        return ("fails differently", outcome.summary) if outcome.code else ("passes", "")
+        return self.criterion.verdict(outcome)
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
         """The last word: `python repro.py` in a fresh process with no hooks. Returns that run if it fails alike."""
-        hooked = self.verdicts.accepted.get(verdicts.key(self.criterion, text))
+        hooked = self.cache.accepted.get(key_of(self.criterion, text))
         for _ in range(self.criterion.repeats):
             plain = self.run_plainly(text, cancel=cancel)
             hooked = hooked or self.reproduce(text)
@@ -216,14 +205,9 @@ class Judge:
         return good, self.distrusting(*steps[good + 1])
 
     def distrusting(self: Self, text: str, by: str) -> Self:
-        self.verdicts.reject(verdicts.key(self.criterion, text))
+        self.cache.reject(key_of(self.criterion, text))
         return self.under(self.criterion, distrusted=self.distrusted | {by})
 
 
 def _is_own_error(outcome: Outcome) -> bool:
     return any(each.fatal and each.source == "script" for each in outcome.failures)
-
-
-def _is_mistake(failure: Signature) -> bool:
-    """An error that comes from neither TVM nor a check says only that an edit has broken the script."""
-    return failure.kind == "exception" and failure.source != "tvm" and not failure.frozen

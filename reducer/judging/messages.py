@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 from collections.abc import Set
+from dataclasses import dataclass
 
 _UNQUOTED_GROUP = re.compile(r"""\([^()'"]*\)|\[[^\[\]'"]*\]|\{[^{}'"]*\}""")  # shapes, indices, printed expressions
 _NOISE = re.compile(r"\b0x[0-9a-fA-F]+|(?<!\w)/[\w./-]+|\b[TRI]\.[\w.]+")
@@ -17,6 +18,37 @@ _RELAX_OPERATOR = re.compile(r"(?<![\w./])(?:R|relax)\.((?:[a-z]+\.)?[a-z]\w*)\b
 _NOT_OPERATORS = {"const", "shape", "str", "dtype", "prim_value", "tuple", "py", "cc"}
 _FRAGMENT = 16
 _MOST_LINES, _MOST_WORDS = 3, 16  # what follows is mostly printed IR
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A message, as far as it tells one failure from another."""
+
+    headline: str = ""
+    variables: frozenset[str] = frozenset()  # the words in it that are names of the script's choosing
+    operators: frozenset[str] = frozenset()  # those that it names
+    mentioned: frozenset[str] = frozenset()  # all its words, of which another run may know some as operators
+
+    @classmethod
+    def of(cls, message: str, variables: Set[str] = frozenset(), vocabulary: Set[str] = frozenset()) -> Wording:
+        """`vocabulary` holds the operators of the script's model."""
+        mentioned = frozenset(re.findall(r"\w+", _PRINTED_FUNCTION.split(message)[0]))
+        chosen = frozenset(re.findall(r"\w+", headline(message))) & variables
+        return cls(headline(message), frozenset(chosen), frozenset(operators(message, vocabulary)), mentioned)
+
+    def words(self, beside: Wording | None = None) -> list[str]:
+        """Without its own variables, nor those of a message that it is compared with."""
+        return words(self.headline, self.variables | (beside or self).variables)
+
+    def matches(self, other: Wording, loosely: bool) -> bool:
+        known = self.operators | other.operators
+        mine, theirs = (each.operators | (each.mentioned & known) for each in (self, other))
+        shrinks_to_some = not loosely and bool(theirs) and theirs < mine
+        if mine != theirs and not shrinks_to_some:
+            return False
+        masked = self.variables | other.variables
+        said = [words(each.headline, masked, mine, with_dtypes=not loosely) for each in (self, other)]
+        return said[0] == said[1]
 
 
 def headline(message: str) -> str:

@@ -8,10 +8,11 @@ import re
 import signal
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from reducer.judging import inference, messages
-from reducer.judging.signature import OUT_OF_MEMORY, Signature
+from reducer.judging.identity import Identity
+from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
 from reducer.probe import protocol
 from reducer.probe.confinement.calls import REFUSED
 from reducer.running.runner import Run
@@ -31,7 +32,7 @@ class Outcome:
     timed_out: bool
     output: str
     seconds: float
-    failures: tuple[Signature, ...] = ()  # the one that most deserves to be reduced first
+    failures: tuple[Sighting, ...] = ()  # the one that most deserves to be reduced first
     facts: Facts = field(default_factory=Facts)
     record: record.Record = field(default_factory=record.Record)
     invalid: str = ""  # why the model or module is not valid, judged without compiling it
@@ -47,11 +48,15 @@ class Outcome:
     def operators(self) -> list[str]:
         return [name for event in self.all(protocol.Operators) for name in event.names]
 
-    def hazards(self, failure: Signature) -> frozenset[str]:
+    def hazards(self, failure: Sighting) -> frozenset[str]:
         """Those on the way to this failure."""
         chain = {step.id for step in self.record.chain(failure.last_step)}
         relevant = (event for event in self.all(protocol.Hazards) if event.step in chain or not chain)
         return frozenset(name for event in relevant for name in event.names)
+
+    @property
+    def unchecked(self) -> list[protocol.Unchecked]:
+        return list(dict.fromkeys(self.all(protocol.Unchecked)))
 
     @property
     def summary(self) -> str:
@@ -122,10 +127,11 @@ def read(run: Run) -> Outcome:
     if run.logs["refused"]:
         return replace(plain, code=REFUSED, refused=run.logs["refused"].strip())
     if ending.ending == "memory":
-        return replace(plain, failures=(Signature("signal", OUT_OF_MEMORY),))
+        return replace(plain, failures=(Sighting(Identity("signal", OUT_OF_MEMORY)),))
     if not run.is_hooked:
-        is_killed = ending.code < 0 and not plain.timed_out
-        return replace(plain, failures=(Signature("signal", inference.signal_name(-ending.code)),) if is_killed else ())
+        if ending.code >= 0 or plain.timed_out:
+            return plain
+        return replace(plain, failures=(Sighting(Identity("signal", inference.signal_name(-ending.code))),))
     hook, finished = log.last(protocol.InHook, log.main), log.last(protocol.Finished, log.main)
     in_hook = bool(hook and hook.inside)
     if in_hook and finished:  # only our audit was cut short
@@ -134,7 +140,7 @@ def read(run: Run) -> Outcome:
     variables = {*itertools.chain(*_BOUND_NAME.findall(run.text)), *values, *itertools.chain(*values.values())}
     vocabulary = frozenset(name for event in log.all(protocol.Operators) for name in event.names)
     found = () if in_hook and not finished else (*_deaths(run, plain, log), *_failed_checks(run, plain, log))
-    failures = tuple(replace(each, variables=frozenset(variables), vocabulary=vocabulary) for each in found)
+    failures = tuple(each.worded(variables, vocabulary) for each in found)
     failed = log.steps.get(failures[0].step) if failures and failures[0].step is not None else None
     with_context = [failed] if failed and failed.context else [step for step in log.steps.values() if step.context]
     runs = [step for step in log.steps.values() if isinstance(step, record.Run)]
@@ -160,22 +166,22 @@ def read(run: Run) -> Outcome:
 _CONSUMED = (protocol.InPass, protocol.InHook, protocol.Running, protocol.Values, protocol.Stepped, protocol.Applies)
 
 
-def _deaths(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
-    def where(process: int) -> dict[str, object]:
+def _deaths(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
+    def where(process: int) -> inference.Position:
         running_pass, step = log.last(protocol.InPass, process), log.running(process)
-        return {"running_pass": running_pass.name if running_pass else "", "step": step, "stage": log.stage(step)}
+        return inference.Position(running_pass.name if running_pass else "", step, log.stage(step))
 
     if plain.timed_out:
-        yield inference.from_hang(run.logs, run.scratch, **where(log.main))
+        yield inference.from_hang(run.logs, run.scratch, where(log.main))
     elif plain.code < 0 and (run.logs["fault"] or not run.logs["fault-child"]):
         number = _dumped_signal(run.logs["fault"]) or -plain.code
-        yield inference.from_signal(number, run.logs, plain.output, run.scratch, **where(log.main))
+        yield inference.from_signal(number, run.logs, plain.output, run.scratch, where(log.main))
     elif run.logs["fault-child"]:
         process, crash = next(iter(log.with_processes(protocol.Crashed)), (run.events[-1][0], None))
         first = run.logs["fault-child"].split("\nFatal Python error")[0]
         logs = {"native": run.logs["native-child"], "fault": first}
         number = crash.signal if crash else _dumped_signal(first) or signal.SIGSEGV
-        found = inference.from_signal(number, logs, plain.output, run.scratch, **where(process))
+        found = inference.from_signal(number, logs, plain.output, run.scratch, where(process))
         yield replace(found, fatal=False, in_child=True)
 
 
@@ -184,17 +190,17 @@ def _dumped_signal(dump: str) -> int | None:
     return next((number for word, number in _FAULTS.items() if word in dump[:60]), None)
 
 
-def _exceptions(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
+def _exceptions(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
     """The one that ended the script, and then those that it printed at least in part or that ended a child."""
     for process, event in sorted(log.with_processes(protocol.Raised), key=lambda pair: not pair[1].fatal):
         is_shown = messages.partly_in(event.shown.partition(": ")[2], plain.output) or event.type in plain.output
         if event.fatal or is_shown:
             is_own = process == log.main
-            where = {"stage": log.stage(event.step), "fatal": event.fatal and is_own, "in_child": not is_own}
-            yield inference.from_exception(event, run.scratch, **where)
+            found = inference.from_exception(event, run.scratch, log.stage(event.step))
+            yield replace(found, fatal=event.fatal and is_own, in_child=not is_own)
 
 
-def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
+def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
     raised = list(_exceptions(run, plain, log))
     of_tvm = [each for each in raised if each.kind == "exception" and each.source == "tvm"]
     traced = [each for each in raised if each.comparison and not each.comparison.digest]
@@ -202,21 +208,19 @@ def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Signature]:
     others.sort(key=lambda each: each.name == "SystemExit")  # an exception that led to the exit says more
     yield from (each for each in of_tvm if each.fatal)
     yield from traced
-    symptom = others[0] if others else Signature("exception", "")
+    symptom = others[0] if others else Sighting(Identity("exception", ""))
     is_fatal = bool(plain.code) and not any(each.fatal for each in of_tvm)
-    audited = Signature("mismatch", "", fatal=is_fatal, audited=True, frozen=symptom.frozen, details=symptom.details)
+    seen: dict[str, Any] = {"fatal": is_fatal, "frozen": symptom.frozen, "details": symptom.details}
     for mismatch in log.all(protocol.Mismatched):
-        yield replace(audited, name=mismatch.comparison.function, comparison=mismatch.comparison)
+        yield Sighting.of_comparison(mismatch.comparison, audited=True, **seen)
     for event in log.all(protocol.Breached):
         if _is_meant(event.breach, symptom):
-            yield replace(
-                audited, kind="structure", name=event.breach.rule, message=event.breach.detail, breach=event.breach
-            )
+            yield Sighting.of_breach(event.breach, **seen)
     yield from (each for each in of_tvm if not each.fatal)
     yield from others
 
 
-def _is_meant(breach: record.Breach, symptom: Signature) -> bool:
+def _is_meant(breach: record.Breach, symptom: Sighting) -> bool:
     """Whether this is what the script is about."""
     if breach.rule == "types":
         return not symptom.name or bool(_ABOUT_TYPES.search(" ".join(symptom.frozen)))

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import dataclasses
+import math
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from reducer.errors import CancelledError, ReduceError
+from reducer.experiments.registry import KINDS
+from reducer.experiments.table import Table
 from reducer.findings.registry import FINDINGS, Finding
 from reducer.findings.subject import Subject
+from reducer.judging.case import Case
+from reducer.judging.shrinking import Terms
 from reducer.result import Result
 from reducer.search.cancel import Cancel
 
 
-def explain(subject: Subject, cancel: Cancel, seconds: float | None) -> Result:
-    """`cancel` ends the subject's runs. A finding that fails, or is not done in time, is left out and noted."""
+def explain(case: Case, result: Result, terms: Terms, seconds: float | None, trace: Callable[[str], str]) -> Result:
+    """A finding that fails, or is not done in so many seconds, is left out and noted."""
+    terms.on_activity("looking for the cause", "")
+    cancel = Cancel()
+    case = case.with_judges(cancel=cancel, deadline=math.inf, on_other=lambda _text, _outcome: None)
+    terms = dataclasses.replace(terms.aside(), deadline=seconds and time.monotonic() + seconds / 2)
+    subject = Subject(result, Table(case, result.signature, KINDS), terms, trace)
     pool = ThreadPoolExecutor(len(FINDINGS))
     try:
         for finding in FINDINGS:
@@ -29,7 +41,9 @@ def explain(subject: Subject, cancel: Cancel, seconds: float | None) -> Result:
             claims[finding.field] = subject.claims[finding.field].result()
         else:
             subject.terms.degradations.add(finding.title, "--budget ran out")
-    return dataclasses.replace(subject.result, **claims)
+    if case.judge.runner.interpreter.is_closed:  # a batch was interrupted, which cut the findings short
+        raise CancelledError
+    return dataclasses.replace(result, experiments=subject.table.all(), **claims)
 
 
 def _claim(finding: Finding, subject: Subject) -> object:

@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loguru import logger
 
 from reducer.degradation import Degradations
+from reducer.errors import LateError
 from reducer.inputs import imports
+from reducer.judging.case import Accepted, Case
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import Signature
+from reducer.judging.shrinking import Terms, accept
+from reducer.judging.sighting import Sighting
+from reducer.options import AXES
+from reducer.pipeline.observe import with_measured_rate
 from reducer.probe import protocol
 from strategies.core.script import Script
 from strategies.flatten.origin import CannotFlattenError
 from strategies.flatten.scripts import Goal, flattened
+from strategies.graph.forms import tagged
 from strategies.shared import family
 from strategies.shared.record import Record
 
 
-@dataclass(frozen=True)
-class Flat:
-    script: Script
-    judge: Judge  # for scripts that stand alone
+def flatten(case: Case, terms: Terms) -> Case:
+    """The case at a flattened script; or still at the input, where there is none."""
+    terms.on_activity("flattening", "")
+    with terms.degradations.tolerating("tracing operators to the model"):
+        case = replace(case, history=(Accepted.of(tagged(case.script), "input"),))
+    if case.judge.runner.options.axes != AXES or terms.is_late:  # flattening would undo --only and --skip
+        return case
+    with contextlib.suppress(LateError):
+        if found := _flattened(case.judge, case.observed, terms.degradations):
+            script, judge = found
+            if judge.criterion.rate < 1:  # what made it flaky may have been in the script
+                judge = with_measured_rate(judge, script.text, known_failures=0)
+            return accept(replace(case, judge=judge, flat=script.text), script, "flatten", "python", terms)
+    return case
 
 
-def flatten(judge: Judge, observed: Outcome, degradations: Degradations) -> Flat | None:
+def _flattened(judge: Judge, observed: Outcome, degradations: Degradations) -> tuple[Script, Judge] | None:
     """Where compiled code has to run, the result loads the real tensors as attachments; the search replaces them."""
     failure = judge.failure(observed)
     member = family.in_use(imports.libraries(judge.runner.input))
@@ -42,9 +59,9 @@ def flatten(judge: Judge, observed: Outcome, degradations: Degradations) -> Flat
             for text in _texts(judge, record, failure):
                 outcome = alone.reproduce(text) if judge.criterion.repeats > 1 else alone.run(text)
                 if outcome and (instance := alone.failure(outcome)):
-                    alone = alone.under(replace(alone.criterion, signature=_restated(alone.signature, instance)))
-                    return Flat(Script(text, alone.facts(outcome)), alone)
-                verdict = " ".join(alone.description(outcome)).strip() if outcome else "did not fail"
+                    alone = alone.demanding(signature=_restated(alone.signature, instance))
+                    return tagged(Script(text, alone.facts(outcome))), alone
+                verdict = alone.criterion.verdict(outcome).words if outcome else "did not fail"
                 reason = f"the flattened script is not the same failure ({verdict})"
                 logger.debug(f"{reason}:\n{text[-4000:]}")
         except CannotFlattenError as error:
@@ -56,12 +73,12 @@ def flatten(judge: Judge, observed: Outcome, degradations: Degradations) -> Flat
     return None
 
 
-def _restated(original: Signature, instance: Signature) -> Signature:
+def _restated(original: Sighting, instance: Sighting) -> Sighting:
     """A check that is now ours brings its own tolerances. Any other failure keeps the input's words."""
     return instance if original.comparison else original
 
 
-def _with_real_values(judge: Judge, observed: Outcome, failure: Signature) -> Record:
+def _with_real_values(judge: Judge, observed: Outcome, failure: Sighting) -> Record:
     if observed.record.steps[failure.last_step or 0].kind != "run":
         return observed.record
     watch = judge.watching(observe=True, store=str(judge.runner.tensors), store_at=failure.last_step, run_hazards=False)
@@ -71,7 +88,7 @@ def _with_real_values(judge: Judge, observed: Outcome, failure: Signature) -> Re
     return (judge.reproduce(judge.runner.input.text, watch) or observed).record
 
 
-def _texts(judge: Judge, record: Record, failure: Signature) -> Iterator[str]:
+def _texts(judge: Judge, record: Record, failure: Sighting) -> Iterator[str]:
     text = judge.runner.input.text
     goal = Goal(failure.last_step, failure.comparison, failure.breach, text)
     chain = record.chain(goal.last)

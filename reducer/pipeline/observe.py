@@ -15,16 +15,19 @@ from loguru import logger
 from reducer.errors import LateError, NothingToReduceError
 from reducer.inputs import imports
 from reducer.judging import outcome as outcomes
+from reducer.judging.case import Accepted, Case
 from reducer.judging.command_judge import CommandJudge, run_test
 from reducer.judging.criterion import Criterion, agrees
 from reducer.judging.hang_judge import HangJudge, first_stall
+from reducer.judging.identity import Identity
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
 from reducer.pipeline import refusals
-from reducer.probe.protocol import Watch
+from reducer.probe.protocol import Loaded, Watch
 from reducer.running.runner import Limits, Runner, Setting
 from reducer.search.cancel import Cancel
+from strategies.core.script import Script
 from strategies.shared import family
 
 HEARTBEAT = 20.0
@@ -36,19 +39,13 @@ _TOO_SLOW = "The input did not finish within --budget. If it hangs, give --timeo
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FirstRun:
     """The first run that showed a failure to reduce."""
 
     criterion: Criterion
     hooked: Outcome
     plain: Outcome
     is_steady: bool = True
-
-
-@dataclass(frozen=True)
-class Observation:
-    judge: Judge
-    outcome: Outcome  # a run that showed the failure, with all that flattening needs
 
 
 class _Lookout:
@@ -87,31 +84,31 @@ class _Lookout:
         has_facts = watch.facts or not self._watch.facts
         return outcome, Criterion(signature, pattern, setting, has_facts=has_facts, tvm_backtrace=watch.tvm_backtrace)
 
-    def look(self) -> Sighting:
+    def look(self) -> FirstRun:
         depends_on_order = imports.may_depend_on_order(self._runner.input)
         unconfirmed = None
         for setting in self._settings():
             hooked, criterion = self._hooked(setting)
             if criterion and criterion.signature.in_child:  # a pool that has lost a worker waits for ever
-                return Sighting(criterion, hooked, self._plain.result() if self._plain.done() else hooked)
+                return FirstRun(criterion, hooked, self._plain.result() if self._plain.done() else hooked)
             plain = self._plain.result()
             if criterion and agrees(criterion.signature, hooked, plain):
                 # Two crashes look alike from outside, and preloading may have hidden the first.
                 is_certain = setting.mode == "fresh" or not depends_on_order or criterion.signature.kind != "signal"
                 if is_certain:
-                    return Sighting(criterion, hooked, plain)
+                    return FirstRun(criterion, hooked, plain)
             if criterion:
-                unconfirmed = Sighting(criterion, hooked, plain, is_steady=False)
+                unconfirmed = FirstRun(criterion, hooked, plain, is_steady=False)
             elif hooked.code == plain.code and not (depends_on_order and plain.code):
                 break
         return self._at_times(unconfirmed, hooked, plain)
 
-    def _at_times(self, unconfirmed: Sighting | None, hooked: Outcome, plain: Outcome) -> Sighting:
+    def _at_times(self, unconfirmed: FirstRun | None, hooked: Outcome, plain: Outcome) -> FirstRun:
         """The runs so far have shown no failure, or have disagreed."""
         if unconfirmed is None and plain.code and plain.code == hooked.code:
             raise refusals.refusal(self._runner, hooked)
         tries = self._more_tries(plain)
-        failing = [Sighting(criterion, outcome, plain, is_steady=False) for outcome, criterion in tries if criterion]
+        failing = [FirstRun(criterion, outcome, plain, is_steady=False) for outcome, criterion in tries if criterion]
         found = unconfirmed or next(iter(failing), None)
         if found and (not unconfirmed or len(failing) < len(tries) or self._agrees_again(found)):
             return found
@@ -123,7 +120,7 @@ class _Lookout:
             )
         if signature := refusals.choose(self._runner, plain, Setting(mode="command")):
             logger.info("The crash does not show under our hooks, so each candidate is a plain run. This is slower.")
-            return Sighting(
+            return FirstRun(
                 Criterion(signature, self._runner.options.signature, Setting(mode="command")), plain, plain, False
             )
         raise refusals.refusal(self._runner, plain if plain.code and not hooked.code else hooked)
@@ -139,12 +136,12 @@ class _Lookout:
                 tries.append((outcome, Criterion(signature, pattern, setting) if signature else None))
         return tries
 
-    def _agrees_again(self, found: Sighting) -> bool:
+    def _agrees_again(self, found: FirstRun) -> bool:
         runs = (self._run(Setting(mode="command"), self._watch) for _ in range(_PLAIN_TRIES))
         return any(agrees(found.criterion.signature, found.hooked, plain) for plain in runs)
 
 
-def sight(runner: Runner, watch: Watch) -> Sighting:
+def sight(runner: Runner, watch: Watch) -> FirstRun:
     """Raises a refusal where the input has no failure to reduce."""
     pool, cancel, started = ThreadPoolExecutor(runner.options.jobs + 2), Cancel(), time.monotonic()
     try:
@@ -162,14 +159,14 @@ def sight(runner: Runner, watch: Watch) -> Sighting:
         pool.shutdown(wait=False)
 
 
-def observe(runner: Runner) -> Observation:
+def observe(runner: Runner) -> Case:
     try:
         return _with_command(runner) if runner.options.test else _with_signature(runner)
     except LateError as error:
         raise NothingToReduceError(_TOO_SLOW) from error
 
 
-def _with_signature(runner: Runner) -> Observation:
+def _with_signature(runner: Runner) -> Case:
     seen = sight(runner, Watch(observe=True, audit=True))
     criterion, outcome = seen.criterion, seen.hooked
     kind = HangJudge if criterion.signature.kind == "hang" else Judge
@@ -181,10 +178,16 @@ def _with_signature(runner: Runner) -> Observation:
     if not seen.is_steady:
         judge = with_measured_rate(judge, runner.input.text, known_failures=1)
         outcome = judge.reproduce(runner.input.text, judge.watching(observe=True)) or outcome
-        judge = judge.under(replace(judge.criterion, hazards=outcome.hazards(judge.signature)))
+        judge = judge.demanding(hazards=outcome.hazards(judge.signature))
     if kind is HangJudge:
         judge = _with_stall(judge)
-    return Observation(judge.under(replace(judge.criterion, must_be_valid=not outcome.invalid)), outcome)
+    build = "".join(event.stamp for event in outcome.all(Loaded))
+    return _case(judge.demanding(must_be_valid=not outcome.invalid, build=build), outcome)
+
+
+def _case(judge: Judge, observed: Outcome) -> Case:
+    script = Script(judge.runner.input.text, judge.facts(observed))
+    return Case((Accepted.of(script, "input"),), judge, judge, observed)
 
 
 def _looked_closer(judge: Judge, first: Outcome) -> tuple[Judge, Outcome]:
@@ -193,14 +196,14 @@ def _looked_closer(judge: Judge, first: Outcome) -> tuple[Judge, Outcome]:
     signature = next((each for each in outcome.failures if each.kind == judge.signature.kind), None)
     if signature is None:
         return judge, first
-    return judge.under(replace(judge.criterion, signature=signature, hazards=outcome.hazards(signature))), outcome
+    return judge.demanding(signature=signature, hazards=outcome.hazards(signature)), outcome
 
 
 def _with_quickest_setting(judge: Judge) -> Judge:
     text = judge.runner.input.text
     settings = "\n".join(imports.prelude(text))
     for prelude in ("", f"import os, sys\n{settings}") if settings else ("",):
-        forking = judge.under(replace(judge.criterion, setting=Setting(mode="fork", prelude=prelude)))
+        forking = judge.demanding(setting=Setting(mode="fork", prelude=prelude))
         if judge.runner.interpreter.can_fork(prelude) and forking.count_failures(text, 2):
             return forking
     logger.info("Preloading changes the failure, so each candidate runs in a fresh process. This is slower.")
@@ -213,21 +216,21 @@ def with_measured_rate(judge: Judge, text: str, known_failures: int) -> Judge:
         failures, runs = failures + judge.count_failures(text, 2 * _RATE_RUNS), runs + 2 * _RATE_RUNS
     if failures < runs:
         logger.info(f"The failure is flaky: {failures} of {runs} runs. Candidates are repeated to match.")
-    return judge.under(replace(judge.criterion, rate=max(failures, 1) / runs))
+    return judge.demanding(rate=max(failures, 1) / runs)
 
 
 def _with_stall(judge: Judge) -> Judge:
     """A slow step before the hang looks like one, and then a candidate has to be given the whole time."""
     stall = first_stall(judge.patience)
     while stall < judge.patience:
-        hasty = judge.under(replace(judge.criterion, stall=stall))
+        hasty = judge.demanding(stall=stall)
         if hasty.failure(hasty.run(judge.runner.input.text)):
             return hasty
         stall *= 3
     return judge
 
 
-def _with_command(runner: Runner) -> Observation:
+def _with_command(runner: Runner) -> Case:
     first = run_test(runner, runner.input.text, Limits(runner.options.timeout))
     if first.code or first.timed_out:
         said = " ".join(first.output.strip().splitlines()[-1:])[:200]
@@ -243,10 +246,10 @@ def _with_command(runner: Runner) -> Observation:
             "It has to read the file in its current folder, its argument or its stdin, and not the original."
         )
     setting = Setting(mode="fork" if runner.interpreter.can_fork() else "fresh")
-    criterion = Criterion(Signature("test", f"passes --test {runner.options.test}"), setting=setting)
+    criterion = Criterion(Sighting(Identity("test", f"passes --test {runner.options.test}")), setting=setting)
     judge = CommandJudge(runner, criterion, first)
     outcome = judge.run(runner.input.text, Watch(observe=True))
     if outcome.failures:
-        signature = replace(criterion.signature, step=outcome.failures[0].step, stage=outcome.failures[0].stage)
-        judge = judge.under(replace(criterion, signature=signature))
-    return Observation(judge, outcome)
+        identity = replace(criterion.signature.identity, stage=outcome.failures[0].stage)
+        judge = judge.demanding(signature=Sighting(identity, step=outcome.failures[0].step))
+    return _case(judge, outcome)

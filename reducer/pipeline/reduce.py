@@ -3,80 +3,108 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 
-from reducer.judging.judge import Judge
-from reducer.judging.shrinking import Shrinking
+from reducer.errors import LateError
+from reducer.judging.case import Case
+from reducer.judging.shrinking import Terms, accept, shrink
 from reducer.search.cancel import Cancel
 from strategies.core.script import Script
-from strategies.core.size import rank
+from strategies.core.size import count_tokens, rank
 from strategies.core.syntax import callee, dotted, is_pass
 from strategies.flatten.scripts import with_passes
 from strategies.flatten.siblings import with_siblings
-from strategies.registry import FAITHFUL, STRATEGIES
+from strategies.registry import BY_ID, STRATEGIES
 
-_DROP_PASSES = [strategy for strategy in STRATEGIES if strategy.name == "drop passes"]
-_DROP_STEPS = [*_DROP_PASSES, *(each for each in STRATEGIES if each.name == "drop schedule primitives")]
+_FAITHFUL = [strategy for strategy in STRATEGIES if strategy.faithful]
+_DROP_PASSES = [BY_ID["drop_passes"]]
+_DROP_STEPS = [*_DROP_PASSES, BY_ID["drop_schedule_primitives"]]
 
 
-def first_wrong_operator(shrinking: Shrinking, script: Script) -> tuple[Script, str]:
-    """Of a wrong result: the script cut down to that operator, and its name; which is empty where it is not known.
+def reduce(case: Case, terms: Terms) -> Case:
+    if not case.is_pinned:
+        case = _pinned(case, terms)
+    case = _to_fixpoint(case, terms)
+    tokens, signature = count_tokens(case.script.text), case.source.signature
+    is_restated = signature.audited or not signature.fatal  # then only the flattened script ends in its failure
+    if not case.flat or tokens < case.input_tokens or is_restated or terms.is_late:
+        return case
+    other = shrink(case.from_source(), terms.aside()).script  # the input may say the same in fewer words
+    if tokens <= count_tokens(other.text):
+        return case
+    return _to_fixpoint(accept(case.from_source(), other, "source", "python", terms), terms)
+
+
+def _pinned(case: Case, terms: Terms) -> Case:
+    """A wrong result is cut down to its first wrong operator, which from then on is part of the criterion.
 
     Cutting feeds each remaining operator the values that it really had, and drops the last operators first. What is
     left therefore ends in the first operator where TVM and the reference disagree. Every other edit changes values or
     shapes, under which a different operator may be wrong, so from then on that operator has to stay.
     """
-    judge = shrinking.judge
+    judge = case.judge
     if not judge.signature.comparison or judge.signature.is_unjudged:
-        return script, ""
-    if not judge.criterion.setting.is_alone:
-        return script, _blamed(judge, script)
-    script = shrinking.run(script, FAITHFUL)
-    script = shrinking.run(script, _DROP_STEPS)
-    outcome = judge.reproduce(script.text) if judge.stored and not shrinking.terms.is_late else None
-    operators = [name for name in outcome.operators if name not in ("Constant", "getitem")] if outcome else []
-    return script, "".join(operators[-1:])
+        return replace(case, is_pinned=True)
+    if judge.criterion.setting.is_alone:
+        case = shrink(shrink(case, terms, _FAITHFUL), terms, _DROP_STEPS)
+    if terms.is_late:
+        return case
+    with contextlib.suppress(LateError):
+        operator = _last_operator(case) if judge.criterion.setting.is_alone else _blamed(case)
+        judge = judge.demanding(pinned=operator, pinned_steps=_needed_steps(case))
+        case = replace(case, judge=judge, source=case.source.demanding(pinned=operator), is_pinned=True)
+        terms.on_keep(case, None)
+    return case
 
 
-def needed_steps(judge: Judge, script: Script) -> list[str]:
-    """Of a wrong result that has been cut down. Without one of these, an edited module is wrong for another reason."""
-    if not judge.signature.comparison or not judge.criterion.setting.is_alone:
-        return []
-    statements = [each.value for each in script.all(ast.Expr) if dotted(each.value).startswith("sch.")]
-    return sorted({callee(call) for call in (*statements, *filter(is_pass, script.nodes))})
+def _last_operator(case: Case) -> str:
+    outcome = case.judge.reproduce(case.script.text) if case.judge.stored else None
+    if outcome is None:
+        return ""
+    return next((name for name in reversed(outcome.operators) if name not in ("Constant", "getitem")), "")
 
 
-def _blamed(judge: Judge, script: Script) -> str:
+def _needed_steps(case: Case) -> tuple[str, ...]:
+    """Without one of these, an edited module is wrong for another reason."""
+    if not case.judge.criterion.setting.is_alone:
+        return ()
+    statements = [each.value for each in case.script.all(ast.Expr) if dotted(each.value).startswith("sch.")]
+    return tuple(sorted({callee(call) for call in (*statements, *filter(is_pass, case.script.nodes))}))
+
+
+def _blamed(case: Case) -> str:
     """The user's own source cannot be cut, so the probe compares every value in the model."""
-    outcome = judge.reproduce(script.text, judge.watching(blame=True))
-    failure = outcome and judge.failure(outcome)
+    outcome = case.judge.reproduce(case.script.text, case.judge.watching(blame=True))
+    failure = outcome and case.judge.failure(outcome)
     return failure.comparison.culprit if failure and failure.comparison else ""
 
 
-def to_fixpoint(shrinking: Shrinking, script: Script) -> Script:
+def _to_fixpoint(case: Case, terms: Terms) -> Case:
     """Search, and again after each detour that gains. A detour makes a script larger before it can get smaller."""
-    runner = shrinking.judge.runner
-    detours: list[tuple[Callable[[Shrinking, Script, str], Script | None], str, str]] = []
-    detours += [(_inlined_siblings, "inline modules", "python") for _ in runner.siblings]
-    detours.append((_shorter_pipeline, "expand the pipeline", "passes"))
-    script = shrinking.run(script)
-    if shrinking.judge.verdicts.doubts:  # each of those gets a second try
-        script = shrinking.run(script)
-    for detour, name, axis in detours:
-        if axis in runner.options.axes and not shrinking.terms.is_late and (moved := detour(shrinking, script, name)):
-            shrinking.accept(moved, name, axis)
-            script = shrinking.run(moved)
-    return script
+    runner = case.judge.runner
+    detours: list[tuple[Callable[[Case, Terms, str], Script | None], str, str]] = []
+    detours += [(_inlined_siblings, "inline_modules", "python") for _ in runner.siblings]
+    detours.append((_shorter_pipeline, "expand_the_pipeline", "passes"))
+    case = shrink(case, terms)
+    if case.judge.cache.doubts:  # each of those gets a second try
+        case = shrink(case, terms)
+    with contextlib.suppress(LateError):
+        for detour, by, axis in detours:
+            if axis in runner.options.axes and not terms.is_late and (moved := detour(case, terms, by)):
+                case = shrink(accept(case, moved, by, axis, terms), terms)
+    return case
 
 
-def _holding(shrinking: Shrinking, script: Script | None, by: str) -> Script | None:
-    facts = script and shrinking.judge.test(script.text, by, Cancel())
-    return Script(script.text, facts) if script and facts else None
+def _holding(case: Case, script: Script | None, by: str) -> Script | None:
+    facts = script and case.judge.test(script.text, by, Cancel())
+    return Script(script.text, facts, script.tags) if script and facts else None
 
 
-def _shorter_pipeline(shrinking: Shrinking, script: Script, by: str) -> Script | None:
+def _shorter_pipeline(case: Case, terms: Terms, by: str) -> Script | None:
     """Expand the build into its passes, and find the shortest list of them that still fails."""
-    judge = shrinking.judge
+    judge, script = case.judge, case.script
     if not judge.signature.running_pass or not judge.criterion.setting.is_alone or not with_passes(script, ["print"]):
         return None
     observed = judge.reproduce(script.text, judge.watching(observe=True))
@@ -88,12 +116,12 @@ def _shorter_pipeline(shrinking: Shrinking, script: Script, by: str) -> Script |
     # Between its Relax and its TIR passes a build splits the module, which no list of passes does.
     if len({made.startswith("tvm.relax.") for made in passes}) > 1:
         return None
-    found = _holding(shrinking, with_passes(script, passes[-1:]), by)
-    if found is None and (expanded := _holding(shrinking, with_passes(script, passes), by)):
-        found = shrinking.explore(expanded, _DROP_PASSES)
+    found = _holding(case, with_passes(script, passes[-1:]), by)
+    if found is None and (expanded := _holding(case, with_passes(script, passes), by)):
+        found = shrink(case.then(expanded, by), terms.aside(), _DROP_PASSES).script
     return found if found and rank(found) < rank(script) else None
 
 
-def _inlined_siblings(shrinking: Shrinking, script: Script, by: str) -> Script | None:
+def _inlined_siblings(case: Case, _terms: Terms, by: str) -> Script | None:
     """A script that runs alone is worth more than a shorter one that does not."""
-    return _holding(shrinking, with_siblings(script, shrinking.judge.runner.siblings), by)
+    return _holding(case, with_siblings(case.script, case.judge.runner.siblings), by)

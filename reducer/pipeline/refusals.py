@@ -9,7 +9,7 @@ from reducer.inputs import drivers
 from reducer.judging import outcome as outcomes
 from reducer.judging.criterion import is_why_it_fails
 from reducer.judging.outcome import Outcome
-from reducer.judging.signature import OUT_OF_MEMORY, Signature
+from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
 from reducer.probe import protocol
 from reducer.running.runner import Limits, Runner, Setting
 
@@ -21,7 +21,7 @@ _BLOCKED = re.compile(
 )
 
 
-def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Signature | None:
+def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Sighting | None:
     """A failure of TVM's, a crash, a hang, or a check on TVM's results; or any that `--signature` names."""
     pattern = runner.options.signature
 
@@ -39,7 +39,7 @@ def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Signature | No
     return None
 
 
-def _concerns_tvm(failure: Signature, outcome: Outcome) -> bool:
+def _concerns_tvm(failure: Sighting, outcome: Outcome) -> bool:
     if failure.name in _KILLS or (failure.is_unjudged and outcome.all(protocol.Acquitted)):
         return False
     if failure.kind != "exception" or failure.source == "tvm":
@@ -48,19 +48,19 @@ def _concerns_tvm(failure: Signature, outcome: Outcome) -> bool:
     return bool(failure.frozen) and asks_tvm and not _is_test_runners_exit(failure)
 
 
-def _names_tvm(failure: Signature) -> bool:
+def _names_tvm(failure: Sighting) -> bool:
     return any(re.search(r"(?i)tvm|tir|relax|analyzer", statement) for statement in failure.frozen)
 
 
-def _is_test_runners_exit(failure: Signature) -> bool:
+def _is_test_runners_exit(failure: Sighting) -> bool:
     return failure.name == "SystemExit" and any(".main(" in statement for statement in failure.frozen)
 
 
-def _is_environmental(failure: Signature, outcome: Outcome) -> bool:
+def _is_environmental(failure: Sighting, outcome: Outcome) -> bool:
     return failure.name in ("ModuleNotFoundError", "ImportError") or bool(_refused_write(failure, outcome))
 
 
-def _refused_write(failure: Signature | None, outcome: Outcome) -> str:
+def _refused_write(failure: Sighting | None, outcome: Outcome) -> str:
     """The line that tells of it. A subprocess only prints that line, and the script then fails in its own way."""
     said = _BLOCKED.search(failure.message) if failure else None
     if failure is None or (failure.kind == "exception" and not failure.stage and failure.source != "tvm"):
@@ -91,8 +91,7 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
     if outcome.failures:
         return NothingToReduceError(_why_not(runner, outcome.failures[0], outcome))
     if not outcome.code:
-        unchecked = (each.why for each in outcome.all(protocol.Degraded) if each.what == protocol.NO_REFERENCE)
-        note = "".join(f" We could not check its results: {why}." for why in list(unchecked)[:1])
+        note = "".join(f" We could not check its results: {each.why}." for each in outcome.unchecked[:1])
         return NothingToReduceError(f"{name} passes under {options.python}: there is nothing to reduce.{note}")
     last = " ".join(outcome.output.strip().splitlines()[-1:])
     return NothingToReduceError(
@@ -101,7 +100,7 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
     )
 
 
-def _why_not(runner: Runner, failure: Signature, outcome: Outcome) -> str:
+def _why_not(runner: Runner, failure: Sighting, outcome: Outcome) -> str:
     name, options, message = runner.input.path.name, runner.options, failure.message.strip()[:300]
     if "relative import" in message:
         return (

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from reducer.errors import ReduceError
 from reducer.inputs import imports, reading
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.probe.protocol import Watch
 from reducer.progress import Progress
@@ -43,7 +43,7 @@ def _runner(path: Path, options: Options) -> Iterator[Runner]:
         yield Runner(interpreter, given, options)
 
 
-def check(path: Path, options: Options) -> Signature:
+def check(path: Path, options: Options) -> Sighting:
     with working(), _runner(path, options) as runner:
         from reducer.pipeline import observe  # slow to import, so the servers start first
 
@@ -54,6 +54,6 @@ def check(path: Path, options: Options) -> Signature:
 
 def reduce(path: Path, output: Path, options: Options, progress: Progress) -> Result:
     with working(), _runner(path, options) as runner, OutputFolder(output) as folder:
-        from reducer.pipeline.reduction import Reduction
+        from reducer.pipeline import reduction
 
-        return Reduction(runner, folder, progress).run()
+        return reduction.run(runner, folder, progress)

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import ast
+import math
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from reducer.errors import NothingToReduceError
 from reducer.formatting import formatted
+from reducer.judging.case import Case
 from reducer.judging.judge import Judge
-from reducer.judging.signature import Signature
+from reducer.judging.shrinking import Terms, back_out
+from reducer.judging.sighting import Sighting
 from reducer.pipeline import needs
+from reducer.pipeline.observe import with_measured_rate
+from reducer.pipeline.reduce import reduce
 from strategies import checks
 from strategies.core.script import Script
 
@@ -20,14 +26,44 @@ _CHEAP = 0.6  # seconds; so many runs of that length fit beside the fresh one
 
 @dataclass(frozen=True)
 class Verified:
-    judge: Judge  # with only the files and arguments that the script needs
-    signature: Signature  # in the words of this script
+    case: Case  # its judge has only the files and arguments that the script needs
+    text: str  # of repro.py
+    signature: Sighting  # in the words of this script
     failures: int
     trials: int
+    is_late: bool  # the search was cut short
 
 
-class FlakyError(Exception):
+class _FlakyError(Exception):
     """The search trusted single runs, and should not have."""
+
+
+def verify(case: Case, terms: Terms) -> Verified:
+    """Where the script does not hold, the search goes on from the last one that does."""
+    while True:
+        terms.on_activity("verifying", "")
+        case = replace(case, judge=replace(case.judge, deadline=math.inf))
+        text = deliverable(case.judge, case.script)
+        terms.on_keep(case, text)
+        try:
+            if verified := _confirmed(case, text, terms.is_late):
+                return verified
+            case = _backed_out(case, terms)
+        except _FlakyError:
+            case = replace(case, judge=with_measured_rate(case.judge, text, known_failures=0))
+        if not terms.is_late:
+            case = reduce(case, terms)
+
+
+def _backed_out(case: Case, terms: Terms) -> Case:
+    earlier = back_out(case, terms)
+    if earlier is None:
+        raise NothingToReduceError("The input fails under our hooks, but not in the same way without them.")
+    if len(earlier.history) == 1 and earlier.flat:
+        terms.degradations.add("flattening", "the flattened script does not fail alike in a fresh process")
+        earlier = earlier.from_source()
+    terms.on_keep(earlier, deliverable(earlier.judge, earlier.script))
+    return earlier
 
 
 def deliverable(judge: Judge, script: Script) -> str:
@@ -48,9 +84,9 @@ def _parses(text: str) -> bool:
     return True
 
 
-def verify(judge: Judge, text: str, is_late: bool) -> Verified | None:
+def _confirmed(case: Case, text: str, is_late: bool) -> Verified | None:
     """None where the script does not fail alike in a fresh process."""
-    judge = needs.as_recorded(judge, text) if is_late else needs.with_least_setting(judge, text)
+    judge = needs.as_recorded(case.judge, text) if is_late else needs.with_least_setting(case.judge, text)
     pool = ThreadPoolExecutor(1)
     plain = pool.submit(judge.confirm, text)
     pool.shutdown(wait=False)
@@ -60,7 +96,8 @@ def verify(judge: Judge, text: str, is_late: bool) -> Verified | None:
         return None
     if judge.criterion.rate >= 1:  # otherwise that run was repeated until it failed, and would bias the count
         failures, trials = failures + 1, trials + 1
-    return Verified(judge, (hooked and judge.failure(hooked)) or judge.signature, failures, trials if failures else 0)
+    signature = (hooked and judge.failure(hooked)) or judge.signature
+    return Verified(replace(case, judge=judge), text, signature, failures, trials if failures else 0, is_late)
 
 
 def can_pass(judge: Judge, script: Script, text: str) -> bool:
@@ -82,5 +119,5 @@ def _count(judge: Judge, text: str) -> tuple[int, int]:
     failures = judge.count_failures(text, trials)
     # With no failure at all it is not flaky but wrong, which the fresh run will find.
     if failures < trials and (failures or judge.count_failures(text, TRIALS)):
-        raise FlakyError
+        raise _FlakyError
     return failures, trials

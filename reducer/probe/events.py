@@ -1,4 +1,4 @@
-"""The log through which a running script reports to the reducer, and the job that it was given."""
+"""The log through which a running script reports to the reducer."""
 
 from __future__ import annotations
 
@@ -7,55 +7,49 @@ import faulthandler
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 
-from . import protocol
+from . import protocol, state
 from .shared import values
 
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 _FORK_LIMIT = 300  # seconds; a fork of a process with threads can deadlock
 
-# In the fork server itself there is no job, and its hooks report nothing.
-job = protocol.Job("fork", "", "", "", "", watch=protocol.Watch(facts=False))
-_log = -1
-_thread = threading.local()
 
-
-def start(given: protocol.Job) -> None:
-    global job, _log
-    job = given
-    _log = open_log("events")
+def start(job: protocol.Job) -> None:
+    state.start(job)
+    state.current().log = open_log("events")
 
 
 def open_log(name: str) -> int:
-    return os.open(os.path.join(job.logs, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    return os.open(os.path.join(state.current().job.logs, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
 
 
 def emit(event: protocol.Event) -> None:
     """Append one line, unbuffered: the process may die at any moment."""
-    if _log >= 0:
+    if (log := state.current().log) >= 0:
         with contextlib.suppress(OSError):  # a script may close descriptors that it does not own
-            os.write(_log, f"{os.getpid()} {protocol.WIRE.dumps(event)}\n".encode())
+            os.write(log, f"{os.getpid()} {protocol.WIRE.dumps(event)}\n".encode())
 
 
 def is_scripts_call() -> bool:
     """Whether a call made now comes from the script, and not from within a step, our own work or the fork server."""
-    return _log >= 0 and not getattr(_thread, "busy", False)
+    return state.current().log >= 0 and not state.current().thread.is_nested
 
 
 def is_own_work() -> bool:
-    return getattr(_thread, "own", False)
+    return state.current().thread.is_own_work
 
 
 @contextlib.contextmanager
 def nested() -> Iterator[None]:
     """Calls made in here are not the script's own."""
-    before, _thread.busy = getattr(_thread, "busy", False), True
+    thread = state.current().thread
+    before, thread.is_nested = thread.is_nested, True
     try:
         yield
     finally:
-        _thread.busy = before
+        thread.is_nested = before
 
 
 def degrade(what: str, error: BaseException) -> None:
@@ -65,7 +59,8 @@ def degrade(what: str, error: BaseException) -> None:
 @contextlib.contextmanager
 def own_work(what: str) -> Iterator[None]:
     """Mark work of ours, so that neither an error nor a crash in it is taken for the user's bug."""
-    before, _thread.own = is_own_work(), True
+    thread = state.current().thread
+    before, thread.is_own_work = thread.is_own_work, True
     emit(protocol.InHook(True))
     try:
         with nested():
@@ -73,7 +68,7 @@ def own_work(what: str) -> Iterator[None]:
     except Exception as error:
         degrade(what, error)
     finally:
-        _thread.own = before
+        thread.is_own_work = before
         emit(protocol.InHook(before))
 
 
@@ -117,16 +112,3 @@ def report_stored(name: str, value: values.Value) -> None:
 
 def report_seen(expressions: dict[str, str]) -> None:
     emit(protocol.Seen(expressions))
-
-
-def script_path() -> str:
-    return job.script
-
-
-def wants_data() -> bool:
-    return job.watch.with_data
-
-
-def store_folder() -> str:
-    """Where to save real tensors; empty where this run saves none."""
-    return job.watch.store

@@ -20,7 +20,6 @@ ONE_AT_A_TIME = "one operator at a time"
 NUMPY, TENSOR_EXPRESSIONS = "NumPy's operators", "an interpreter of the tensor expressions"
 UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
 FOR_SOME_INPUTS = " for some inputs"  # ends the name of a hazard that lies behind a condition on data
-NO_REFERENCE = "comparing with a reference"  # what has degraded where there is none
 JOB = "job"  # the file among the logs that describes it
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
@@ -129,6 +128,13 @@ class Passed(Event):
 
 
 @dataclass(frozen=True)
+class Entering(Event):
+    """The pass that `snapshot` names is about to run."""
+
+    well_formed: bool
+
+
+@dataclass(frozen=True)
 class Shown(Event):
     before: str = ""
     after: str = ""
@@ -232,6 +238,14 @@ class Acquitted(Event):
 
 
 @dataclass(frozen=True)
+class Unchecked(Event):
+    """An output that we could not judge."""
+
+    what: str
+    why: str
+
+
+@dataclass(frozen=True)
 class Crashed(Event):
     """A process that the script started is about to die of a signal."""
 
@@ -259,6 +273,7 @@ class Degraded(Event):
 @dataclass(frozen=True)
 class Loaded(Event):
     path: str  # the folder that TVM was imported from
+    stamp: str = ""  # changes when that is rebuilt or edited
 
 
 @dataclass(frozen=True)

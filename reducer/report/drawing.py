@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import networkx as nx
@@ -40,16 +40,6 @@ class Drawing:
 
 def largest_graph(text: str) -> Graph | None:
     return max(all_graphs(Script(text)), key=lambda graph: len(graph.nodes), default=None)
-
-
-def survivors(before: Graph, steps: Sequence[str]) -> set[str]:
-    """The labels of the nodes that remain: those of the last script before any was renamed or respelt."""
-    known = {node.label for node in before.nodes}
-    for text in reversed(steps):
-        nodes = [node for graph in all_graphs(Script(text)) for node in graph.nodes]
-        if nodes and all(node.label in known for node in nodes if node.outputs):
-            return {node.label for node in nodes}
-    return set()
 
 
 def draw(graph: Graph, highlighted: Collection[str]) -> Drawing:

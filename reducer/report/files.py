@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from loguru import logger
 
 from reducer.degradation import Degradations
+from reducer.judging.case import Case
 from reducer.report import issue, page, privacy, regression
 from reducer.result import Result
-from reducer.secrets import Secrets, with_texts
+from reducer.secrets import with_texts
 from reducer.storage.folder import OutputFolder
 
 
-def write(
-    folder: OutputFolder, result: Result, steps: Sequence[str], secrets: Secrets, degradations: Degradations
-) -> Result:
-    """`steps` holds each accepted script, from the one where the search began. Returns the result as it is written."""
-    drawings = with_texts(page.drawings(result, steps, degradations), secrets.masked)
+def write(folder: OutputFolder, result: Result, case: Case, degradations: Degradations) -> Result:
+    """Returns the result as it is written."""
+    secrets, survivors = case.judge.runner.secrets, {tag for _, tag in case.script.tags}
+    steps = [case.flat or case.history[0].text, *(each.text for each in case.history[1:])]
+    drawings = with_texts(page.drawings(result, steps, survivors, degradations), secrets.masked)
     result = replace(result, degraded=degradations.all())
     optional = {
         "repro_pass.py": result.pass_repro.text,

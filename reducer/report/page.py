@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from reducer.degradation import Degradations
@@ -34,14 +34,17 @@ def _charts(result: Result) -> list[Chart]:
     return charts
 
 
-def drawings(result: Result, steps: Sequence[str], degradations: Degradations) -> dict[str, drawing.Drawing | None]:
+def drawings(
+    result: Result, steps: Sequence[str], survivors: Collection[str], degradations: Degradations
+) -> dict[str, drawing.Drawing | None]:
+    """`steps` holds each accepted script, from the one whose operators' labels `survivors` are."""
     with degradations.tolerating("drawing the graphs"):
         before = drawing.largest_graph(steps[0])
         # A model of one operator may have become a bare layer, which has no graph of its own.
         latest = [result.repro, *(reversed(steps) if result.after.model_operators else ())]
         after = next(filter(None, map(drawing.largest_graph, latest)), None)
         return {
-            "before": drawing.draw(before, drawing.survivors(before, steps)) if before else None,
+            "before": drawing.draw(before, survivors) if before else None,
             "after": drawing.draw(after, {node.label for node in after.nodes}) if after else None,
         }
     return {"before": None, "after": None}

@@ -6,7 +6,7 @@ import itertools
 import re
 
 from reducer.judging import messages
-from reducer.judging.signature import Signature
+from reducer.judging.sighting import Sighting
 from reducer.probe import protocol
 from reducer.result import Cause, Result
 
@@ -32,7 +32,7 @@ _TITLE_WIDTH = 160
 _MESSAGE_LINES, _LINE_WIDTH = 14, 300
 
 
-def _place(signature: Signature) -> str:
+def _place(signature: Sighting) -> str:
     return _STAGES[signature.stage] if not signature.running_pass and signature.stage in _STAGES else signature.place
 
 
@@ -55,7 +55,8 @@ def prefix(result: Result) -> str:
 
 def _operators(result: Result) -> list[str]:
     """As the user's model names them; or else as the result does, without those that any operator could replace."""
-    names = [each.operator for each in result.origin] or [c.ingredient for c in result.controls if c.kind == "operator"]
+    removed = [row.change.name for row in result.controls if row.change.what == "operator"]
+    names = [each.operator for each in result.origin] or removed
     short = (name.removeprefix("torch.").rpartition(".")[2] for name in names if re.fullmatch(r"[\w.]+", name))
     plain = {each.rpartition(".")[2].replace("_", "").lower() for each in result.ingredients}
     return list(dict.fromkeys(name for name in short if name.replace("_", "").lower() in plain))
@@ -70,10 +71,12 @@ def title(result: Result) -> str:
     elif signature.kind == "mismatch":
         what = f"Wrong result from {operators}" if operators else "Wrong result"
     else:
-        name = "Stack overflow" if signature.recursion else _SIGNALS.get(signature.name, signature.name)
+        name = "Stack overflow" if signature.identity.recursion else _SIGNALS.get(signature.name, signature.name)
         what = f"{_KINDS.get(signature.kind, name)} {_place(signature)}" + (f" on {operators}" if operators else "")
     if cause.name and cause.stage in ("pass", "schedule") and cause.name not in what:
-        is_disabled = any(each.kind == "disabled pass" and each.ingredient == cause.name for each in result.controls)
+        is_disabled = any(
+            (row.change.what, row.change.name) == ("disabled pass", cause.name) for row in result.controls
+        )
         what += f" with {cause.name} disabled" if is_disabled else f" after {cause.name}"
     target = re.search(r"\w+(?='?,|'?}|$)", result.build.target.removeprefix("{'kind': '"))
     routes = [_FRONTENDS.get(result.build.importer, ""), target[0] if target else ""]
@@ -97,7 +100,7 @@ def cause(result: Result) -> list[str]:
         sentences.append(f"This is a failure of `{found.owner}`, not of TVM." if found.owner else "")
     elif found.kind == "unsupported":
         sentences.append(f"{result.member.name} says that it does not support this, so this is a feature request.")
-    sentences += found.evidence
+    sentences += [each.sentence for each in found.evidence]
     if not found.evidence and not signature.is_unjudged:
         sentences.append("Which step is at fault is not known.")
     if signature.is_unjudged:
@@ -109,7 +112,7 @@ def cause(result: Result) -> list[str]:
     return [each for each in sentences if each]
 
 
-def reference(signature: Signature) -> list[str]:
+def reference(signature: Sighting) -> list[str]:
     comparison, sentences = signature.comparison, []
     if signature.is_silent:
         sentences.append(
@@ -128,9 +131,10 @@ def reference(signature: Signature) -> list[str]:
     return sentences
 
 
-def nearest_passing(result: Result) -> str:
-    passing = (each for each in result.trigger.variations if each.verdict == "passes")
-    return next((f"A near case that passes has the {each.what} {each.value}." for each in passing), "")
+def trigger(result: Result) -> list[str]:
+    passing = [row.change for row in result.trigger.variations if row.verdict.passes]
+    nearest = [f"A near case that passes has the {change.what} {change.name}." for change in passing[:1]]
+    return [*(each.sentence for each in result.trigger.rules), *nearest]
 
 
 def expected(result: Result) -> str:
@@ -156,7 +160,7 @@ def actual(result: Result) -> str:
     }[signature.kind]
 
 
-def evidence(signature: Signature) -> str:
+def evidence(signature: Sighting) -> str:
     """The message, and the few frames that say where it failed."""
     lines = [line[:_LINE_WIDTH] for line in signature.message.strip().splitlines()]
     lines = lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "..."]
@@ -164,10 +168,14 @@ def evidence(signature: Signature) -> str:
         name = "AssertionError" if signature.comparison else signature.name
         lines[:1] = [f"{name}: {lines[0]}" if lines else name]
     packages = itertools.chain(signature.packages, itertools.repeat(""))
-    python = [f"{frame} ({package})" if package else frame for frame, package in zip(signature.python, packages)]
-    if frames := [*signature.native[:8], *python]:
-        heading = "Frames that repeat:" if signature.recursion else "Innermost frames first:"
-        lines += [""] * bool(lines) + [heading, *(f"  {frame.removeprefix(' in ')}" for frame in frames)]
+    python = [
+        f"{frame} ({package})" if package else frame for frame, package in zip(signature.identity.python, packages)
+    ]
+    if frames := [*signature.identity.native[:8], *python]:
+        heading = "Frames that repeat:" if signature.identity.recursion else "Innermost frames first:"
+        if lines:
+            lines.append("")
+        lines += [heading, *(f"  {frame.removeprefix(' in ')}" for frame in frames)]
     return re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f]", "", "\n".join(lines))
 
 

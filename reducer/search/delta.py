@@ -57,11 +57,12 @@ class Search:
         jobs: int,
         deadline: float | None = None,
         degradations: Degradations | None = None,
+        failed: set[tuple[str, str]] | None = None,
     ) -> None:
         self._degradations = degradations or Degradations()
         self._strategies, self._test, self._jobs, self._deadline = strategies, test, jobs, deadline
         # An edit that failed alone will most likely fail again, so it waits for the closing sweep.
-        self._failed: set[tuple[str, str]] = set()
+        self._failed = set() if failed is None else failed
 
     def run(self, script: Script, accept: Callable[[Script, Strategy], None]) -> Script:
         cursor: _Cursor | None = None
@@ -118,7 +119,7 @@ class Search:
     def _settle(self, attempt: _Attempt, future: Future[Facts | None]) -> Facts | None:
         facts = future.result()
         if facts is None and len(attempt.labels) == 1:
-            self._failed.add((attempt.cursor.strategy.name, attempt.labels[0]))
+            self._failed.add((attempt.cursor.strategy.id, attempt.labels[0]))
         return facts
 
     def _also_won(self, winner: _Attempt, neighbours: list[_Running]) -> frozenset[str]:
@@ -151,30 +152,31 @@ class Search:
         self, edits: Callable[[Strategy], Edits], cursor: _Cursor | None, failed: frozenset[tuple[str, str]]
     ) -> Iterator[tuple[_Cursor, Sequence[int]]]:
         def untried(strategy: Strategy) -> list[int]:
-            return [i for i, label in enumerate(edits(strategy).labels) if (strategy.name, label) not in failed]
+            return [i for i, label in enumerate(edits(strategy).labels) if (strategy.id, label) not in failed]
 
         if cursor:
             strategy, indices = cursor.strategy, untried(cursor.strategy)
             if merged := [index for index in indices if edits(strategy).labels[index] in cursor.won]:
                 yield _Cursor(strategy, len(merged), 0), merged
             grows = cursor.streak > 1 and not (strategy.bulk and cursor.position)
-            yield from _chunks(strategy, indices, cursor.size * (2 if grows else 1), cursor.position * strategy.bulk)
+            size = 2 * cursor.size if grows else cursor.size
+            yield from _chunks(strategy, indices, size, cursor.position if strategy.bulk else 0)
         for strategy in self._strategies:
             if not (cursor and strategy is cursor.strategy):
                 indices = untried(strategy)
                 yield from _chunks(strategy, indices, len(indices) if strategy.bulk else 1, 0)
         for strategy in self._strategies:
             for index, label in enumerate(edits(strategy).labels):
-                if (strategy.name, label) in failed:
+                if (strategy.id, label) in failed:
                     yield _Cursor(strategy, 1, 0), [index]
 
     def _proposed(self, script: Script, strategy: Strategy) -> Edits:
-        with self._degradations.tolerating(f"the strategy {strategy.name!r}"):
+        with self._degradations.tolerating(f"the strategy {strategy.title!r}"):
             return strategy.propose(script)
         return Edits((), lambda _: {})
 
     def _applied(self, script: Script, strategy: Strategy, edits: Edits, chosen: Sequence[int]) -> Script | None:
-        with self._degradations.tolerating(f"an edit of {strategy.name!r}"):
+        with self._degradations.tolerating(f"an edit of {strategy.title!r}"):
             return candidate(script, edits.combine(chosen), strategy.tidy)
         return None
 

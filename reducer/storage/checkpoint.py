@@ -67,7 +67,7 @@ class Checkpoint:
     seconds: float = 0.0
     pinned: str | None = None  # the operator of a wrong result; None until it has been looked for
     pinned_steps: list[str] = field(default_factory=list)
-    steps: list[str] = field(default_factory=list)  # the short scripts on the way, through which names are traced
+    tags: list[tuple[int, str]] | None = None  # of the operators of `current`
     stage: str = ""  # empty in a folder of the first release
 
     def save(self, folder: OutputFolder) -> None:
@@ -78,6 +78,7 @@ class Checkpoint:
         fields = folder.read_json(_STATE)
         if fields is None:
             return None
+        fields.pop("steps", None)  # scripts on the way, where an earlier release had no tags
         try:
             saved = cls(**fields)
         except TypeError as error:

@@ -23,6 +23,7 @@ from strategies.core.syntax import (
     string,
     walk,
 )
+from strategies.core.tags import Tags, attach
 from strategies.shared import family
 
 # Each node gives way to another, to several (in a list), or to nothing. What replaces it is patched in turn.
@@ -37,8 +38,8 @@ class Script:
     script asks of TVM, or could imitate the failure; `all` leaves those out.
     """
 
-    def __init__(self, text: str, facts: Facts | None = None) -> None:
-        self.text = text
+    def __init__(self, text: str, facts: Facts | None = None, tags: Tags = ()) -> None:
+        self.text, self.tags = text, tags
         self._facts = facts or Facts()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # invalid escapes in the user's strings
@@ -47,6 +48,8 @@ class Script:
         opened = {node: inner for node in nodes if (content := string(node)) and (inner := embedded.opened(content))}
         self.tree: ast.Module = patched(tree, opened) if opened else tree
         self.nodes = list(walk(self.tree)) if opened else nodes
+        if tags:
+            attach(self.tree, tags)
         self._by_kind: dict[type, list[Any]] = {}
 
     @property
@@ -88,7 +91,7 @@ class Script:
     def frozen(self) -> frozenset[ast.AST]:
         """The nodes that no edit at all may touch."""
         frozen: set[ast.AST] = set()
-        for node in self.nodes if self.facts.fragile or self.facts.frozen else ():
+        for node in self.nodes:
             if self.facts.fragile and is_prim_func(node):
                 frozen.update(list(walk(node))[1:])
             elif self.facts.frozen and isinstance(node, ast.stmt) and ast.unparse(node) in self.facts.frozen:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from strategies.core import tags
 from strategies.core.leftovers import without_leftovers
 from strategies.core.script import Patch, Script, patched, source
 from strategies.core.syntax import callee, changed, describe, dotted, find, is_import, statement
@@ -46,11 +47,16 @@ Propose = Callable[[Script], Edits]
 class Strategy:
     """One kind of edit, and how the engine should search it."""
 
-    name: str
+    id: str  # such as `tir.drop_noise`
     axis: Axis
     propose: Propose
     bulk: bool = False  # most edits succeed, so start with all of them and halve; otherwise start with one and grow
     tidy: bool = True  # also remove what the edits leave unused
+    faithful: bool = False  # every operator that remains has the inputs that it had
+
+    @property
+    def title(self) -> str:
+        return self.id.replace(".", ": ").replace("_", " ")
 
 
 def remove(node: ast.AST) -> Edit:
@@ -104,11 +110,12 @@ def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
         return None
     try:
         tree = patched(script.tree, patch)
-        text = source(without_leftovers(tree, script.names) if tidy else tree)
+        tree = without_leftovers(tree, script.names) if tidy else tree
+        text = source(tree)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             compile(text, "candidate", "exec", dont_inherit=True)
-        result = Script(text)
+        result = Script(text, tags=tags.of(tree) if script.tags else ())
     except (SyntaxError, ValueError, RecursionError):
         return None
     unbound = script.names.unbound | _IMPLICIT if script.names.unbound else set()

@@ -88,7 +88,9 @@ class Graph(ABC):
     def feed(self, arguments: Arguments | None) -> None:
         """Note where the script passes this graph its inputs, and what they held."""
         self.arguments = arguments
-        for name, given in zip(self.parameters if arguments else (), self.script.facts.arguments):
+        if not arguments:
+            return
+        for name, given in zip(self.parameters, self.script.facts.arguments):
             if name in self.values:
                 self.values[name] = replace(self.values[name], data=given.data)
 

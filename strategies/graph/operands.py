@@ -49,7 +49,9 @@ def simplify_operators(read: Reader) -> Propose:
     def edits(script: Script) -> Iterator[Edit]:
         graphs = list(read(script))
         nodes = [(graph, node) for graph in graphs for node in graph.nodes if len(node.outputs) == 1]
-        for graph, node in nodes if len(nodes) > 1 else ():  # a lone operator is the trigger
+        if len(nodes) < 2:  # a lone operator is the trigger
+            return
+        for graph, node in nodes:
             value = value_of(node.syntax) or node.syntax
             operand = _alike(graph, node.outputs[0], list(node.inputs))
             if operand and isinstance(value, ast.Call) and not node.mutates:
@@ -63,7 +65,9 @@ def simplify_operators(read: Reader) -> Propose:
 def _branch_bindings(graph: Graph) -> Iterator[tuple[str, ast.stmt]]:
     """The variables that are local to a branch. The graph sees the whole `if` as one node."""
     for node in graph.nodes:
-        for each in find(node.syntax, ast.stmt) if isinstance(node.syntax, ast.If) else ():
+        if not isinstance(node.syntax, ast.If):
+            continue
+        for each in find(node.syntax, ast.stmt):
             if (name := assigned_name(each)) and name not in node.outputs:
                 yield name, each
 
@@ -107,8 +111,10 @@ def fresh_inputs(read: Reader) -> Propose:
                     yield Edit(f"{graph.function.name}: {name}", {**graph.write(plan), binding: None})
         for graph in (each for each in graphs if len(each.callers) == 1):
             caller = next((entries[each] for each in script.ancestors(graph.callers[0]) if each in entries), None)
-            for node in reversed(graph.nodes) if caller else ():
-                if caller and len(node.outputs) == 1 and node.outputs[0] not in graph.outputs:
+            if caller is None:
+                continue
+            for node in reversed(graph.nodes):
+                if len(node.outputs) == 1 and node.outputs[0] not in graph.outputs:
                     yield from _passed_down(caller, graph, node)
 
     return independent(edits)

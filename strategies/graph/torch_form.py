@@ -20,8 +20,10 @@ def graphs(script: Script) -> Iterator[TorchGraph]:
         if callee(call) not in ("export", "from_fx") or not call.args:
             continue
         owner = model_class(script, call.args[0])
-        for function in filter(is_forward, owner.body if owner else []):
-            assert owner and isinstance(function, ast.FunctionDef)
+        if owner is None:
+            continue
+        for function in filter(is_forward, owner.body):
+            assert isinstance(function, ast.FunctionDef)
             graph = TorchGraph(script, function, owner.name, call)
             if graph.arguments and graph.read(function.body[:-1]):
                 yield graph

@@ -79,11 +79,12 @@ def _resizes(graphs: list[Graph]) -> Iterator[Resize]:
     yield from (Resize(range(limit)) for limit in (1, 2, 4))
     yield from (Resize(None, axis=axis) for axis in range(-rank, 0) if rank > 1)
     places = [Resize(None, size=size) for size in sorted({size for _, sizes in inputs for size in sizes}, reverse=True)]
-    for name, sizes in inputs if len(inputs) <= _FEW else ():
-        places += [Resize(None, name, axis, size) for axis, size in enumerate(sizes, -len(sizes))]
-        if len(inputs) > 1 and len(sizes) > 1:
-            yield Resize(range(1), name, last_axis_only=True)
-            yield Resize(None, name, -len(sizes))
+    if len(inputs) <= _FEW:
+        for name, sizes in inputs:
+            places += [Resize(None, name, axis, size) for axis, size in enumerate(sizes, -len(sizes))]
+            if len(inputs) > 1 and len(sizes) > 1:
+                yield Resize(range(1), name, last_axis_only=True)
+                yield Resize(None, name, -len(sizes))
     for place in places:
         old = place.size or 0
         yield from (replace(place, keep=range(new)) for new in dict.fromkeys((1, 2, (old + 1) // 2)) if new < old)
@@ -110,8 +111,9 @@ def simplify_types(read: Reader) -> Propose:
         graphs = list(read(script))
         values = [graph.value(name) for graph in graphs for name in graph.parameters]
         symbols = tuple(dict.fromkeys(size for value in values for size in value.shape or () if isinstance(size, str)))
-        for chosen in dict.fromkeys([symbols, *((symbol,) for symbol in symbols)] if symbols else []):
-            yield Edit(f"dynamic dimension {', '.join(chosen)}", _retyped(graphs, _static, chosen))
+        if symbols:
+            for chosen in dict.fromkeys([symbols, *((symbol,) for symbol in symbols)]):
+                yield Edit(f"dynamic dimension {', '.join(chosen)}", _retyped(graphs, _static, chosen))
         for dtype in dict.fromkeys(value.dtype for value in values if value.dtype not in ("", "float32")):
             yield Edit(f"{dtype} -> float32", _retyped(graphs, _float, dtype))
 

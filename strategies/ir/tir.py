@@ -76,7 +76,9 @@ def halve_bodies(script: Script) -> Iterator[Edit]:
     """An unrolled loop repeats one statement hundreds of times, and any one of them will do."""
     for holder in within(script, ast.stmt):
         body = [each for each in getattr(holder, "body", []) if not declares(each)]
-        for half in (body[len(body) // 2 :], body[: len(body) // 2]) if len(body) > _LONG_BODY else ():
+        if len(body) <= _LONG_BODY:
+            continue
+        for half in (body[len(body) // 2 :], body[: len(body) // 2]):
             yield Edit(f"{len(half)} from {describe(half[0])}", dict.fromkeys(half))
 
 

@@ -64,7 +64,9 @@ def drop_options(script: Script) -> Iterator[tuple[str, ast.AST]]:
 
 
 def _keys(config: ast.expr, prefix: str) -> Iterator[tuple[str, ast.AST]]:
-    for key, value in zip(config.keys, config.values) if isinstance(config, ast.Dict) else ():
+    if not isinstance(config, ast.Dict):
+        return
+    for key, value in zip(config.keys, config.values):
         name = f"{prefix}{string(key) or describe(key or value)}"
         if isinstance(value, ast.Dict) and value.keys:
             yield from _keys(value, f"{name}.")

@@ -79,7 +79,9 @@ def _chains(script: Script) -> Iterator[list[ast.Call]]:
 def _pipelines(made: Sequence[ast.expr]) -> Iterator[ast.expr]:
     """The named pipelines that run all of these passes, in this order."""
     home = dotted(made[0]).partition(".transform.")[0] if len(made) >= _WORTH_A_PIPELINE else ""
-    for name, passes in _PIPELINES.items() if home.endswith("relax") else ():
+    if not home.endswith("relax"):
+        return
+    for name, passes in _PIPELINES.items():
         remaining = iter(passes.split())
         if all(callee(each) in remaining for each in made):
             yield expression(f"{home}.get_pipeline({name!r})")

@@ -68,7 +68,9 @@ def shrink_everywhere(script: Script) -> Iterator[Edit]:
         if len(above) > 1:
             yield Edit(f"no number above {limit}", dict.fromkeys(above, ast.Constant(limit)))
     for number in sorted(groups, reverse=True):
-        for new in _smaller(number) if len(groups[number]) > 1 else ():
+        if len(groups[number]) < 2:
+            continue
+        for new in _smaller(number):
             yield Edit(f"every {number} -> {new}", dict.fromkeys(groups[number], ast.Constant(new)))
 
 

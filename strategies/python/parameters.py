@@ -51,7 +51,9 @@ def _arguments(script: Script, test: ast.FunctionDef) -> dict[str, ast.expr] | N
 @independent
 def call_directly(script: Script) -> Iterator[Edit]:
     runs = [call for call in script.all(ast.Call) if ending(call) in _RUNNERS]
-    for test in script.tree.body if len(runs) == 1 else ():
+    if len(runs) != 1:
+        return
+    for test in script.tree.body:
         if not isinstance(test, ast.FunctionDef) or not test.name.startswith("test"):
             continue
         if (values := _arguments(script, test)) is not None:

@@ -39,7 +39,6 @@ class Jit:
     decorators: tuple[str, ...]  # dotted paths; the first makes a kernel of a function, the others wrap it
     compile: str  # dotted path of the function that takes a PrimFunc
     lower: str  # the same, for the one that needs neither a device nor its compiler
-    get_function: str  # the method of a decorated function that returns its PrimFunc
     targets: tuple[str, ...]  # as source: what to try in place of a target that was detected from the device
 
 
@@ -47,7 +46,6 @@ class Jit:
 class IssueTemplate:
     """The title prefix and the section headings of a bug report. A heading is empty where there is no such section."""
 
-    tracker: str
     title_prefix: str
     expected: str
     actual: str
@@ -82,7 +80,6 @@ class Member:
 _PASS_CONTEXT = OptionHolder("PassContext", "config")
 _LOOPS = ("serial", "parallel", "vectorized", "unroll", "thread_binding")
 _APACHE_ISSUE = IssueTemplate(
-    tracker="https://github.com/apache/tvm/issues",
     title_prefix="[Bug] ",
     expected="Expected behavior",
     actual="Actual behavior",
@@ -178,7 +175,6 @@ TILELANG = Member(
         launches=("Kernel",),
     ),
     issue=IssueTemplate(
-        tracker="https://github.com/tile-ai/tilelang/issues",
         title_prefix="[BUG] ",
         expected="Expected behavior",
         actual="Problem description",
@@ -192,7 +188,6 @@ TILELANG = Member(
         decorators=("tilelang.jit", "tilelang.autotune"),
         compile="tilelang.compile",
         lower="tilelang.lower",
-        get_function="get_tir",
         targets=("'cuda'", *(f"{{'kind': 'cuda', 'arch': 'sm_{arch}'}}" for arch in ("80", "90a", "100a"))),
     ),
     aliases=("tl",),

@@ -87,7 +87,6 @@ class Run(Step):
     wrapper: str = ""  # makes a TVM tensor
     device: str = ""  # of its arguments, unless that is the CPU
     arguments: tuple[Value, ...] = ()
-    is_tuple: bool = False  # of what it returned
 
 
 @dataclass(frozen=True)

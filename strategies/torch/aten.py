@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent, replace
 from strategies.core.syntax import argument, assignment, changed, describe, dotted, elements, expression
+from strategies.core.tags import respelt
 
 _ATEN = re.compile(r"torch\.ops\.aten\.(\w+)\.\w+")
 _UPSAMPLE = re.compile(r"_?upsample_(\w+?)\dd(_aa)?")
@@ -55,8 +56,12 @@ def _as_interpolate(name: str, call: ast.Call) -> Iterator[str]:
         return
     image, size, *corners, scale = map(ast.unparse, call.args)
     options = [f"scale_factor={scale}" if size == "None" else f"size={size}"]
-    options += [f"mode={match[1].replace('_', '-')!r}"] * (match[1] != "nearest")
-    options += ["align_corners=True"] * (corners == ["True"]) + ["antialias=True"] * bool(match[2])
+    if match[1] != "nearest":
+        options.append(f"mode={match[1].replace('_', '-')!r}")
+    if corners == ["True"]:
+        options.append("align_corners=True")
+    if match[2]:
+        options.append("antialias=True")
     yield f"{_FUNCTIONAL}.interpolate({image}, {', '.join(options)})"
 
 
@@ -87,5 +92,5 @@ def respell(script: Script) -> Iterator[Edit]:
         if name == "index_put_" and isinstance(site, ast.Assign) and len(call.args) == 3 and not call.keywords:
             target = expression(f"{ast.unparse(call.args[0])}[{_index(call.args[1])}]")
             uses = dict.fromkeys(script.names.uses_of(site.targets[0]), call.args[0])
-            yield Edit(describe(call), {site: assignment(target, call.args[2]), **uses})
-        yield from (replace(call, spelling) for spelling in _spellings(name, call))
+            yield Edit(describe(call), {site: assignment(respelt(call, target), call.args[2]), **uses})
+        yield from (replace(call, respelt(call, spelling)) for spelling in _spellings(name, call))

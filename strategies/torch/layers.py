@@ -19,6 +19,7 @@ from strategies.core.syntax import (
     keyword,
     value_of,
 )
+from strategies.core.tags import respelt
 from strategies.graph import torch_form
 
 # Layers that take the arguments of the function of the same name, after its input.
@@ -40,7 +41,8 @@ def use_layer(script: Script) -> Iterator[Edit]:
         call = value_of(graph.returned)
         if len(graph.function.body) > 1 or len(graph.parameters) != 1 or not isinstance(call, ast.Call):
             continue
-        owner, rest = script.parent(graph.function), call.args[dotted(call).startswith("torch.") :]
+        owner = script.parent(graph.function)
+        rest = call.args[1:] if dotted(call).startswith("torch.") else call.args
         (parameter,), inputs = graph.parameters, {}
         name, shape = callee(call).replace("_", ""), graph.value(parameter).shape or ()
         if dotted(call).startswith("self."):
@@ -56,6 +58,7 @@ def use_layer(script: Script) -> Iterator[Edit]:
             inputs = graph.write(replace(graph.unchanged(), inputs={parameter: wider})) if wider.shape != shape else {}
         else:
             continue
+        made = [respelt(call, each) for each in made]
         instances = [script.parent(use) for use in script.names.uses_of(owner)]
         if made:
             yield Edit(name, {**inputs, owner: None, **dict.fromkeys(instances, made[0])})

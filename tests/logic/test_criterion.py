@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 
 from reducer import machine
-from reducer.judging import outcome, verdicts
+from reducer.judging import cache, outcome
 from reducer.judging.criterion import Criterion, agrees
 from reducer.judging.outcome import Outcome
+from reducer.judging.verdict import Answer
 from reducer.probe import protocol
 from reducer.probe.protocol import WIRE
 from reducer.running.runner import Run, Setting
@@ -62,8 +63,36 @@ def test_a_criterion_cannot_change_and_verdicts_do_not_cross_to_another():
     with pytest.raises(dataclasses.FrozenInstanceError):
         first.pinned = "exp"
     others = [replace(first, pinned="exp"), replace(first, must_be_valid=True), replace(first, setting=Setting((), ()))]
-    assert len({verdicts.key(each, "text") for each in (first, *others)}) == 4
-    assert verdicts.key(first, "text") == verdicts.key(criterion(BUILD, ERROR), "text")
+    assert len({cache.key_of(each, "text") for each in (first, *others)}) == 4
+    assert cache.key_of(first, "text") == cache.key_of(criterion(BUILD, ERROR), "text")
+
+
+def test_the_cache_key_follows_the_message_the_frames_and_the_build():
+    others = [
+        criterion(BUILD, replace(ERROR, message="The rank is not valid here")),
+        criterion(BUILD, replace(ERROR, frames=(("/lib/tvm/b.py", 1, "g"),))),
+        criterion(BUILD, ERROR, build="rebuilt"),
+    ]
+    assert len({each.key for each in (criterion(BUILD, ERROR), *others)}) == 4
+    assert criterion(BUILD, replace(ERROR, message=f"{ERROR.message} (3, 4)")).key == criterion(BUILD, ERROR).key
+
+
+@pytest.mark.parametrize(
+    ("ran", "answer"),
+    [
+        (run(BUILD, protocol.Mismatched(WRONG)), Answer.SAME),
+        (run(BUILD, ERROR), Answer.OTHER),
+        (run(BUILD, code=0), Answer.PASSES),
+        (run(BUILD, protocol.Invalid("no")), Answer.INVALID),
+        (run(BUILD, protocol.Unchecked("output 0", "no reference"), code=0), Answer.UNCHECKED),
+        (run(BUILD, protocol.InHook(True), code=-11), Answer.UNCHECKED),
+    ],
+)
+def test_what_was_not_checked_has_not_passed(ran, answer):
+    verdict = criterion(BUILD, protocol.Mismatched(WRONG), must_be_valid=True).verdict(ran)
+    assert verdict.answer is answer
+    with pytest.raises(TypeError):
+        bool(verdict)
 
 
 def test_a_hazard_that_the_input_lacked_is_rejected():
@@ -116,7 +145,7 @@ def test_a_plain_run_agrees_although_tvm_hides_the_message():
 
 def test_one_timeout_is_not_for_good():
     saved = []
-    known = verdicts.Verdicts(on_reject=saved.append)
+    known = cache.Cache(on_reject=saved.append)
     known.doubts["slow"] += 1
     assert not known.is_rejected("slow")
     known.doubts["slow"] += 1

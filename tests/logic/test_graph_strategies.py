@@ -48,7 +48,7 @@ ONE = [("a", "exp", "x")]
 GRAPH_EXAMPLES = [
     ("cut", (X, CHAIN, "c"), (X, CHAIN[:2], "b")),
     ("cut", (X, CHAIN, "c"), ({"a": given()}, CHAIN[1:], "c")),
-    ("cut, feeding zeros", (X, CHAIN, "c"), ({"a": given("zeros")}, CHAIN[1:], "c")),
+    ("cut feeding zeros", (X, CHAIN, "c"), ({"a": given("zeros")}, CHAIN[1:], "c")),
     ("bypass", (X, CHAIN, "c"), (X, [CHAIN[0], ("c", "sin", "a")], "c")),
     ("drop outputs", (X, CHAIN, "ac"), (X, ONE, "a")),
     ("drop inputs", ({**X, "w": given()}, ONE, "a"), (X, ONE, "a")),

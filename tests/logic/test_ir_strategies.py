@@ -82,7 +82,7 @@ EXAMPLES = [
     ),
     ("tir: remove loops", tir("for i in range(1, 4):\n    A[i] = 0"), tir("A[1] = 0")),
     (
-        "respell as TE",
+        "respell as te",
         staged(("B", "1"), ("A", "B[v] * 2")),
         "from tvm import te\nB = te.compute((4,), lambda i: 1.0, 'B')\n"
         "A = te.compute((4,), lambda i: B[i] * 2, 'A')\nmain = te.create_prim_func([A])",
@@ -134,7 +134,7 @@ EXAMPLES = [
         relax("if x:\n    b = R.exp(x)\n    c = R.sin(b)\nelse:\n    c = x; return c"),
         relax("if x:\n    c = R.sin(b)\nelse:\n    c = x; return c", "x, b: R.Tensor((2,), 'int8')"),
     ),
-    ("call the PrimFunc directly", THROUGH_RELAX, DIRECTLY),
+    ("call the primfunc directly", THROUGH_RELAX, DIRECTLY),
     ("drop annotations", relax("a: R.Tensor((2,)) = R.exp(x); return a"), relax("a = R.exp(x); return a")),
     (
         "unwrap dataflow blocks",
@@ -149,7 +149,7 @@ EXAMPLES = [
     ),
     ("drop functions", module(HELPER, relax("return x")), module(relax("return x"))),
     ("keep one function", module(HELPER, CALLER), module(relax("return R.exp(v)", "v", "helper"))),
-    ("inline IR functions", module(HELPER, CALLER), module(relax("a = R.exp(x); return a"))),
+    ("inline ir functions", module(HELPER, CALLER), module(relax("a = R.exp(x); return a"))),
     ("drop attributes", relax("R.func_attr({'num_input': 1}); return x"), relax("return x")),
     ("unwrap the module", module(tir("A[0] = 1")), tir("A[0] = 1") + "build(main)"),
     (
@@ -217,7 +217,7 @@ def test_no_edit_makes_an_extent_or_a_divisor_zero():
 
 
 def test_a_compared_result_keeps_its_relax_function():
-    assert not offered("call the PrimFunc directly", THROUGH_RELAX, Facts(executes=True, compares=True))
+    assert not offered("call the primfunc directly", THROUGH_RELAX, Facts(executes=True, compares=True))
 
 
 def test_a_dropped_parameter_leaves_a_direct_call_too():

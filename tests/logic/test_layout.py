@@ -9,7 +9,9 @@ from support.commands import ROOT
 
 # Each may import only those before it.
 LAYERS = """errors machine formatting progress degradation options probe area secrets search inputs running judging
-    result storage findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
+    experiments result storage findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
+PROBE_LAYERS = """boot wire shared protocol versions arrays chains state events patching confinement models references
+    audits hooks process __init__""".split()  # noqa: SIM905
 MODEL_LIBRARIES = {"tvm", "tvm_ffi", "torch", "onnx", "onnxruntime", "numpy"}
 
 
@@ -33,6 +35,15 @@ def test_each_part_of_the_reducer_imports_only_lower_ones():
     for path in files("reducer"):
         used = {name.split(".")[1] for name in imports(path) if name.startswith("reducer.")}
         assert used <= set(LAYERS[: LAYERS.index(layer(path)) + 1]), path
+
+
+def test_each_part_of_the_probe_imports_only_lower_ones():
+    for path in files("reducer/probe"):
+        parts = path.relative_to(ROOT / "reducer" / "probe").with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                used = {node.module.split(".")[0]} if node.module else {alias.name for alias in node.names}
+                assert used <= set(PROBE_LAYERS[: PROBE_LAYERS.index(parts[0])]), path
 
 
 def test_the_search_knows_nothing_of_processes():

@@ -2,9 +2,8 @@
 
 import pytest
 
-from reducer.findings.origin import flattened_nodes
 from reducer.findings.trigger import rule
-from strategies import remedies
+from strategies.changes import remedies
 
 
 @pytest.mark.parametrize(
@@ -77,6 +76,12 @@ from strategies import remedies
             'import tvm\nif a:\n  with tvm.transform.PassContext(disabled_pass=["P"]):\n      tvm.compile(m)\n',
         ),
         (
+            remedies.with_pass_disabled,
+            ["P", "tvm"],
+            "PassContext(**given)",
+            'PassContext(**{**given, "disabled_pass": [*(given.get("disabled_pass") or []), "P"]})',
+        ),
+        (
             remedies.with_importer_flag,
             [],
             "from_exported_program(p)",
@@ -104,17 +109,6 @@ def test_a_rule_says_no_more_than_the_rows_do(outcomes, sentence):
     assert rule("width", outcomes) == f"It fails for {sentence}"
 
 
-def test_an_operator_is_traced_through_respelling_cutting_and_renaming():
-    def model(*lines):
-        body = "".join(f"        {line}\n" for line in lines)
-        return f"class Model(torch.nn.Module):\n    def forward(self, x):\n{body}torch.export.export(Model(), (ones,))"
-
-    aten = "torch.ops.aten.add.Tensor"
-    steps = [
-        model(f"add_1 = {aten}(x, x)", f"add_2 = {aten}(add_1, x)", f"add_3 = {aten}(add_2, x)", "return add_3"),
-        model(f"add_1 = {aten}(x, x)", f"add_2 = {aten}(add_1, x)", "return add_2"),
-        model("add_1 = torch.add(x, x)", "add_2 = torch.add(add_1, x)", "return add_2"),
-        model("add_2 = torch.add(x, x)", "return add_2"),
-        model("return x + x"),
-    ]
-    assert [node.outputs for node in flattened_nodes(steps, 1)] == [("add_2",)]
+def test_no_remedy_hides_a_pass_context_behind_a_new_one():
+    text = "with PassContext(config=given):\n    tvm.compile(m)\n"
+    assert [each.text.count("PassContext") for each in remedies.with_pass_disabled(text, "P", "tvm")] == [1]

@@ -2,20 +2,26 @@
 
 import ast
 import html.parser
+import re
 from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
+from support.sightings import error, row
 
 from reducer.cli import summaries
 from reducer.degradation import Degradations
+from reducer.experiments.experiment import Evidence
 from reducer.formatting import formatted
-from reducer.judging.signature import Signature
+from reducer.judging.identity import Identity
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Answer
 from reducer.report import issue, page, privacy, regression, wording
-from reducer.result import Cause, Control, Result, Trigger, Variation, Workaround
+from reducer.result import Cause, Passing, Result, Trigger
 from reducer.secrets import Secrets
 from strategies.core.script import Script
 from strategies.core.size import measure
+from strategies.graph.forms import tagged
 
 NASTY = "a ``` b | c <script>alert(1)</script> [bold red]d[/] `e`"
 SCRIPT = f'text = """\n```\n{NASTY}\n````\n"""\ncrash(text)\n'
@@ -24,9 +30,10 @@ SCRIPT = f'text = """\n```\n{NASTY}\n````\n"""\ncrash(text)\n'
 @pytest.fixture
 def result():
     sizes = measure(Script(SCRIPT))
-    signature = Signature("exception", "InternalError", "Fuse", message=f"{NASTY}\n```\n\x1b[2J")
+    signature = error(f"{NASTY}\n```\n\x1b[2J")
     made = Result("reduced", "crash.py", signature, SCRIPT, sizes, sizes, 1, 1.0, 1.0, True, [])
-    return replace(made, controls=[Control("option", NASTY, "fails differently", NASTY)], irrelevant=[NASTY])
+    controls = [row("option", NASTY, Answer.OTHER, NASTY)]
+    return replace(made, controls=controls, irrelevant=[row("option", NASTY, Answer.SAME)])
 
 
 def test_the_issue_follows_the_template(result):
@@ -49,7 +56,7 @@ def test_html(result):
     tags, texts = [], []
     parser = html.parser.HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
-    parser.feed(page.text(result, page.drawings(result, [SCRIPT], Degradations())))
+    parser.feed(page.text(result, page.drawings(result, [SCRIPT], (), Degradations())))
     assert tags.count("script") == 1  # the page's own
     assert SCRIPT in texts
     assert NASTY in texts
@@ -64,7 +71,7 @@ def test_terminal(result, tmp_path, capsys):
 
 @pytest.mark.parametrize("script", [SCRIPT, SCRIPT + "'''\\n'''\n"])
 def test_the_test_of_a_crash_runs_the_script_in_a_process_of_its_own(result, script):
-    tree = ast.parse(regression.text(replace(result, repro=script, signature=Signature("signal", "SIGSEGV"))))
+    tree = ast.parse(regression.text(replace(result, repro=script, signature=Sighting(Identity("signal", "SIGSEGV")))))
     (held,) = [each.value.value for each in tree.body if isinstance(each, ast.Assign)]
     assert held.lstrip("\n") == script
 
@@ -73,7 +80,7 @@ def test_home_folders_and_user_names_are_scrubbed(result, monkeypatch):
     monkeypatch.setenv("HOME", "/data/qwerty7")
     monkeypatch.setenv("LOGNAME", "qwerty7")
     message = "qwerty7 cannot open /data/qwerty7/a or /home/asdf9/b"
-    signature = replace(result.signature, message=message)
+    signature = error(message)
     text = issue.text(
         privacy.for_sharing(replace(result, signature=signature, repro="open('/data/qwerty7/a')\n"), Secrets())
     )
@@ -89,7 +96,9 @@ def test_a_graph_of_200_nodes_is_drawn_whole_with_its_survivor(result):
 
     before, after = chain(range(200)), chain([120])
     result = replace(result, repro=after)
-    text = page.text(result, page.drawings(result, [before, after], Degradations()))
+    text = page.text(
+        result, page.drawings(result, [before, after], {tag for _, tag in tagged(Script(after)).tags}, Degradations())
+    )
     assert (text.count('<g class="operator"'), text.count('<g class="survivor"')) == (199, 2)
 
 
@@ -101,15 +110,15 @@ def test_the_test_of_an_exception_is_the_script_as_a_function(result):
 
 
 def test_findings_stay_text(result):
-    plain = NASTY.replace("`", "")
+    plain, rows = NASTY.replace("`", ""), (row("dtype", NASTY, Answer.PASSES),)
     made = replace(
         result,
-        cause=Cause("tvm", evidence=(f"It fails in `{plain}`.",), before=NASTY),
-        trigger=Trigger((Variation("dtype", NASTY, "passes"),), (f"It fails for {plain}.",)),
-        workaround=Workaround(f"Leave `{plain}` out.", "", NASTY),
+        cause=Cause("tvm", evidence=(Evidence(f"It fails in `{plain}`.", rows),), before=NASTY),
+        trigger=Trigger(rows, (Evidence(f"It fails for {plain}.", rows),)),
+        workaround=Passing(f"Leave `{plain}` out.", "", NASTY),
     )
     assert "<script>" not in MarkdownIt().enable("table").render(issue.text(made))
-    assert page.text(made, page.drawings(made, [SCRIPT], Degradations())).count("<script>") == 1
+    assert page.text(made, page.drawings(made, [SCRIPT], (), Degradations())).count("<script>") == 1
 
 
 def test_the_title_keeps_identifiers_and_drops_addresses(result):
@@ -130,3 +139,21 @@ def test_a_huge_literal_is_neither_spread_out_nor_printed_whole(result, tmp_path
     assert report.endswith("* needs-triage\n")
     summaries.print_result(replace(result, repro=script), tmp_path)
     assert len(capsys.readouterr().out) < 10_000
+
+
+@pytest.mark.parametrize("cause", [None, Cause("tvm")])
+def test_with_no_experiments_nothing_is_claimed(result, cause, tmp_path, capsys):
+    made = replace(result, signature=error("It broke", running_pass=""), controls=[], irrelevant=[], cause=cause)
+    made = replace(made, repro="crash()\n")
+    summaries.print_result(made, tmp_path)
+    printed = capsys.readouterr().out.partition("crash()")[2].replace(str(tmp_path), "")
+    shown = page.text(made, page.drawings(made, [made.repro], (), Degradations())).partition("<body")[2]
+    for text in (issue.text(made), shown, printed):
+        assert not re.findall(r"(?i)\bpass(?:es)?\b|option|verifier|well-formed|ill-formed|workaround|cures", text)
+
+
+def test_a_sentence_needs_a_row_and_a_workaround_one_that_passes():
+    with pytest.raises(ValueError, match="No run supports"):
+        Evidence("No pass accounts for it.", ())
+    with pytest.raises(ValueError, match="not seen to pass"):
+        Passing.of(row("option", "key", Answer.UNCHECKED), "")

@@ -4,17 +4,24 @@ import json
 from dataclasses import replace
 
 import pytest
+from support.sightings import error
 
-from reducer.findings.other_builds import verdict
+from reducer.findings.other_builds import answer
 from reducer.judging import frames, inference
-from reducer.judging.signature import Signature
+from reducer.judging.identity import Identity
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Answer
 from strategies.shared.record import Comparison
 
-SEGFAULT = Signature("signal", "SIGSEGV", "VMShapeLower", ("libtvm.so+0x1", "libtvm.so+0x2", "libtvm.so+0x3"))
+FRAMES = ("libtvm.so+0x1", "libtvm.so+0x2", "libtvm.so+0x3")
 
 
-def error(message, variables=""):
-    return Signature("exception", "InternalError", "Fuse", message=message, variables=frozenset(variables.split()))
+def crash(**changes):
+    return Sighting(replace(Identity("signal", "SIGSEGV", "VMShapeLower", native=FRAMES), **changes))
+
+
+def matches(first, second):
+    return first.identity.matches(second.identity)
 
 
 @pytest.mark.parametrize(
@@ -28,8 +35,8 @@ def error(message, variables=""):
     ],
 )
 def test_numbers_shapes_addresses_and_names_are_masked(first, second):
-    assert first.matches(second)
-    assert second.matches(first)
+    assert matches(first, second)
+    assert matches(second, first)
 
 
 @pytest.mark.parametrize(
@@ -38,31 +45,31 @@ def test_numbers_shapes_addresses_and_names_are_masked(first, second):
         (error("Variable is not bound"), error("Variable is bound")),
         (error("Unsupported operator 'erf'"), error("Unsupported operator 'tan'")),
         (error("Cannot store bfloat16"), error("Cannot store float64")),
-        (error("Failed"), replace(error("Failed"), running_pass="Other")),
-        (error("Failed"), replace(error("Failed"), name="ValueError")),
-        (error("Failed"), replace(error("Failed"), stage="run")),
-        (SEGFAULT, replace(SEGFAULT, name="SIGABRT")),
-        (SEGFAULT, replace(SEGFAULT, native=("libtvm.so+0x9", *SEGFAULT.native[1:]))),
-        (SEGFAULT, replace(SEGFAULT, native=(*SEGFAULT.native[:2], "libtvm.so+0x9"))),
+        (error("Failed"), error("Failed", running_pass="Other")),
+        (error("Failed"), error("Failed", name="ValueError")),
+        (error("Failed"), error("Failed", stage="run")),
+        (crash(), crash(name="SIGABRT")),
+        (crash(), crash(native=("libtvm.so+0x9", *FRAMES[1:]))),
+        (crash(), crash(native=(*FRAMES[:2], "libtvm.so+0x9"))),
     ],
 )
 def test_other_failures_do_not_match(first, second):
-    assert not first.matches(second)
+    assert not matches(first, second)
 
 
 def test_a_batch_groups_across_dtypes_but_not_across_crash_sites():
-    assert error("Cannot store bfloat16").matches(error("Cannot store float64"), loosely=True)
-    assert not SEGFAULT.matches(replace(SEGFAULT, native=("libtvm.so+0x9", *SEGFAULT.native[1:])), loosely=True)
+    assert error("Cannot store bfloat16").is_grouped_with(error("Cannot store float64"))
+    assert not crash().is_grouped_with(crash(native=("libtvm.so+0x9", *FRAMES[1:])))
 
 
 def test_a_stack_overflow_is_known_by_its_repeating_frames():
     def overflow(top):
         lines = [*top, *["a", "b", "c"] * 600]
         logs = {"native": "".join(f"/lib/libtvm.so(+0x{each})[0x1]\n" for each in lines), "fault": ""}
-        return inference.from_signal(11, logs, "", "/scratch", stage="")
+        return inference.from_signal(11, logs, "", "/scratch", inference.Position())
 
-    assert overflow(["1", "2"]).matches(overflow(["3", "4", "5"]))
-    assert overflow([]).native == ("libtvm.so+0xa", "libtvm.so+0xb", "libtvm.so+0xc")
+    assert matches(overflow(["1", "2"]), overflow(["3", "4", "5"]))
+    assert overflow([]).identity.native == ("libtvm.so+0xa", "libtvm.so+0xb", "libtvm.so+0xc")
 
 
 def test_the_crash_site_lies_past_the_c_runtime_and_before_the_interpreter():
@@ -74,38 +81,45 @@ def test_the_crash_site_lies_past_the_c_runtime_and_before_the_interpreter():
     ("pattern", "found"), [("VMShapeLower", True), ("VM.*Lower", True), ("Fuse", False), ("(", False)]
 )
 def test_a_pattern_is_text_or_a_regular_expression(pattern, found):
-    assert SEGFAULT.contains(pattern) is found
+    assert crash().contains(pattern) is found
 
 
-def test_it_survives_being_stored():
-    signature = replace(error("x", "a b"), comparison=Comparison("numpy.allclose", "rtol=1", "values", run=3))
-    assert Signature.from_json(json.loads(json.dumps(signature.to_json()))) == signature
+@pytest.mark.parametrize(
+    "signature",
+    [
+        error("a is x", "a b", ["Mish"]),
+        crash(),
+        Sighting.of_comparison(Comparison("numpy.allclose", "rtol=1", "values", 3)),
+    ],
+)
+def test_it_survives_being_stored(signature):
+    assert Sighting.from_json(json.loads(json.dumps(signature.to_json()))) == signature
 
 
 def test_other_builds_are_compared_by_names_alone():
-    assert verdict(SEGFAULT, replace(SEGFAULT, native=("libtvm.so+0x77",))) == "same failure"
-    assert verdict(SEGFAULT, replace(SEGFAULT, running_pass="Other")) == "other failure"
-    assert verdict(SEGFAULT, Signature("exception", "AttributeError", source="script")) == "cannot run there"
+    assert answer(crash(), crash(native=("libtvm.so+0x77",))) is Answer.SAME
+    assert answer(crash(), crash(running_pass="Other")) is Answer.OTHER
+    assert answer(crash(), error("", name="AttributeError", source="script")) is Answer.UNCHECKED
 
 
 def naming(message, *operators):
-    return replace(error(message), vocabulary=frozenset(operators))
+    return error(message, operators=operators)
 
 
 @pytest.mark.parametrize(("first", "second"), [("log2", "atan2"), ("If", "Or")])
 def test_the_operator_that_a_message_names_belongs_to_the_signature(first, second):
     one, other = (naming(f"Unsupported function types ['{name}.default']", name) for name in (first, second))
-    assert one.matches(one)
-    assert not one.matches(other)
+    assert matches(one, one)
+    assert not matches(one, other)
 
 
 def test_an_operator_far_down_in_a_message_counts():
     text = "Cannot emit this operator directly.\nLower it first.\n\nOffending call:\nR.nn.{}(x)"
-    assert not error(text.format("conv2d")).matches(error(text.format("max_pool2d")))
+    assert not matches(error(text.format("conv2d")), error(text.format("max_pool2d")))
 
 
 def test_a_list_of_operators_may_shrink_but_not_grow():
     both, one = naming("Not supported: Celu, Mish", "Celu", "Mish"), naming("Not supported: Mish", "Mish")
-    assert both.matches(one)
-    assert not one.matches(both)
-    assert not both.matches(one, loosely=True)
+    assert matches(both, one)
+    assert not matches(one, both)
+    assert not both.is_grouped_with(one)

@@ -101,7 +101,7 @@ EXAMPLES = [
     ("drop disabled passes", "PassContext(opt_level=1, required_pass=['A'])", "PassContext(opt_level=1)"),
     ("drop passes", "run(transform.A()(transform.B()(m)))", "run(transform.A()(m))"),
     ("drop passes", "Sequential([transform.A(), transform.B()])", "Sequential([transform.B()])"),
-    ("unwrap Sequential", "Sequential([transform.A()])(m)", "transform.A()(m)"),
+    ("unwrap sequential", "Sequential([transform.A()])(m)", "transform.A()(m)"),
     ("drop schedule primitives", "s = Schedule(m)\ns.unroll(a)\ns.fuse(b)", "s = Schedule(m)\ns.fuse(b)"),
 ]
 

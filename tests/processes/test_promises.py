@@ -60,12 +60,14 @@ def test_the_released_keys_remain(place):
         assert set(keys.split()) <= found.keys()
 
 
-@pytest.fixture
-def released(place):
-    """Folders that the first release was interrupted in. Only their paths have been replaced."""
+@pytest.fixture(params=["6c84b3a", "f236e8c"])
+def released(place, request):
+    """Folders that the release of that commit was interrupted in. Only their paths have been replaced."""
 
     def unpack(name):
-        shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / name, place.folder, dirs_exist_ok=True)
+        shutil.copytree(
+            ROOT / "tests" / "fixtures" / "format-1" / request.param / name, place.folder, dirs_exist_ok=True
+        )
         for path in place.out.rglob(".resume/*.json"):
             path.write_text(path.read_text().replace('"PYTHON"', json.dumps(str(place.python))))
         return place

@@ -9,7 +9,7 @@ from strategies.core.strategy import candidate
 from strategies.registry import STRATEGIES
 from strategies.shared.values import Value
 
-BY_NAME = {strategy.name: strategy for strategy in STRATEGIES}
+BY_NAME = {strategy.title: strategy for strategy in STRATEGIES}
 
 
 def normal(text):
@@ -22,7 +22,7 @@ def tensors(function, shape=(4, 8), dtype="float32", names="x w a b c d", **fact
 
 def offered(name, text, facts=None):
     """The result of each single edit."""
-    strategy, script = BY_NAME[name], Script(normal(text), facts)
+    strategy, script = BY_NAME[name.replace(",", "").lower()], Script(normal(text), facts)
     edits = strategy.propose(script)
     results = (candidate(script, edits.combine([index]), strategy.tidy) for index in range(len(edits.labels)))
     return [result.text for result in results if result]

@@ -102,19 +102,20 @@ class TestAWrongResult:
 def test_an_overflow_does_not_become_a_division_by_zero(tmp_path):
     division = RELAX.format('R.Tensor((1,), "int32")', "R.divide(x, y)")
     with judge_of(division + RUN.format((-(2**31), -1)), tmp_path) as judge:
-        assert judge.describe(division + RUN.format((1, 0))) == ("fails differently", "it has a zero divisor")
+        assert judge.verdict(division + RUN.format((1, 0))).words == "fails differently: it has a zero divisor"
 
 
 def test_an_operator_that_is_not_legalized_keeps_its_shape(tmp_path):
     call = 'R.nn.conv2d_transpose(x, y, data_layout="NHWC")'
     with judge_of(RELAX.format('R.Tensor((1, 1, 1, 1), "float32")', call), tmp_path) as judge:
-        assert judge.describe(RELAX.format("R.Tensor()", call))[1] == "it has an unknown shape or dtype"
+        assert judge.verdict(RELAX.format("R.Tensor()", call)).reason == "it has an unknown shape or dtype"
 
 
 def test_a_dynamic_dimension_does_not_become_one_that_torch_fixes(tmp_path):
     with judge_of(DYNAMIC.format("x + y[: x.size(0)]"), tmp_path) as judge:
         assert (
-            judge.describe(DYNAMIC.format("x + y[:2]"))[1] == "it has a dynamic dimension that can have only one size"
+            judge.verdict(DYNAMIC.format("x + y[:2]")).reason
+            == "it has a dynamic dimension that can have only one size"
         )
 
 

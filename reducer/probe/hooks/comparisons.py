@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from .. import events
+from .. import events, state
+from ..audits import outputs
 from ..models.literals import as_array, leaves
 from ..patching import Call, hook, when_imported
-from ..properties import executions, outputs
 from ..shared import record
 from . import exceptions
 
@@ -30,7 +30,7 @@ def install() -> None:
 
 
 def _compare(function: str, call: Call) -> Any:
-    if not executions.latest_first():
+    if not state.current().executions.all:
         return call()
     if call[1] is Ellipsis:  # a flattened script leaves the expected value to us
         call = Call(call.plain, (call[0], outputs.own_expectation(call[0])), call.kwargs)
@@ -42,9 +42,9 @@ def _compare(function: str, call: Call) -> Any:
         raise
     if agreed is None or agreed:
         with events.own_work("following a comparison"):
-            executions.mark_checked(_sides(call))
+            state.current().executions.mark_checked([array for side in _sides(call) for array in side])
     if agreed is not None:
-        exceptions.note_comparison(None if agreed else _disagreement(function, call))
+        state.current().failed_comparison = None if agreed else _disagreement(function, call)
     return agreed
 
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import collections
 from typing import Any
 
-from .. import events, versions
+from .. import events, state, versions
 from ..models.literals import UnwritableError, literal, target_literal
-
-_made: collections.deque[tuple[Any, dict[str, Any]]] = collections.deque(maxlen=64)
 
 
 def remember(context: Any, arguments: dict[str, Any]) -> None:
@@ -27,14 +24,14 @@ def remember(context: Any, arguments: dict[str, Any]) -> None:
             events.degrade(f"writing the option {key}", error)
     if config:
         options["config"] = config
-    _made.appendleft((context, {name: literal(value) for name, value in options.items()}))
+    state.current().contexts.appendleft((context, {name: literal(value) for name, value in options.items()}))
 
 
 def current() -> tuple[str, str]:
     """The arguments of the PassContext, and the target."""
     tvm = versions.tvm()
     context, target = tvm.transform.PassContext.current(), tvm.target.Target.current()
-    options = next((options for known, options in list(_made) if known.same_as(context)), {})
+    options = next((options for known, options in list(state.current().contexts) if known.same_as(context)), {})
     scope = ""
     if target is not None:
         with events.own_work("writing the target"):

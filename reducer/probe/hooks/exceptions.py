@@ -9,11 +9,10 @@ import traceback
 from types import FrameType
 from typing import Any
 
-from .. import events, protocol
+from .. import events, protocol, state
+from ..audits import own_checks
 from ..patching import when_imported, wrap
-from ..properties import own_checks
 from ..shared import family
-from ..shared import record as records
 
 _PROBE = os.path.dirname(os.path.dirname(__file__))
 _FAMILY = ("tvm_ffi", *(each.root for each in family.MEMBERS))
@@ -26,29 +25,20 @@ def note(error: BaseException, **facts: Any) -> None:
     vars(error)[_NOTES] = {**facts, **vars(error).get(_NOTES, {})}
 
 
-_recorded = 0
-_latest_comparison: list[records.Comparison] = []
-
-
-def note_comparison(comparison: records.Comparison | None) -> None:
-    """Of a check such as `np.allclose`, after which it is the script that will fail, or not."""
-    _latest_comparison[:] = [comparison] if comparison else []
-
-
 def record(error: BaseException, fatal: bool) -> None:
-    global _recorded
+    known = state.current()
     noted = vars(error).setdefault(_NOTES, {})
-    if not fatal and (noted.get("recorded") or _recorded >= _MOST_RECORDED):
+    if not fatal and (noted.get("recorded") or known.exceptions_recorded >= _MOST_RECORDED):
         return
     noted["recorded"] = True
-    _recorded += 1
+    known.exceptions_recorded += 1
     cause = _root_cause(error)
     notes = {**noted, **vars(cause).get(_NOTES, {})}
     stack = [each for each in traceback.walk_tb(cause.__traceback__) if not _file(each[0]).startswith(_PROBE)][::-1]
     is_check = notes.get("is_check") or (not _in_tvm(cause) and "step" not in notes)
     comparison = notes.get("comparison")
-    if is_check and comparison is None and _latest_comparison and isinstance(cause, (AssertionError, SystemExit)):
-        comparison = _latest_comparison[0]
+    if is_check and comparison is None and isinstance(cause, (AssertionError, SystemExit)):
+        comparison = known.failed_comparison
     events.emit(
         protocol.Raised(
             type=type(cause).__name__,
@@ -68,7 +58,7 @@ def record(error: BaseException, fatal: bool) -> None:
 def record_exit(request: SystemExit) -> None:
     """An exit code is a check's verdict only where the script itself gives it, and no test runner."""
     innermost = list(traceback.walk_tb(request.__traceback__))[-1][0]
-    if _file(innermost) == events.job.script or "_sitebuiltins" in _file(innermost):
+    if _file(innermost) == state.current().job.script or "_sitebuiltins" in _file(innermost):
         record(request, fatal=True)
 
 
@@ -77,7 +67,7 @@ def _file(frame: FrameType) -> str:
 
 
 def _check(stack: list[tuple[FrameType, int]], is_comparison: bool) -> protocol.Check | None:
-    own = [(frame, line) for frame, line in stack if _file(frame) == events.job.script]
+    own = [(frame, line) for frame, line in stack if _file(frame) == state.current().job.script]
     if own:
         with events.own_work("freezing the script's check"):
             return own_checks.describe(own, is_comparison)
@@ -141,7 +131,7 @@ class _Stream:
     def write(self, text: str) -> Any:
         error = sys.exc_info()[1]
         handler = error.__traceback__.tb_frame.f_code.co_filename if error and error.__traceback__ else ""
-        if isinstance(error, Exception) and handler == events.job.script:
+        if isinstance(error, Exception) and handler == state.current().job.script:
             record(error, fatal=False)
         return self._stream.write(text)
 

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
 import os
 from collections.abc import Callable
 from typing import Any
 
-from .. import events, protocol
+from .. import events, protocol, state
+from ..audits import hazards
 from ..models import torch_eager
 from ..models.literals import UnwritableError, literal
 from ..models.onnx_model import OnnxModel
 from ..models.torch_model import ExportedModel, TracedModel
 from ..patching import Call, hook, when_imported
-from ..properties import hazards
 from ..shared import record
 from . import printing, steps
-
-_traced: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=8)  # a graph, and the module that it came from
 
 
 def install() -> None:
@@ -36,7 +33,7 @@ def install() -> None:
 
 def _check(validate: Callable[[], None]) -> None:
     """Run a model without TVM. One that fails there is no bug of TVM's, so a candidate need not go on."""
-    watch = events.job.watch
+    watch = state.watch()
     if watch.observe:
         events.in_fork("checking the model", functools.partial(_report_invalid, validate))
     elif watch.facts:
@@ -58,22 +55,22 @@ def _report_invalid(validate: Callable[[], None]) -> bool:
 def _export(call: Call) -> Any:
     model, given, options = call[0], call[1], call.arguments
     _check(lambda: torch_eager.run(model, given, options.get("kwargs") or {}))
-    symbolic = events.job.watch.facts and options.get("dynamic_shapes") and not options.get("strict")
+    symbolic = state.watch().facts and options.get("dynamic_shapes") and not options.get("strict")
     with events.nested(), torch_eager.reporting_variables() if symbolic else contextlib.nullcontext():
         program = call()
-    _traced.appendleft((program, None if options.get("kwargs") else model))
+    state.current().traced.appendleft((program, None if options.get("kwargs") else model))
     return program
 
 
 def _symbolic_trace(call: Call) -> Any:
     graph = call()
     if hasattr(call[0], "parameters"):  # a plain function may be traced too
-        _traced.appendleft((graph, call[0]))
+        state.current().traced.appendleft((graph, call[0]))
     return graph
 
 
 def _origin(graph: Any) -> Any:
-    return next((model for known, model in list(_traced) if known is graph), None)
+    return next((model for known, model in list(state.current().traced) if known is graph), None)
 
 
 def _exported(program: Any, _options: dict[str, Any]) -> Any:
@@ -98,7 +95,7 @@ def _hook_importer(name: str, make_model: Callable[[Any, dict[str, Any]], Any], 
 
 
 def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: Call) -> Any:
-    given, watch = call.after(0), events.job.watch
+    given, watch = call.after(0), state.watch()
     model = make_model(call[0], given)
     options = {}
     for option, value in given.items():

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import glob
 import os
+import re
 from typing import Any
 
-from .. import events, patching, protocol
+from .. import events, patching, protocol, state
 from ..patching import when_imported
 from ..shared import family
 from . import comparisons, compiling, frontends, pass_sources, passes, printing, running, schedules
@@ -31,7 +33,16 @@ def report_location() -> None:
 
 
 def _report(root: Any) -> None:
-    events.emit(protocol.Loaded(os.path.dirname(root.__file__)))
+    folder = os.path.dirname(root.__file__)
+    events.emit(protocol.Loaded(folder, _stamp(folder) if state.watch().observe else ""))
+
+
+def _stamp(folder: str) -> str:
+    """When the package's sources, or a library of it that is loaded, last changed."""
+    with open("/proc/self/maps", errors="replace") as maps:
+        libraries = set(re.findall(r"(?m) (/.*/libtvm[^/]*\.so)$", maps.read()))
+    sources = glob.glob(os.path.join(glob.escape(folder), "**", "*.py"), recursive=True)
+    return str(max(os.stat(path).st_mtime_ns for path in (folder, *libraries, *sources) if os.path.exists(path)))
 
 
 def report_failures() -> None:

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import inspect
 import sys
 from typing import Any
 
-from .. import events, versions
+from .. import state, versions
 from ..models.literals import UnwritableError, call_arguments
 from ..patching import wrap
-
-_made: collections.deque[tuple[Any, str, tuple[Any, ...], dict[str, Any]]] = collections.deque(maxlen=2000)
 
 
 def wrap_factories(module: Any) -> None:
     core = sys.modules.get(f"{module.__name__.partition('.')[0]}.ir.transform") or sys.modules["tvm.ir.transform"]
 
     def remember(path: str, made: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if isinstance(made, core.Pass) and events.job.script:
-            _made.appendleft((made.info, path, args, kwargs))
+        if isinstance(made, core.Pass) and state.current().job.script:
+            state.current().passes.appendleft((made.info, path, args, kwargs))
         return made
 
     def call(path: str, plain: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -40,7 +37,7 @@ def wrap_factories(module: Any) -> None:
 
 def source(info: Any) -> str | None:
     """An expression for the pass with this info; None for a pipeline, and where its arguments cannot be written."""
-    for known, path, args, kwargs in list(_made):
+    for known, path, args, kwargs in list(state.current().passes):
         if known.same_as(info):
             try:
                 return f"{path}({call_arguments(args, kwargs)})"

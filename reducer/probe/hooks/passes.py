@@ -2,39 +2,18 @@
 
 from __future__ import annotations
 
-import collections
 import sys
-import threading
-from dataclasses import dataclass
 from typing import Any
 
-from .. import events, protocol, versions
+from .. import events, protocol, state, versions
+from ..audits import hazards, structure
+from ..chains import Change
 from ..models import tvmscript
 from ..patching import Call, wrap
-from ..properties import hazards, structure
 from ..shared import family, record
 from . import contexts, exceptions, pass_sources, printing, steps
 
-_WALK_BACK = 6  # how many earlier snapshots to offer where the last one does not reproduce
-_snapshots: collections.deque[tuple[str, Any]] = collections.deque(maxlen=_WALK_BACK)
 _tracer_classes: dict[str, Any] = {}
-
-
-@dataclass(frozen=True)
-class _Begun:
-    name: str
-    source: str | None  # None for a pipeline, for a pass within another, and for one that cannot be written
-    module: Any
-
-
-class _Running(threading.local):
-    def __init__(self) -> None:
-        self.passes: list[_Begun] = []
-        self.failed = ("", "", 0)  # the last error's text, the pass that raised it, and how deep it was caught
-        self.traced = False  # each thread has its own default context
-
-
-_running = _Running()
 
 
 def install(member: family.Member, core: Any) -> None:
@@ -62,47 +41,53 @@ def _new_context(plain: Any, /, *args: Any, **kwargs: Any) -> None:
 
 
 def trace_default_context() -> None:
-    if not _running.traced and events.job.script:
+    if not state.current().thread.is_traced and state.current().job.script:
         context = versions.tvm().transform.PassContext.current()
         if not context.instruments:
             context.override_instruments([])
-            _running.traced = True
+            state.current().thread.is_traced = True
 
 
 class _Tracer:
     def should_run(self, _module: Any, info: Any) -> bool:
-        return events.is_own_work() or str(info.name) != events.job.watch.skip
+        return events.is_own_work() or str(info.name) != state.watch().skip
 
     def run_before_pass(self, module: Any, info: Any) -> None:
         if events.is_own_work():
             return
-        name, watch = str(info.name), events.job.watch
-        is_followed = steps.current and (watch.observe or watch.validate or steps.current[-1].step.kind == "passes")
-        is_outermost = not any(each.source for each in _running.passes)
+        name, watch = str(info.name), state.watch()
+        is_followed = state.current().running and (
+            watch.observe or watch.validate or state.current().running[-1].step.kind == "passes"
+        )
+        is_outermost = not any(each.source for each in state.current().thread.passes)
         source = pass_sources.source(info) if is_followed and is_outermost else None
         if source and watch.observe:
             events.emit(protocol.Applies(source))
-            _snapshots.append((source, module if watch.snapshot else None))
+            state.current().snapshots.append((source, module if watch.snapshot else None))
         if name == watch.snapshot:
             events.in_fork("printing the module before the pass", _print_snapshots)
+            if watch.validate:
+                events.in_fork("checking the module before the pass", lambda: _report_entry(module))
         if name == watch.show:
             printing.show(module, None)
-        _running.passes.append(_Begun(name, source, module if source else None))
+        state.current().thread.passes.append(state.BegunPass(name, source, module if source else None))
         events.emit(protocol.InPass(name))
 
     def run_after_pass(self, module: Any, _info: Any) -> None:
-        if events.is_own_work() or not _running.passes:  # the instrument may have been added while this pass ran
+        if (
+            events.is_own_work() or not state.current().thread.passes
+        ):  # the instrument may have been added while this pass ran
             return
-        begun = _running.passes.pop()
+        begun = state.current().thread.passes.pop()
         events.emit(protocol.InPass(_innermost()))
-        if begun.name == events.job.watch.show:
+        if begun.name == state.watch().show:
             printing.show(None, module)
-        if begun.source and steps.current:
-            _follow(steps.Change(begun.name, begun.module, module, pass_sources.is_scripts_own(begun.source)))
+        if begun.source and state.current().running:
+            _follow(Change(begun.name, begun.module, module, pass_sources.is_scripts_own(begun.source)))
 
 
-def _follow(change: steps.Change) -> None:
-    link, watch = steps.current[-1], events.job.watch
+def _follow(change: Change) -> None:
+    link, watch = state.current().running[-1], state.watch()
     if isinstance(link.step, record.Passes):
         link.changes.append(change)
         if watch.observe:
@@ -114,11 +99,15 @@ def _follow(change: steps.Change) -> None:
 
 
 def _innermost() -> str:
-    return _running.passes[-1].name if _running.passes else ""
+    return state.current().thread.passes[-1].name if state.current().thread.passes else ""
+
+
+def _report_entry(module: Any) -> None:
+    events.emit(protocol.Entering(versions.is_well_formed(module)))
 
 
 def _print_snapshots() -> None:
-    held, printed = list(_snapshots), []
+    held, printed = list(state.current().snapshots), []
     for start in reversed(range(len(held))):
         passes = tuple(source for source, _ in held[start:])
         printed.append(record.Snapshot(tvmscript.printed(held[start][1]), passes, *contexts.current()))
@@ -139,16 +128,16 @@ def _apply(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def traced(call: Call) -> Any:
     """No pass reports its end after an exception, so a caught one would leave a stale name."""
-    depth = len(_running.passes)
+    depth = len(state.current().thread.passes)
     try:
         return call()
     except Exception as error:
-        if len(_running.passes) > depth:
+        if len(state.current().thread.passes) > depth:
             # Out of a pass that is written in Python, the same error may come as a new object.
-            text, inner, at = _running.failed
+            text, inner, at = state.current().thread.failed_pass
             name = inner if at > depth and text and text in str(error) else _innermost()
-            _running.failed = (str(error), name, depth)
+            state.current().thread.failed_pass = (str(error), name, depth)
             exceptions.note(error, running_pass=name)
-            del _running.passes[depth:]
+            del state.current().thread.passes[depth:]
             events.emit(protocol.InPass(_innermost()))
         raise

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import sys
 from typing import Any
 
-from .. import events, protocol, versions
+from .. import events, protocol, state, versions
+from ..audits import structure
+from ..chains import Link
 from ..models import tvmscript
 from ..models.literals import UnwritableError, call_arguments
 from ..patching import Call, hook, when_imported
-from ..properties import structure
 from ..shared import family, record
 from . import exceptions, steps
 
 _MOST_SHOWN = 20_000
-_texts: collections.deque[tuple[str, Any, str]] = collections.deque(maxlen=8)  # with what was printed, and how
 
 
 def install(member: family.Member, core: Any) -> None:
@@ -46,14 +45,14 @@ def show(before: Any, after: Any) -> None:
 def _print(call: Call) -> Any:
     text = call()
     try:
-        _texts.appendleft((str(text), call[0], call_arguments(call.args[1:], call.kwargs)))
+        state.current().texts.appendleft((str(text), call[0], call_arguments(call.args[1:], call.kwargs)))
     except UnwritableError as error:
         events.degrade("writing the arguments of script()", error)
     return text
 
 
 def _parse(call: Call) -> Any:
-    found = next((each for each in list(_texts) if each[0] == call[0]), None)
+    found = next((each for each in list(state.current().texts) if each[0] == call[0]), None)
     if found is None:
         return call()
     link = steps.new(record.Reparse(printing=found[2]), steps.source_of(found[1]))
@@ -91,17 +90,17 @@ def _compare(call: Call) -> Any:
     return verdict
 
 
-def _holder(function: Any) -> steps.Link | None:
+def _holder(function: Any) -> Link | None:
     """The latest step whose module holds this function."""
     if not isinstance(function, versions.tvm().ir.BaseFunc):
         return None
-    for link in steps.latest_modules():
+    for link in structure.latest_modules():
         if any(map(function.same_as, tvmscript.as_module(link.module).functions.values())):
             return link
     return None
 
 
-def _report_difference(sides: list[steps.Link | None], call: Call) -> None:
+def _report_difference(sides: list[Link | None], call: Call) -> None:
     first, second = sides
     if first and second and first is not second and first.root is second.root:
         structure.report_different(first, second, bool(call.arguments.get("map_free_vars")))

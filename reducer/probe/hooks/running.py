@@ -8,16 +8,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import events, versions
+from .. import events, state, versions
+from ..audits import hazards, outputs
+from ..chains import Execution, Link
 from ..models.literals import as_array, describe, leaves, literal
 from ..patching import Call, hook, when_imported
-from ..properties import executions, hazards, outputs, tensor_expressions
-from ..properties.executions import Execution
 from ..shared import family, record, values
 from . import steps
-
-_libraries: dict[str, steps.Link] = {}  # by the file that it was exported to
-_bound: dict[tuple[int, str], tuple[str, tuple[Any, ...]]] = {}  # by machine and name: a function and its arguments
 
 
 def install(member: family.Member, core: Any) -> None:
@@ -39,7 +36,8 @@ def follow_tensor_expressions(te: Any) -> None:
 
 def _create_prim_func(call: Call) -> Any:
     function = call()
-    tensor_expressions.remember(function, list(call[0]) if isinstance(call[0], (list, tuple)) else [call[0]])
+    tensors = list(call[0]) if isinstance(call[0], (list, tuple)) else [call[0]]
+    state.current().tensor_expressions.appendleft((function.body, tensors))
     return function
 
 
@@ -60,7 +58,7 @@ def _hand_on(call: Call) -> Any:
 
 def _export(call: Call) -> Any:
     if source := steps.producer(call[0]):
-        _libraries[os.path.realpath(call[1])] = source
+        state.current().libraries[os.path.realpath(call[1])] = source
     with events.nested():
         return call()
 
@@ -68,7 +66,7 @@ def _export(call: Call) -> Any:
 def _load_library(call: Call) -> Any:
     with events.nested():
         library = call()
-    if source := _libraries.get(os.path.realpath(call[0])):
+    if source := state.current().libraries.get(os.path.realpath(call[0])):
         steps.produced(source, library)
     return library
 
@@ -89,12 +87,12 @@ def _load(call: Call) -> None:
     steps.produced(link, call[0].module)
 
 
-def _call(source: steps.Link, name: str, plain: Callable[..., Any], args: tuple[Any, ...], timed: bool) -> Any:
+def _call(source: Link, name: str, plain: Callable[..., Any], args: tuple[Any, ...], timed: bool) -> Any:
     given = args
     if name == "invoke_stateful":
         name, given = str(args[0]), ()
     if not given:
-        name, given = _bound.get((source.id, name), (name, ()))
+        name, given = state.current().bound.get((source.id, name), (name, ()))
     return _execute(source, name, given, functools.partial(plain, *args), timed)
 
 
@@ -129,7 +127,7 @@ def _bind(call: Call, name: str) -> None:
         machine, args, kwargs = call[0], call.arguments.get("args", ()), call.arguments.get("kwargs")
         if source := steps.producer(machine.module):
             ordered = machine._convert_func_named_args(call[1], args, **kwargs) if kwargs else args
-            _bound[source.id, name] = (call[1], tuple(ordered))
+            state.current().bound[source.id, name] = (call[1], tuple(ordered))
 
 
 def _set_input(call: Call) -> None:
@@ -143,7 +141,7 @@ def _save_function(call: Call) -> None:
 def _invoke_stateful(call: Call) -> None:
     machine, name = call[0], call[1]
     source = steps.producer(machine.module)
-    if source is None or (source.id, name) not in _bound:
+    if source is None or (source.id, name) not in state.current().bound:
         call()
         return
 
@@ -151,13 +149,13 @@ def _invoke_stateful(call: Call) -> None:
         call()
         return machine.get_outputs(name)
 
-    _execute(source, *_bound[source.id, name], invoke, timed=False)
+    _execute(source, *state.current().bound[source.id, name], invoke, timed=False)
 
 
-def _execute(source: steps.Link, name: str, args: tuple[Any, ...], call: Callable[[], Any], timed: bool) -> Any:
+def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], Any], timed: bool) -> Any:
     if not events.is_scripts_call():
         return call()
-    in_place, watch = not isinstance(source.step, record.Load), events.job.watch
+    in_place, watch = not isinstance(source.step, record.Load), state.watch()
     spelt = "" if in_place and name in versions.ENTRY_NAMES else name
     link = steps.new(record.Run(function=spelt, wrapper=versions.tensor_function()), source)
     execution = Execution(link, name, in_place, timed)
@@ -167,7 +165,7 @@ def _execute(source: steps.Link, name: str, args: tuple[Any, ...], call: Callabl
         execution.aliased = {index for index, each in enumerate(identities) if identities.count(each) > 1}
         devices = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
         arguments = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))
-        link.update(arguments=arguments, device=min(devices - {"tvm.cpu()"}, default=""))
+        steps.update(link, arguments=arguments, device=min(devices - {"tvm.cpu()"}, default=""))
     if watch.store and watch.store_at == link.id:  # the operator that crashes the script ends this too
         events.in_fork("saving real values", lambda: link.model.store_values(name, execution.inputs), may_crash=True)
     if watch.run_hazards:
@@ -179,8 +177,7 @@ def _execute(source: steps.Link, name: str, args: tuple[Any, ...], call: Callabl
     with events.own_work("recording a run's results"):
         tensors = leaves(args if in_place else result)
         execution.outputs = [as_array(leaf).copy() for leaf in tensors]
-        link.update(is_tuple=not in_place and not hasattr(result, "dtype"))
-        executions.add(execution)
+        state.current().executions.add(execution)
         if watch.mend:
             result = outputs.mend(execution, tensors, result)
     return result

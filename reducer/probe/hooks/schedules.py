@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .. import events, versions
+from .. import events, state, versions
 from ..models.literals import Source, UnwritableError, call_arguments
 from ..patching import Call, hook
 from ..shared import family, record
@@ -45,7 +45,7 @@ def _module(schedule: Any, module: Any) -> Any:
 
 
 def _primitive(name: str, call: Call) -> Any:
-    schedule, watch = call[0], events.job.watch
+    schedule, watch = call[0], state.watch()
     source = steps.producer(schedule)
     if source is None:
         return call()
@@ -55,7 +55,7 @@ def _primitive(name: str, call: Call) -> Any:
     if watch.observe:
         with events.own_work(f"writing the arguments of {name}"):
             named = {key: _argument(schedule, value) for key, value in call.kwargs.items()}
-            link.update(call=call_arguments(_argument(schedule, call.args[1:]), named))
+            steps.update(link, call=call_arguments(_argument(schedule, call.args[1:]), named))
     with steps.running(link):
         if watch.show == name:
             printing.show(schedule.mod, None)

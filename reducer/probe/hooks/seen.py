@@ -16,7 +16,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .. import events
+from .. import events, state
 
 _LONGEST_SCRIPT = 100_000  # characters; a longer one is generated, and has no helpers worth the second parse
 _MOST_ITEMS = 16
@@ -35,7 +35,7 @@ def install() -> None:
     original = builtins.compile
 
     def compile_script(source: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
-        if filename == events.script_path():
+        if filename == state.current().job.script:
             builtins.compile = original
             if isinstance(source, (str, bytes)) and len(source) <= _LONGEST_SCRIPT:
                 with contextlib.suppress(SyntaxError, ValueError, RecursionError):  # the plain compile will say

@@ -6,65 +6,24 @@ gives all that a flattened script has to do.
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
-from .. import events, protocol, versions
+from .. import events, protocol, state, versions
+from ..audits import hazards
+from ..chains import Link
 from ..models import tvmscript
 from ..models.relax_model import RelaxModel
-from ..properties import hazards
 from ..shared import record
 from . import contexts, exceptions
 
 
-@dataclass(frozen=True)
-class Change:
-    """One pass that has run."""
-
-    name: str
-    before: Any
-    after: Any
-    is_scripts_own: bool
-
-
-@dataclass(eq=False)
-class Link:
-    """A step, with the live objects that it worked on."""
-
-    step: record.Step
-    source: Link | None
-    model: Any = None  # what the chain began with: a RelaxModel, ExportedModel, TracedModel or OnnxModel
-    module: Any = None  # what the step made, or what it built
-    changes: list[Change] = field(default_factory=list)
-
-    @property
-    def id(self) -> int:
-        return self.step.id
-
-    def chain(self) -> list[Link]:
-        """From the first step to this one."""
-        links = [self]
-        while links[-1].source:
-            links.append(links[-1].source)
-        return links[::-1]
-
-    @property
-    def root(self) -> Link:
-        return self.chain()[0]
-
-    def update(self, **fields: Any) -> None:
-        self.step = dataclasses.replace(self.step, **fields)
-        events.emit(protocol.Stepped(self.step))
-
-
-# Bounded, since this keeps the objects alive.
-_products: collections.deque[tuple[Any, tuple[Any, ...], Link]] = collections.deque(maxlen=256)
-current: list[Link] = []  # the step that is running
+def update(link: Link, **fields: Any) -> None:
+    link.step = dataclasses.replace(link.step, **fields)
+    events.emit(protocol.Stepped(link.step))
 
 
 def _next_id() -> int:
@@ -79,14 +38,14 @@ def _next_id() -> int:
 def new(step: record.Step, source: Link | None = None) -> Link:
     link = Link(step, source, source.model if source else None)
     context, scope = contexts.current()
-    link.update(id=_next_id(), input=source and source.id, context=context, scope=scope, core=versions.member().core)
+    update(link, id=_next_id(), input=source and source.id, context=context, scope=scope, core=versions.member().core)
     return link
 
 
 @contextlib.contextmanager
 def running(link: Link) -> Iterator[None]:
     events.emit(protocol.Running(link.id))
-    current.append(link)
+    state.current().running.append(link)
     try:
         with events.nested():
             yield
@@ -95,7 +54,7 @@ def running(link: Link) -> Iterator[None]:
         exceptions.record(error, fatal=False)  # the script may catch it now and print it much later
         raise
     finally:
-        current.pop()
+        state.current().running.pop()
         events.emit(protocol.Running(None))
 
 
@@ -106,12 +65,12 @@ def _functions(thing: Any) -> tuple[Any, ...]:
 def produced(link: Link, thing: Any) -> None:
     if tvmscript.is_ir(thing):
         link.module = thing
-    _products.appendleft((thing, _functions(thing), link))
+    state.current().products.appendleft((thing, _functions(thing), link))
 
 
 def producer(thing: Any) -> Link | None:
     """The step that made `thing`, unless the script has changed it since."""
-    for known, functions, link in list(_products):
+    for known, functions, link in list(state.current().products):
         if known is thing:
             now = _functions(thing)
             unchanged = len(now) == len(functions) and all(a.same_as(b) for a, b in zip(now, functions))
@@ -119,21 +78,17 @@ def producer(thing: Any) -> Link | None:
     return None
 
 
-def latest_modules() -> list[Link]:
-    return [link for thing, _, link in list(_products) if tvmscript.is_ir(thing)]
-
-
 def source_of(module: Any) -> Link | None:
     """The step that made `module`. One of unknown origin begins a chain, as printed TVMScript."""
     link = producer(module)
-    if link is not None and link.id == events.job.watch.cut:
+    if link is not None and link.id == state.watch().cut:
         print_module(link, module)
     if link is None and tvmscript.is_ir(module):
         link = new(record.Given())
         link.model = RelaxModel(module)
         produced(link, module)
         _inspect(link, module)
-        if events.job.watch.observe:
+        if state.watch().observe:
             print_module(link, module)
     return link
 
@@ -153,11 +108,11 @@ def _inspect(link: Link, given: Any) -> None:
         if versions.relax():
             events.report_values(tvmscript.variable_types(module))
 
-    if events.job.watch.facts or events.job.watch.audit:
+    if state.watch().facts or state.watch().audit:
         with events.own_work("listing the module's operators"):
             events.emit(protocol.Operators(tuple(link.model.operators())))
-    if events.job.watch.observe:
+    if state.watch().observe:
         events.in_fork("checking the module", report)
-    elif events.job.watch.facts:
+    elif state.watch().facts:
         with events.own_work("checking the module"):
             report()

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import events
+from .. import state
 from ..shared import values
 
 _MOST_ELEMENTS = 4096  # a larger tensor is no longer a literal that anyone would paste
@@ -129,14 +129,14 @@ def describe(tensor: Any, store_as: str = "", with_data: bool = False) -> values
     shape, dtype = tuple(int(size) for size in tensor.shape), str(tensor.dtype).removeprefix("torch.")
     # NumPy saves the narrow types of ml_dtypes as raw bytes, and strings as a pickle.
     storable = hasattr(tensor, "detach") or (getattr(tensor.dtype, "isbuiltin", 1) == 1 and dtype != "object")
-    wanted = with_data or events.wants_data() or bool(store_as and not storable)
+    wanted = with_data or state.watch().with_data or bool(store_as and not storable)
     limit = _MOST_ELEMENTS if wanted else _MOST_INDICES if re.match("u?int|bool", dtype) else 1
     data, stored = None, ""
     if math.prod(shape) <= limit and re.match("b?float|u?int|bool", dtype) and is_readable(tensor):
         flat = as_array(tensor).ravel()
         data = tuple(float(str(item)) for item in flat) if "float" in dtype else tuple(flat.tolist())
-    if store_as and storable and events.store_folder() and is_readable(tensor):
-        stored = _store(tensor, os.path.join(events.store_folder(), store_as))
+    if store_as and storable and state.watch().store and is_readable(tensor):
+        stored = _store(tensor, os.path.join(state.watch().store, store_as))
     return values.Value(shape, dtype, data=data, stored=stored)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from .. import events
+from .. import events, state
 from ..shared import values
 from .literals import describe, is_readable, literal
 
@@ -80,14 +80,14 @@ def _reporting_submodules(model: Any) -> Iterator[None]:
 
 def _is_from_script(module: Any) -> bool:
     code = getattr(inspect.getattr_static(type(module), "forward"), "__code__", None)
-    return code is not None and code.co_filename == events.script_path()
+    return code is not None and code.co_filename == state.current().job.script
 
 
 @contextlib.contextmanager
 def reporting_variables() -> Iterator[None]:
     def on_call(frame: FrameType, _event: str, _argument: Any) -> Any:
         code = frame.f_code
-        if code.co_name == "forward" and code.co_argcount and code.co_filename == events.script_path():
+        if code.co_name == "forward" and code.co_argcount and code.co_filename == state.current().job.script:
             frame.f_trace_lines = False
             return on_return
         return None

@@ -15,11 +15,11 @@ import types
 from typing import Any, NoReturn
 
 from .. import boot, events, protocol
+from ..audits import audit
 from ..confinement import redirection
 from ..confinement.calls import Vetting
 from ..hooks import exceptions, installation, seen
 from ..patching import when_imported, wrap
-from ..properties import audit
 from . import crashes, offspring, reads
 
 _boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the script has taken its name

@@ -14,7 +14,7 @@ import signal
 import sys
 from typing import Any
 
-from .. import events, protocol
+from .. import events, protocol, state
 from ..patching import wrap
 
 WHERE_ARE_YOU = signal.SIGUSR2  # sent by the server before it ends a hang
@@ -59,7 +59,7 @@ def _on_signal(number: int) -> None:
         if _is_child:
             events.emit(protocol.Crashed(number))
         os.write(2, protocol.CRASH_MARK.encode())
-        if events.job.watch.tvm_backtrace and number in _displaced:
+        if state.watch().tvm_backtrace and number in _displaced:
             _libc.sigaction(number, ctypes.byref(_displaced[number]), None)
             _libc["raise"](number)
             _libc.signal(number, None)

@@ -1,0 +1,30 @@
+"""Skip one pass, as LLVM's opt-bisect does: the one that is asked about, or else each that changes the module."""
+
+from __future__ import annotations
+
+from reducer.experiments.table import Kind, Table, by_the_judge
+from reducer.judging.verdict import Verdict
+from reducer.probe.protocol import Passed
+from strategies.changes.change import Change
+
+_MOST = 48
+
+
+def changes(table: Table, about: str) -> list[Change]:
+    names = [about] if about else _changing(table)
+    return [Change("pass", name, f"Skip the pass `{name}`.", table.case.script.text, skip=name) for name in names]
+
+
+def _changing(table: Table) -> list[str]:
+    """All of them or none, so that the rows can support a sentence about every pass."""
+    if table.inspected is None:
+        return []
+    names = list(dict.fromkeys(each.name for each in table.inspected.all(Passed) if each.changed))
+    return names if len(names) <= _MOST else []
+
+
+def verdict(table: Table, change: Change) -> Verdict:
+    return table.once(change, lambda: by_the_judge(table, change))
+
+
+KIND = Kind(changes, verdict)

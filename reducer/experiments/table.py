@@ -1,0 +1,99 @@
+"""The table of all experiments on one verified case."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from reducer.experiments.experiment import Evidence, Experiment
+from reducer.judging.case import Case
+from reducer.judging.outcome import Outcome
+from reducer.judging.sighting import Sighting
+from reducer.judging.verdict import Answer, Verdict
+from strategies.changes.change import Change
+
+Made = TypeVar("Made")
+
+
+def by_the_judge(table: Table, change: Change) -> Verdict:
+    judge = table.case.judge
+    return judge.verdict(change.text, judge.watching(skip=change.skip) if change.skip else None)
+
+
+@dataclass(frozen=True)
+class Kind:
+    changes: Callable[[Table, str], Iterable[Change]]  # the string names a step to ask about, and may be empty
+    verdict: Callable[[Table, Change], Verdict] = by_the_judge
+    is_enough: Callable[[Verdict], bool] | None = None  # where given, changes are tried in turn until one is
+
+
+class Table:
+    """Each kind is run when it is first asked for, from whichever thread, and never again."""
+
+    def __init__(self, case: Case, signature: Sighting, kinds: Mapping[str, Kind]) -> None:
+        """`signature` is the failure in the words of the case's script, which a fresh process has confirmed."""
+        self.case, self.signature, self._kinds = case, signature, kinds
+        unchanged = Change("nothing", "", "Run the script as it is.", case.script.text)
+        self.baseline = Experiment("baseline", unchanged, Verdict(Answer.SAME))
+        self._lock = threading.Lock()
+        self._made: dict[object, Future[Any]] = {}
+        self._rows: dict[tuple[str, str], list[Experiment]] = {}
+
+    def once(self, key: object, make: Callable[[], Made]) -> Made:
+        with self._lock:
+            is_first = key not in self._made
+            future: Future[Made] = self._made.setdefault(key, Future())
+        if is_first:
+            try:
+                future.set_result(make())
+            except BaseException as error:  # every thread that waits gets it
+                future.set_exception(error)
+        return future.result()
+
+    @property
+    def inspected(self) -> Outcome | None:
+        """A run of the script as it is that records its steps, and checks the module after every pass."""
+        if self.signature.last_step is None:
+            return None
+        judge = self.case.judge
+        watch = judge.watching(observe=True, validate=True, snapshot=self.signature.running_pass)
+        return self.once("inspected", lambda: judge.reproduce(self.case.script.text, watch))
+
+    def seen(self, sentence: str) -> Evidence:
+        """For what the script shows as it is."""
+        return Evidence(sentence, (self.baseline,))
+
+    def rows(self, kind: str, about: str = "") -> list[Experiment]:
+        return self.once((kind, about), lambda: self._run(kind, about))
+
+    def curing(self, kind: str, about: str = "") -> list[Experiment]:
+        return [row for row in self.rows(kind, about) if row.verdict.passes]
+
+    def _run(self, name: str, about: str) -> list[Experiment]:
+        kind = self._kinds[name]
+
+        def run(change: Change) -> Experiment:
+            return Experiment(name, change, kind.verdict(self, change))
+
+        rows = []
+        if kind.is_enough is None:
+            with ThreadPoolExecutor(self.case.judge.runner.options.jobs) as pool:
+                rows = list(pool.map(run, kind.changes(self, about)))
+        else:
+            for change in kind.changes(self, about):
+                rows.append(run(change))
+                if kind.is_enough(rows[-1].verdict):
+                    break
+        with self._lock:
+            self._rows[name, about] = rows
+        return rows
+
+    def all(self) -> list[Experiment]:
+        """Those that have been run, in an order that does not depend on which finished first."""
+        order = list(self._kinds)
+        with self._lock:
+            keys = sorted(self._rows, key=lambda key: (order.index(key[0]), key[1]))
+            return list(dict.fromkeys(row for key in keys for row in self._rows[key]))

@@ -1,0 +1,40 @@
+"""What is known of each candidate under each criterion, so that none is run twice."""
+
+from __future__ import annotations
+
+import collections
+import hashlib
+from collections.abc import Callable, Iterable
+
+from reducer.judging.criterion import Criterion
+from reducer.judging.outcome import Outcome
+from reducer.judging.verdict import Verdict
+
+_MOST_DOUBTS = 2  # one timeout may be a busy machine, and one miss of a flaky failure bad luck
+
+
+def key_of(criterion: Criterion, text: str) -> str:
+    return hashlib.sha256(f"{criterion.key}{text}".encode()).hexdigest()[:24]
+
+
+class Cache:
+    """Shared by all judges of one reduction. `on_reject` hears of each rejection that is for good."""
+
+    def __init__(self, rejected: Iterable[str] = (), on_reject: Callable[[str], None] = lambda _key: None) -> None:
+        self._rejected, self._on_reject = set(rejected), on_reject
+        self.doubts: collections.Counter[str] = collections.Counter()
+        self.verdicts: dict[str, Verdict] = {}  # on those that were rejected
+        self.accepted: collections.OrderedDict[str, Outcome] = collections.OrderedDict()
+
+    def is_rejected(self, candidate: str) -> bool:
+        return candidate in self._rejected or self.doubts[candidate] >= _MOST_DOUBTS
+
+    def reject(self, candidate: str) -> None:
+        self._rejected.add(candidate)
+        self._on_reject(candidate)
+
+    def accept(self, candidate: str, outcome: Outcome) -> None:
+        """Only the latest few are asked for again, and an outcome can be large."""
+        self.accepted[candidate] = outcome
+        while len(self.accepted) > 8:
+            self.accepted.popitem(last=False)

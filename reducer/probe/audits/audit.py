@@ -1,0 +1,16 @@
+"""When a script has ended: find a property that its steps break, whatever the script itself checked or printed."""
+
+from __future__ import annotations
+
+from .. import events, state
+from . import outputs, structure
+
+
+def run(script_failed: bool) -> None:
+    if not state.watch().audit:
+        return
+    if state.current().executions.all and not (script_failed and state.current().explained):
+        with events.own_work("comparing with a reference"):
+            outputs.audit(script_failed)
+    with events.own_work("comparing the types before and after each pass"):
+        structure.audit_types()

@@ -1,0 +1,72 @@
+"""Hazards: what can make TVM fail with no bug in it. An edit may not add one that the input lacked."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from .. import arrays, events, protocol, versions
+from ..chains import Execution
+from ..models import tvmscript
+from ..models.relax_model import RelaxModel
+from ..references import interpreter
+from ..references.interpreter import HazardError, UnsupportedError
+from . import operations
+
+# The type of a variable with no known shape and dtype, or of a tuple with a tensor that has no shape.
+_UNKNOWN = re.compile(r"R\.(Tensor|Object|Any)\b|[RT]\.Tuple\(.*R\.Tensor(?!\(\()")
+_DIVISION = re.compile(r"(?i)div|mod|remainder")
+
+
+def report(step: int, names: Iterable[str]) -> None:
+    if found := tuple(sorted(names)):
+        events.emit(protocol.Hazards(step, found))
+
+
+def of_relax(module: Any) -> set[str]:
+    found = set()
+    for variables in tvmscript.variable_types(module).values():
+        for value in variables.values():
+            if _UNKNOWN.match(value.text):
+                found.add("an unknown shape or dtype")
+            if 0 in (value.shape or ()):
+                found.add(interpreter.ZERO_EXTENT)
+            # torch.export may fix a dimension that was asked to be dynamic. TVM then makes a symbol of that number.
+            if any(isinstance(size, str) and size.isdigit() for size in value.shape or ()):
+                found.add("a dynamic dimension that can have only one size")
+    return found
+
+
+def of_module(module: Any) -> set[str]:
+    found = of_relax(module)
+    for function in module.functions.values():
+        if not versions.relax() or not isinstance(function, versions.relax().Function):
+            found |= interpreter.rehearse(function)
+    return found
+
+
+def report_run(execution: Execution) -> None:
+    """Each is reported at once, since computing a later value may crash as the script is about to."""
+    step, model = execution.link.id, execution.link.model
+    if not all(map(arrays.is_finite, execution.inputs)):
+        report(step, {"NaN or infinity as input"})
+    if isinstance(model, RelaxModel) and execution.in_place:
+        try:
+            interpreter.run(model.function(execution.function), execution.inputs)
+        except HazardError as hazard:
+            report(step, {str(hazard)})
+        except UnsupportedError:
+            report(step, {"TIR that we cannot check"})
+    elif model and (divisions := sum(bool(_DIVISION.search(name)) for name in model.operators())):
+        every = operations.of(model, execution.function, execution.inputs)
+        with contextlib.suppress(ArithmeticError, RuntimeError):  # an earlier division, which is reported by then
+            for _, operands in itertools.islice((each for each in every if _DIVISION.search(each[0])), divisions):
+                if len(operands) > 1 and _has_integer_zero(operands[1]):
+                    report(step, {interpreter.ZERO_DIVISOR})
+
+
+def _has_integer_zero(divisor: Any) -> bool:
+    return hasattr(divisor, "dtype") and divisor.dtype.kind in "iu" and not divisor.all()

@@ -1,0 +1,1 @@
+"""What a run of compiled code should have given, computed without the steps that are under suspicion."""

@@ -1,0 +1,29 @@
+"""onnxruntime, where it is installed. It has few float64 kernels, so for those the evaluator stands in."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+from typing import Any
+
+from ..models import onnx_running
+from .onnx_evaluator import OnnxEvaluator
+
+
+class OnnxRuntime(OnnxEvaluator):
+    name = "onnxruntime"
+
+    def can_judge(self) -> bool:
+        return super().can_judge() and importlib.util.find_spec("onnxruntime") is not None
+
+    @functools.cached_property
+    def _session(self) -> Any:
+        onnxruntime = importlib.import_module("onnxruntime")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        serialised = self.model.proto.SerializeToString()
+        return onnxruntime.InferenceSession(serialised, options, providers=["CPUExecutionProvider"])
+
+    def compute(self, inputs: list[Any]) -> list[Any]:
+        return list(self._session.run(None, dict(zip(onnx_running.input_names(self.model.proto), inputs))))

@@ -1,0 +1,46 @@
+"""What every reference is."""
+
+from __future__ import annotations
+
+import abc
+from typing import Any, ClassVar
+
+from .. import arrays
+from ..chains import Execution
+
+
+class NoReferenceError(Exception):
+    """Nothing here can tell what the run should have given."""
+
+
+class Reference(abc.ABC):
+    """Computes the outputs of one run. Any error of `compute` means that it cannot."""
+
+    name: ClassVar[str]  # as a report says it
+    # Most references for a module take TVM's definition of each operator on trust. A deeper one does not, but is
+    # written here, so it counts only where the script's own expected value agrees with it.
+    is_deeper: ClassVar[bool] = False
+
+    def __init__(self, execution: Execution) -> None:
+        self.execution, self.model = execution, execution.model
+
+    @abc.abstractmethod
+    def can_judge(self) -> bool:
+        """Whether it is for such a model and such a run."""
+
+    @abc.abstractmethod
+    def compute(self, inputs: list[Any]) -> list[Any]: ...
+
+    def in_float64(self, inputs: list[Any]) -> list[Any]:
+        raise NoReferenceError("it has no float64 form")
+
+
+def require_weights(extras: list[Any], weights: list[Any]) -> None:
+    """Arguments beyond the model's own inputs are its weights, but a script may have made up others."""
+    for extra in extras:
+        if not any(extra.shape == weight.shape and arrays.is_same(extra, weight) for weight in weights):
+            raise NoReferenceError("the run was given other weights than the model's")
+
+
+def widened(inputs: list[Any]) -> list[Any]:
+    return [arrays.wide(each) if arrays.is_floating(each) else each for each in inputs]

@@ -1,0 +1,216 @@
+"""Small changes to a user's own script that may get it past a failure. Its layout and comments stay as they are."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from strategies.changes.change import Change
+from strategies.core.syntax import callee, find, is_build, keyword, string
+
+_Splice = tuple[int, int, str]  # from one byte to another, and what takes their place
+_IMPORTER_FLAGS = {
+    "from_exported_program": ("run_ep_decomposition=False",),
+}
+
+
+class _Source:
+    def __init__(self, text: str) -> None:
+        self.tree, self._data = ast.parse(text), text.encode()
+        self._starts = [0, *(match.end() for match in re.finditer(b"\n", self._data)), len(self._data)]
+        self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    def span(self, node: Any) -> tuple[int, int]:
+        return self._starts[node.lineno - 1] + node.col_offset, self._starts[node.end_lineno - 1] + node.end_col_offset
+
+    def text_of(self, node: ast.AST) -> str:
+        return self._data[slice(*self.span(node))].decode()
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
+
+    def removal(self, first: ast.AST, last: ast.AST) -> _Splice:
+        """Of an item among others, with its comma; and with its line, where it has that to itself."""
+        start, end = self.span(first)[0], self.span(last)[1]
+        if comma := re.match(rb"\s*, *", self._data[end:]):
+            end += comma.end()
+        elif comma := re.search(rb", *$", self._data[max(start - 8, 0) : start]):
+            start -= len(comma[0])
+        line = self._data.rfind(b"\n", 0, start) + 1
+        rest = re.match(rb" *(#.*)?\n", self._data[end:])
+        return (line, end + rest.end(), "") if rest and not self._data[line:start].strip() else (start, end, "")
+
+    def element_removal(self, element: ast.expr) -> _Splice:
+        holder = self.parents[element]
+        if isinstance(holder, ast.Tuple) and len(holder.elts) == 2:  # what is left still needs a comma
+            other = next(each for each in holder.elts if each is not element)
+            return (*self.span(holder), f"({self.text_of(other)},)")
+        return self.removal(element, element)
+
+    def own_statement(self, node: ast.AST) -> ast.stmt | None:
+        """The statement that is there only for this call or store. One that also builds or checks has to stay."""
+        statement = self.statement_of(node)
+        if isinstance(statement, ast.Expr) and statement.value is node:
+            return statement
+        if isinstance(statement, ast.Assign) and node in statement.targets:
+            return statement
+        if isinstance(statement, ast.Assign) and isinstance(node, ast.Call) and statement.value is node:
+            return statement
+        return None
+
+    def statement_removal(self, statement: ast.stmt) -> _Splice:
+        blocks = (value for _, value in ast.iter_fields(self.parents[statement]) if isinstance(value, list))
+        if any(statement in block and len(block) > 1 for block in blocks):
+            return self.removal(statement, statement)
+        return (*self.span(statement), "pass")
+
+    def added_argument(self, call: ast.Call, argument: str) -> _Splice:
+        given = [*call.args, *call.keywords]
+        end = max(self.span(each)[1] for each in given) if given else self.span(call)[1] - 1
+        return end, end, f", {argument}" if given else argument
+
+    def remedies(self, change: str, splices: Sequence[_Splice]) -> Iterator[Change]:
+        """All the splices together, where there are any and they leave Python."""
+        data = self._data
+        for start, end, new in sorted(set(splices), reverse=True):
+            data = data[:start] + new.encode() + data[end:]
+        try:
+            ast.parse(data.decode())
+        except SyntaxError:
+            return
+        if splices:
+            yield Change("remedy", "", change, data.decode())
+
+
+def without_option(text: str, label: str, kind: str) -> Iterator[Change]:
+    """`label` is a config key, with the keys within it joined by dots; a listed pass; or `opt_level=3`.
+
+    `kind` is the argument of `PassContext` that would hold it.
+    """
+    source, splices = _Source(text), []
+    for node in ast.walk(source.tree):
+        name, holder = string(node), source.parents.get(node)
+        if isinstance(node, ast.keyword) and callee(holder) == "PassContext" and label.startswith(f"{node.arg}="):
+            splices.append(source.removal(node, node))
+        if (
+            not isinstance(node, ast.expr)
+            or holder is None
+            or not name
+            or not (label == name or label.startswith(f"{name}."))
+        ):
+            continue
+        if isinstance(holder, ast.Dict) and node in holder.keys:
+            splices.append(source.removal(node, holder.values[holder.keys.index(node)]))
+        elif isinstance(holder, ast.Tuple) and len(holder.elts) == 2 and isinstance(source.parents[holder], ast.List):
+            splices.append(source.removal(holder, holder))  # a pair of a key and its value
+        elif isinstance(holder, ast.List | ast.Tuple | ast.Set):
+            splices.append(source.element_removal(node))
+        elif isinstance(holder, ast.Subscript) or callee(holder) in ("append", "add"):
+            statement = source.own_statement(holder)
+            splices += [source.statement_removal(statement)] if statement else []
+    change = f"Leave `{label}` out of the pass options."
+    yield from source.remedies(change, splices)
+    yield from source.remedies(change, list(_filtered_options(source, label, kind)))
+
+
+def _filtered_options(source: _Source, label: str, kind: str) -> Iterator[_Splice]:
+    """For options that are computed, or come from the command line or a file."""
+    for context in (call for call in find(source.tree, ast.Call) if callee(call) == "PassContext"):
+        option = keyword(context, kind)
+        if option is None or isinstance(option.value, ast.List | ast.Dict):
+            continue
+        given = source.text_of(option.value)
+        if not isinstance(option.value, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
+            given = f"({given})"
+        if kind == "config":
+            kept = f'{{key: value for key, value in {given}.items() if key != "{label}"}}'
+        else:
+            kept = f'[name for name in {given} if name != "{label}"]'
+        yield (*source.span(option.value), kept)
+
+
+def without_pass(text: str, name: str) -> Iterator[Change]:
+    source, splices = _Source(text), []
+    for made in (call for call in find(source.tree, ast.Call) if callee(call) == name):
+        user = source.parents[made]
+        if isinstance(user, ast.Call) and user.func is made and user.args:
+            statement = source.statement_of(user)
+            is_in_place = ast.unparse(statement) == f"{ast.unparse(user.args[0])} = {ast.unparse(user)}"
+            unapplied = (*source.span(user), source.text_of(user.args[0]))
+            splices.append(source.statement_removal(statement) if is_in_place else unapplied)
+        elif isinstance(user, ast.List | ast.Tuple):
+            holder = source.parents[user]
+            is_labelled = isinstance(user, ast.Tuple) and isinstance(holder, ast.List | ast.Tuple)
+            splices.append(source.element_removal(user if is_labelled else made))
+        elif isinstance(user, ast.Dict):
+            splices.append(source.removal(user.keys[user.values.index(made)] or made, made))
+        elif callee(user) == "append" and (appending := source.own_statement(user)):
+            splices.append(source.statement_removal(appending))
+    return source.remedies(f"Do not run the pass `{name}`.", splices)
+
+
+def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
+    """A new PassContext would hide the options of one that the script has, so it is only for a script with none."""
+    source, change = _Source(text), f"Disable the pass `{name}`."
+    calls = find(source.tree, ast.Call)
+    if contexts := [call for call in calls if callee(call) == "PassContext"]:
+        yield from source.remedies(change, [each for call in contexts for each in _disabling(source, call, name)])
+        return
+    splices = []
+    for statement in {source.statement_of(call) for call in calls if is_build(call)}:
+        margin = " " * statement.col_offset
+        body = textwrap.indent(margin + source.text_of(statement), "    ")
+        imports = "" if re.search(rf"(?m)^import {core}\b", text) else f"import {core}\n{margin}"
+        wrapped = f'{imports}with {core}.transform.PassContext(disabled_pass=["{name}"]):\n{body}'
+        splices.append((*source.span(statement), wrapped))
+    yield from source.remedies(change, splices)
+
+
+def _disabling(source: _Source, context: ast.Call, name: str) -> Iterator[_Splice]:
+    spread = [each for each in context.keywords if each.arg is None]
+    if listed := keyword(context, "disabled_pass"):
+        given = source.text_of(listed.value)
+        if not isinstance(listed.value, ast.List | ast.Tuple | ast.Set):
+            given = f"({given} or [])"
+        yield (*source.span(listed.value), f'[*{given}, "{name}"]')
+    elif len(spread) == 1:  # it may hold a list of its own
+        given = source.text_of(spread[0].value)
+        listing = f'[*(({given}).get("disabled_pass") or []), "{name}"]'
+        if isinstance(spread[0].value, ast.Name):
+            listing = f'[*({given}.get("disabled_pass") or []), "{name}"]'
+        yield (*source.span(spread[0].value), f'{{**{given}, "disabled_pass": {listing}}}')
+    else:
+        yield source.added_argument(context, f'disabled_pass=["{name}"]')
+
+
+def without_primitive(text: str, name: str) -> Iterator[Change]:
+    """Each call alone, the last first, and then all of them."""
+    source = _Source(text)
+    calls = [call for call in find(source.tree, ast.Call) if callee(call) == name]
+    statements = [statement for statement in map(source.own_statement, calls) if statement]
+    for statement in statements[::-1][:3]:
+        change = f"Leave out the schedule primitive `{name}` on line {statement.lineno}."
+        yield from source.remedies(change, [source.statement_removal(statement)])
+    if len(statements) > 1:
+        yield from source.remedies(f"Leave out each `{name}`.", list(map(source.statement_removal, statements)))
+
+
+def with_importer_flag(text: str) -> Iterator[Change]:
+    source = _Source(text)
+    for importer, flags in _IMPORTER_FLAGS.items():
+        calls = [call for call in find(source.tree, ast.Call) if callee(call) == importer]
+        for flag in flags:
+            lacking = [call for call in calls if not keyword(call, flag.partition("=")[0])]
+            splices = [source.added_argument(call, flag) for call in lacking]
+            yield from source.remedies(f"Give `{flag}` to `{importer}`.", splices)
+
+
+def with_static_shapes(text: str) -> Iterator[Change]:
+    source = _Source(text)
+    options = [each for each in find(source.tree, ast.keyword) if each.arg == "dynamic_shapes"]
+    return source.remedies("Export the model with static shapes.", [source.removal(each, each) for each in options])
