@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class ReduceError(Exception):
     """The reduction cannot be done here: a broken interpreter, a full disk."""
@@ -11,6 +14,11 @@ class ReduceError(Exception):
 
 class NothingToReduceError(ReduceError):
     """The input does not fail, or not in the way that was asked for."""
+
+    def __init__(self, message: str = "", unchecked: Sequence[Any] = ()) -> None:
+        """Each of `unchecked` has a `what` and a `why`."""
+        super().__init__(message)
+        self.unchecked = [{"what": each.what, "why": each.why} for each in unchecked]
 
 
 class BadInputError(ReduceError):

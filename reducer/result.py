@@ -13,6 +13,7 @@ from reducer.degradation import Degradation
 from reducer.experiments.experiment import Evidence, Experiment
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
+from reducer.probe.protocol import Unchecked
 from strategies.core.libraries import member_of
 from strategies.core.size import Sizes
 from strategies.shared import family
@@ -139,6 +140,7 @@ class Result:
     needs: list[str] = field(default_factory=list)  # files that repro.py cannot do without, copied beside it
     arguments: list[str] = field(default_factory=list)
     degraded: list[Degradation] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)  # outputs of the input
     environment: dict[str, str] = field(default_factory=dict)
     build: Build = field(default_factory=Build)
     pass_repro: PassRepro = field(default_factory=PassRepro)
@@ -194,6 +196,7 @@ class Result:
             "also_on": [each.to_json() for each in self.other_builds],
             "other_failures": list(map(dataclasses.asdict, self.other_failures)),
             "degraded": list(map(dataclasses.asdict, self.degraded)),
+            "unchecked": list(map(dataclasses.asdict, self.unchecked)),
             "cause": self.cause and self.cause.to_json(),
             "origin": [{"operator": each.operator, "place": each.place} for each in self.origin],
             "trigger": [

@@ -109,6 +109,8 @@ class _Walk:
             if verdict.signature is None:
                 passes = verdict.reason == tasks.PASSES
                 ending = _reach(text) if passes else f"cannot be tried further ({verdict.reason})"
+                if verdict.reason == tasks.UNCHECKED:
+                    ending = f"runs, but its result was not checked ({verdict.unchecked[0]['why']})"
                 return f"What is left of the model {ending}. Any operator that depends on a removed size was not tried."
             known = next((each for each in self._buckets if each.signature.is_grouped_with(verdict.signature)), None)
             is_widened = known is bucket and not is_widened and bool(removal.others)

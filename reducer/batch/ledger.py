@@ -23,6 +23,7 @@ class Triaged:
     bucket: int | None
     reason: str
     ingredients: frozenset[str] | None  # the first release kept none
+    unchecked: tuple[dict[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Ledger:
             return
         self.signatures += [signature] if signature else []
         used = None if entry.get("ingredients") is None else frozenset(map(sys.intern, entry["ingredients"]))
-        self.triaged[name] = Triaged(entry["digest"], entry["size"], entry["bucket"], entry["reason"], used)
+        unchecked = tuple(entry.get("unchecked", ()))
+        self.triaged[name] = Triaged(entry["digest"], entry["size"], entry["bucket"], entry["reason"], used, unchecked)
         self.tried.pop(name, None)  # that was of the file before it changed
 
     def _add(self, name: str, signature: Sighting | None, **entry: Any) -> None:
@@ -74,7 +76,14 @@ class Ledger:
             bucket = next(same, len(self.signatures))
         first = found if bucket == len(self.signatures) else None
         self._add(
-            name, first, digest=digest, size=size, bucket=bucket, reason=verdict.reason, ingredients=verdict.ingredients
+            name,
+            first,
+            digest=digest,
+            size=size,
+            bucket=bucket,
+            reason=verdict.reason,
+            ingredients=verdict.ingredients,
+            unchecked=verdict.unchecked,
         )
 
     def add_attempt(self, name: str, folder: str, attempt: Attempt) -> None:

@@ -91,6 +91,7 @@ class Summary:
     buckets: list[Bucket]  # bugs before unsupported features, and then the largest first
     skipped: dict[str, str]
     warnings: list[str]
+    unchecked: dict[str, tuple[dict[str, str], ...]] = field(default_factory=dict)  # by skipped input
 
     def sections(self) -> list[tuple[str, list[Bucket]]]:
         bugs = [each for each in self.buckets if not each.is_unsupported]
@@ -110,7 +111,10 @@ class Summary:
     def to_json(self) -> dict[str, Any]:
         return {
             "buckets": [bucket.to_json() for bucket in self.buckets],
-            "skipped": [{"input": name, "reason": reason} for name, reason in self.skipped.items()],
+            "skipped": [
+                {"input": name, "reason": reason, "unchecked": self.unchecked.get(name, ())}
+                for name, reason in self.skipped.items()
+            ],
             "warnings": self.warnings,
         }
 
@@ -130,7 +134,9 @@ def summarise(ledger: Ledger, paths: Mapping[str, Path], waiting: set[str], warn
         name: "not run yet; go on with --resume" if name in waiting else ledger.triaged[name].reason for name in paths
     }
     skipped = {name: reason for name, reason in reasons.items() if reason}
-    return Summary(sorted(buckets, key=lambda bucket: (bucket.is_unsupported, -len(bucket.inputs))), skipped, warnings)
+    unchecked = {name: ledger.triaged[name].unchecked for name in skipped if name not in waiting}
+    buckets.sort(key=lambda bucket: (bucket.is_unsupported, -len(bucket.inputs)))
+    return Summary(buckets, skipped, warnings, unchecked)
 
 
 def _is_same(first: Bucket, second: Bucket) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from reducer.storage.folder import OutputFolder
 from strategies.changes import removals
 
 PASSES = "passes"  # the reason for skipping an input that has no failure
+UNCHECKED = "ends without an error, but not every output could be checked"
 _PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
 
 
@@ -30,6 +32,7 @@ class Triage:
     signature: Sighting | None = None
     reason: str = ""  # why there is none
     ingredients: tuple[str, ...] | None = None  # the operators and options that its run showed
+    unchecked: tuple[dict[str, str], ...] = ()  # as in summary.json
     is_cut_short: bool = False  # by --budget, so that it has to run again
 
 
@@ -86,8 +89,10 @@ def verdict_on(runner: Runner) -> Triage:
         if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
             used = {*outcome.operators, *removals.options(outcome.facts.context)}
             return Triage(signature, ingredients=tuple(sorted(used)))
-    passes = not outcome.failures and not outcome.code and not outcome.all(ReadStdin)
-    return Triage(reason=PASSES if passes else _reason(runner.input.path, refusals.refusal(runner, outcome)))
+    unchecked = tuple(dataclasses.asdict(each) for each in outcome.unchecked)
+    if outcome.failures or outcome.code or outcome.all(ReadStdin):
+        return Triage(reason=_reason(runner.input.path, refusals.refusal(runner, outcome)), unchecked=unchecked)
+    return Triage(reason=UNCHECKED if unchecked else PASSES, unchecked=unchecked)
 
 
 def reduce(

@@ -8,7 +8,7 @@ import typer
 
 import reducer
 from reducer import machine
-from reducer.errors import BadInputError, ReduceError
+from reducer.errors import BadInputError, NothingToReduceError, ReduceError
 from reducer.options import AXES, Options, choose_axes, find_python, parse_memory
 
 _EXAMPLES = """\b
@@ -115,7 +115,8 @@ def reduce(
         style = commands.Style(as_json, quiet, verbose)
         commands.run(commands.Request(inputs, output, check, every, scheduler, keep_going), options, style)
     except ReduceError as error:
-        commands.complain(str(error), error.exit_code, as_json)
+        unchecked = error.unchecked if isinstance(error, NothingToReduceError) else []
+        commands.complain(str(error), error.exit_code, as_json, unchecked)
         raise typer.Exit(error.exit_code) from None
     except KeyboardInterrupt as interrupt:
         commands.complain(f"Interrupted. {interrupt}".strip(), 130, as_json)

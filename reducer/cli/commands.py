@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import signal
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
@@ -118,7 +119,8 @@ def _batch(request: Request, output: Path, options: Options, style: Style, progr
         summaries.print_batch(summary, output)
 
 
-def complain(message: str, code: int, as_json: bool) -> None:
+def complain(message: str, code: int, as_json: bool, unchecked: Sequence[dict[str, str]] = ()) -> None:
     print(display.printable(message), file=sys.stderr)
     if as_json:
-        print(json.dumps({"format": FORMAT, "status": "error", "exit_code": code, "message": message}, indent=1))
+        said = {"format": FORMAT, "status": "error", "exit_code": code, "message": message, "unchecked": unchecked}
+        print(json.dumps(said, indent=1))

@@ -59,6 +59,8 @@ def print_result(result: Result, folder: Path) -> None:
         say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")
     for each in result.degraded:
         say(f"Degraded: {each.what}: {each.why}", "yellow")
+    for doubt in result.unchecked:
+        say(f"Not checked in the input: {doubt.what}: {doubt.why}", "yellow")
     ending = "Stopped at --budget, unfinished; --resume goes on. " if result.status == "budget" else ""
     rate = f" It failed in {result.failures} of {result.trials} runs." if result.trials else ""
     how = "Verified under our hooks only" if result.signature.is_silent else "Verified in a fresh process"
@@ -101,6 +103,8 @@ def print_batch(summary: Summary, folder: Path) -> None:
         console.print(_table(["#", "inputs", "failure", "script"], rows, (0, 1)))
     failing = len({name for bucket in summary.buckets for name in bucket.inputs})
     console.print(f"{failing} inputs in {len(summary.buckets)} buckets; {len(summary.skipped)} skipped.")
+    if unchecked := sum(map(bool, summary.unchecked.values())):
+        console.print(f"{unchecked} of those have outputs that could not be checked; summary.json says why.")
     for warning in summary.warnings:
         console.print(printable(warning), style="yellow", soft_wrap=True)
     console.print(printable(f"  {folder / 'index.html'}\n  {folder / 'summary.json'}"), soft_wrap=True)

@@ -101,7 +101,8 @@ class Criterion:
 
         One output may differ from two references, of which only the signature's has earned trust.
         """
-        instances = [each for each in outcome.failures if not self.objection(each, outcome)]
+        found = (*outcome.failures, *outcome.foreseen) if self.pattern else outcome.failures
+        instances = [each for each in found if not self.objection(each, outcome)]
         trusted = [each for each in instances if each.reference == self.signature.reference]
         return next(iter(trusted or instances), None)
 

@@ -33,6 +33,7 @@ class Outcome:
     output: str
     seconds: float
     failures: tuple[Sighting, ...] = ()  # the one that most deserves to be reduced first
+    foreseen: tuple[Sighting, ...] = ()  # errors that the script expects, and goes on from
     facts: Facts = field(default_factory=Facts)
     record: record.Record = field(default_factory=record.Record)
     invalid: str = ""  # why the model or module is not valid, judged without compiling it
@@ -56,7 +57,10 @@ class Outcome:
 
     @property
     def unchecked(self) -> list[protocol.Unchecked]:
-        return list(dict.fromkeys(self.all(protocol.Unchecked)))
+        found = list(dict.fromkeys(self.all(protocol.Unchecked)))
+        if self.in_hook and self.all(protocol.Finished):
+            found.append(protocol.Unchecked("the remaining outputs", "our check of them crashed, or ran out of time"))
+        return found
 
     @property
     def summary(self) -> str:
@@ -140,7 +144,12 @@ def read(run: Run) -> Outcome:
     variables = {*itertools.chain(*_BOUND_NAME.findall(run.text)), *values, *itertools.chain(*values.values())}
     vocabulary = frozenset(name for event in log.all(protocol.Operators) for name in event.names)
     found = () if in_hook and not finished else (*_deaths(run, plain, log), *_failed_checks(run, plain, log))
-    failures = tuple(each.worded(variables, vocabulary) for each in found)
+    worded = [each.worded(variables, vocabulary) for each in found]
+    expected = {event.message for event in log.all(protocol.Foreseen)}
+    foreseen = tuple(
+        each for each in worded if each.kind == "exception" and not each.fatal and each.message in expected
+    )
+    failures = tuple(each for each in worded if each not in foreseen)
     failed = log.steps.get(failures[0].step) if failures and failures[0].step is not None else None
     with_context = [failed] if failed and failed.context else [step for step in log.steps.values() if step.context]
     runs = [step for step in log.steps.values() if isinstance(step, record.Run)]
@@ -155,6 +164,7 @@ def read(run: Run) -> Outcome:
     return replace(
         plain,
         failures=failures,
+        foreseen=foreseen,
         facts=facts,
         record=log.record(),
         invalid=next((event.reason for event in log.all(protocol.Invalid)), ""),

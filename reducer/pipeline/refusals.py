@@ -13,6 +13,7 @@ from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
 from reducer.probe import protocol
 from reducer.running.runner import Limits, Runner, Setting
 
+_MOST_LISTED = 10
 _KILLS = (OUT_OF_MEMORY, "SIGKILL")
 _DRIVERS_OWN = re.compile(f"(?m)^({drivers.OUR_LIMIT}|{drivers.UNREADABLE})")
 _BLOCKED = re.compile(
@@ -28,7 +29,8 @@ def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Sighting | Non
     def run_again(watch: protocol.Watch) -> Outcome:
         return outcomes.read(runner.run(runner.input.text, setting, watch, Limits(3 * outcome.seconds + 60)))
 
-    for failure in outcome.failures:
+    failures = (*outcome.failures, *outcome.foreseen) if pattern else outcome.failures
+    for failure in failures:
         if failure.name == "SystemExit" and _DRIVERS_OWN.search(outcome.output):
             continue
         is_wanted = failure.contains(pattern) if pattern else _concerns_tvm(failure, outcome)
@@ -91,13 +93,26 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
     if outcome.failures:
         return NothingToReduceError(_why_not(runner, outcome.failures[0], outcome))
     if not outcome.code:
-        note = "".join(f" We could not check its results: {each.why}." for each in outcome.unchecked[:1])
-        return NothingToReduceError(f"{name} passes under {options.python}: there is nothing to reduce.{note}")
+        ending = "ends without an error" if outcome.unchecked else "passes"
+        said = f"{name} {ending} under {options.python}: there is nothing to reduce. {_coverage(outcome)}"
+        return NothingToReduceError(said, outcome.unchecked)
     last = " ".join(outcome.output.strip().splitlines()[-1:])
     return NothingToReduceError(
         f"{name} exits with {outcome.code}, but with no crash or exception ({last[:200] or 'and no output'}). "
         "To reduce that, say what is interesting with --test."
     )
+
+
+def _coverage(outcome: Outcome) -> str:
+    tally = next(iter(outcome.all(protocol.Tally)), protocol.Tally(0, 0))
+    total = tally.compared + tally.unchecked
+    lines = [f"Outputs of compiled code that were compared with a reference: {tally.compared} of {total}."]
+    if not total:
+        lines = ["No output of compiled code was compared with a reference."]
+    lines += [f"  Not checked: {each.what}: {each.why}." for each in outcome.unchecked[:_MOST_LISTED]]
+    for each in outcome.foreseen[:1]:
+        lines.append(f"It catches an error and goes on: {each.summary}\nTo reduce that, name it with --signature.")
+    return "\n".join(lines)
 
 
 def _why_not(runner: Runner, failure: Sighting, outcome: Outcome) -> str:

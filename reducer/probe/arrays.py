@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 _EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
@@ -27,7 +27,31 @@ def wide(array: Any) -> Any:
     return _numpy().asarray(array).astype("float64")
 
 
+def tensors_in(values: list[Any]) -> list[Any]:
+    """An argument may be a list of tensors."""
+    found = []
+    for value in values:
+        if isinstance(value, list):
+            found += tensors_in(value)
+        elif hasattr(value, "dtype"):
+            found.append(value)
+    return found
+
+
+def with_each(values: list[Any], change: Callable[[Any], Any]) -> list[Any]:
+    """With each tensor changed, however deep."""
+    changed = []
+    for value in values:
+        if isinstance(value, list):
+            changed.append(with_each(value, change))
+        else:
+            changed.append(change(value) if hasattr(value, "dtype") else value)
+    return changed
+
+
 def is_same(first: Any, second: Any) -> bool:
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(is_same, first, second))
     if not hasattr(first, "dtype") or not hasattr(second, "dtype"):
         return type(first) is type(second) and str(first) == str(second)
     if first.size != second.size:
@@ -39,6 +63,11 @@ def is_same(first: Any, second: Any) -> bool:
 
 def is_finite(array: Any) -> bool:
     return not is_floating(array) or bool(_numpy().isfinite(wide(array)).all())
+
+
+def is_short(array: Any) -> bool:
+    """Whether it holds only numbers such as 3 and 2.25, whose sums and products are not rounded."""
+    return not is_floating(array) or bool((_finite(array) * 16 % 1 == 0).all())
 
 
 def _finite(array: Any) -> Any:
@@ -90,14 +119,12 @@ def nature(first: Any, second: Any, step: float) -> str:
     return "values" if distance(first, second) > (noise(step) if is_floating(first) else 0) else "rounding"
 
 
+def differing(actual: Any, expected: Any, rtol: float, atol: float) -> Any:
+    """For each element of two arrays of one shape, whether it is outside the tolerances."""
+    if not is_floating(actual) and not is_floating(expected):
+        return _numpy().asarray(actual != expected)
+    return ~_numpy().asarray(_numpy().isclose(wide(actual), wide(expected), rtol, atol, equal_nan=True))
+
+
 def is_close(actual: Any, expected: Any, rtol: float, atol: float) -> bool:
-    if actual.shape != expected.shape:
-        return False
-    if _are_integers(actual, expected):
-        return is_same(actual, expected)
-    return bool(_numpy().allclose(wide(actual), wide(expected), rtol, atol, equal_nan=True))
-
-
-def round_up(tolerance: float) -> float:
-    """To a power of ten, as a person would write it."""
-    return float(f"1e{math.ceil(math.log10(tolerance) - 1e-9)}") if tolerance > 0 else 0.0
+    return actual.shape == expected.shape and not differing(actual, expected, rtol, atol).any()

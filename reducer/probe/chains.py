@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from .arrays import is_same
+from .arrays import is_same, tensors_in
 from .shared import record
+
+_MOST_BYTES = 256 << 20
+_LEAST_KEPT = 4
+_RECENT = 24  # runs among which a check that passes is looked for; one that is not found is only checked again
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class Change:
     before: Any
     after: Any
     is_scripts_own: bool
+    keeps_values: bool  # it is known to
 
 
 @dataclass(eq=False)
@@ -26,6 +31,9 @@ class Link:
     model: Any = None  # what the chain began with: a RelaxModel, ExportedModel, TracedModel or OnnxModel
     module: Any = None  # what the step made, or what it built
     changes: list[Change] = field(default_factory=list)
+    origin: Any = None  # `model`, or the module that the last step made which is not known to keep values
+    doubt: str = ""  # why not even that says what a run should give
+    awaits_pipeline: bool = False  # a build whose next pass is the pipeline that it was given
 
     @property
     def id(self) -> int:
@@ -54,12 +62,13 @@ class Execution:
     inputs: list[Any] = field(default_factory=list)
     outputs: list[Any] = field(default_factory=list)
     aliased: set[int] = field(default_factory=set)  # arguments that are the same tensor as another
+    doubt: str = ""  # why a reference would not see what TVM saw
     checked: set[int] = field(default_factory=set)  # outputs that the script has compared, and found right
 
     @property
     def model(self) -> Any:
         """What says which values the run should give."""
-        return self.link.model
+        return self.link.origin
 
     def is_repeat_of(self, other: Execution) -> bool:
         """The same model and inputs. An argument that a TIR function overwrites is no input."""
@@ -71,17 +80,28 @@ class Execution:
                 return False
         return True
 
+    @property
+    def size(self) -> int:
+        return sum(array.nbytes for array in tensors_in([*self.inputs, *self.outputs]))
+
 
 class Executions:
-    _KEPT = 12  # of the first runs, and again of the last: a benchmark makes thousands
+    """As many as fit in `_MOST_BYTES`: the first runs and the latest. A benchmark makes thousands."""
 
     def __init__(self) -> None:
         self.all: list[Execution] = []
+        self.dropped = 0  # outputs that nobody had compared
+        self._size = 0
 
     def add(self, execution: Execution) -> None:
+        if len(self.all) > 1 and all(_is_rerun(execution, earlier) for earlier in self.all[-2:]):
+            return
         self.all.append(execution)
-        if len(self.all) > 2 * self._KEPT:
-            del self.all[self._KEPT]
+        self._size += execution.size
+        while self._size > _MOST_BYTES and len(self.all) > _LEAST_KEPT:
+            gone = self.all.pop(len(self.all) // 2)
+            self._size -= gone.size
+            self.dropped += len(gone.outputs) - len(gone.checked)
 
     def giving(self, array: Any) -> list[tuple[Execution, int]]:
         """Each run that gave this array, the latest first, with the index of that output."""
@@ -90,6 +110,12 @@ class Executions:
         ]
 
     def mark_checked(self, arrays: list[Any]) -> None:
-        for array in arrays:
-            for execution, index in self.giving(array):
-                execution.checked.add(index)
+        for execution in self.all[-_RECENT:]:
+            for index, output in enumerate(execution.outputs):
+                if any(is_same(output, array) for array in arrays):
+                    execution.checked.add(index)
+
+
+def _is_rerun(later: Execution, earlier: Execution) -> bool:
+    is_same_code = (later.link.source, later.function) == (earlier.link.source, earlier.function)
+    return is_same_code and is_same([later.inputs, later.outputs], [earlier.inputs, earlier.outputs])

@@ -246,6 +246,21 @@ class Unchecked(Event):
 
 
 @dataclass(frozen=True)
+class Tally(Event):
+    """Of the outputs of all runs, how many the script or we found right, and how many nobody could judge."""
+
+    compared: int
+    unchecked: int
+
+
+@dataclass(frozen=True)
+class Foreseen(Event):
+    """The script expected the error with this message, and went on."""
+
+    message: str
+
+
+@dataclass(frozen=True)
 class Crashed(Event):
     """A process that the script started is about to die of a signal."""
 

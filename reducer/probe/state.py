@@ -19,11 +19,25 @@ def _latest(count: int) -> Callable[[], deque[Any]]:
     return functools.partial(deque, maxlen=count)
 
 
-@dataclass(frozen=True)
+@dataclass
 class BegunPass:
     name: str
     source: str | None  # None for a pipeline, for a pass within another, and for one that cannot be written
     module: Any
+    keeps_values: bool = True  # it is known to, or lies within a step that is
+    # Of any other, which may be a mere pipeline:
+    functions: tuple[Any, ...] = ()  # of the module as it came, or as the last pass within this one left it
+    has_edited: bool = False  # between the passes within it
+    restart: Any = None  # the module after the last pass within it that is not known to keep values
+
+
+@dataclass
+class Caught:
+    """An error that the script has made ready for."""
+
+    message: str
+    is_demanded: bool  # by `pytest.raises` or the like, whatever the script does next
+    has_gone_on: bool  # the script needs no further step to show that this error is not its result
 
 
 class ThreadState(threading.local):
@@ -50,6 +64,7 @@ class ProbeState:
     passes: deque[tuple[Any, str, tuple[Any, ...], dict[str, Any]]] = field(
         default_factory=_latest(2000)
     )  # by info: the call that made each
+    own_passes: deque[Any] = field(default_factory=_latest(2000))  # the info of each that is not TVM's
     traced: deque[tuple[Any, Any]] = field(
         default_factory=_latest(8)
     )  # a torch graph, and the module that it came from
@@ -66,6 +81,9 @@ class ProbeState:
     expectations: dict[tuple[int, bool], Any] = field(default_factory=dict)  # by run, and whether it is the deeper one
     explained: list[record.Comparison] = field(default_factory=list)  # the script's own that we have traced to a run
     failed_comparison: record.Comparison | None = None  # of a check such as `np.allclose`, which does not raise
+    acquitted: bool = False  # of the comparison that is being explained
+    caught: list[Caught] = field(default_factory=list)
+    evaluated: list[Any] = field(default_factory=list)  # what the script got from ONNX's evaluator
     exceptions_recorded: int = 0
 
 

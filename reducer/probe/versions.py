@@ -10,16 +10,6 @@ from typing import Any
 
 from .shared import family
 
-# The beginnings of the names of TVM's passes that are documented not to preserve a function. After one of these, it is
-# meant to compute other values than the model that it came from: less exactly, for training, or with other kernels.
-VALUE_CHANGERS = ("AlterOpImpl", "FastMath", "Gradient", "MutateOpsForTraining", "ToMixedPrecision", "UpdateParam")
-# After these too it is no longer the Relax function that was written: it is called in another way, or is for inference.
-# An imported model still says what it should compute.
-MEANING_CHANGERS = (
-    *VALUE_CHANGERS,
-    *("BindParams", "BundleModelParams", "LazyGetInput", "LazySetOutput", "LazyTransformParams", "LiftTransformParams"),
-    *("DecomposeOps", "FoldBatchnormToConv2D"),
-)
 ENTRY_NAMES = ("main", "__tvm_main__", "__tvm_ffi_main__")
 
 
@@ -130,3 +120,16 @@ def is_well_formed(module: Any) -> bool:
         return not failing_verifier(module)
     except (RuntimeError, ValueError):  # TVM's own errors: a verifier raises on some faults, whatever it is told
         return False
+
+
+def functions_of(thing: Any) -> tuple[Any, ...]:
+    """A module can be changed in place, and its functions cannot."""
+    return tuple(thing.functions.values()) if isinstance(thing, tvm().IRModule) else ()
+
+
+def are_same(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool:
+    return len(first) == len(second) and all(mine.same_as(theirs) for mine, theirs in zip(first, second))
+
+
+def snapshot(thing: Any) -> Any:
+    return thing.clone() if isinstance(thing, tvm().IRModule) else thing

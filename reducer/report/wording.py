@@ -122,6 +122,8 @@ def reference(signature: Sighting) -> list[str]:
         sentences.append(
             f"The expected value comes from {_REFERENCES.get(comparison.reference, comparison.reference)}."
         )
+    if comparison and comparison.witness:
+        sentences.append(f"A second witness gives the same: {comparison.witness}.")
     if comparison and comparison.disagreeing:
         sentences.append(f"The references disagree: {comparison.disagreeing} gives what TVM does.")
     if comparison and comparison.needs_special:

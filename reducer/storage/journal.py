@@ -118,5 +118,6 @@ def _first_result(case: Case) -> Result:
         plain_seconds=judge.first.seconds,
         forked=judge.criterion.setting.mode == "fork",
         history=[],
+        unchecked=case.observed.unchecked,
         timeout=judge.runner.options.timeout,
     )

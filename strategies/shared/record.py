@@ -102,6 +102,7 @@ class Comparison:
     digest: str = ""  # of both sides, where their origin is unknown
     reference: str = ""  # what gave the right side, in words
     disagreeing: str = ""  # another reference that sides with TVM
+    witness: str = ""  # another reference that agrees with the first
     needs_special: bool = False  # the inputs hold NaN or infinity
     culprit: str = ""  # the first operator whose result is wrong, where that was asked for
 

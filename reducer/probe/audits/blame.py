@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..models.torch_model import ExportedModel
 
 def culprit(execution: Execution, expected_outputs: list[Any]) -> str:
     """The model is built again with every value as an output. Empty where none of those is wrong."""
-    model = execution.link.model
+    model = execution.model
     if isinstance(model, RelaxModel) and (guilty := _first_wrong_pass(execution, expected_outputs)):
         return guilty
     operators = set(model.operators()) - {"Constant"}
@@ -50,7 +51,8 @@ def _is_wrong(result: Any, wanted: Any) -> bool:
 
 def _first_wrong_pass(execution: Execution, expected: list[Any]) -> str:
     """Of the script's own passes, by running the module as it stands after each."""
-    changes = [change for link in execution.link.chain() for change in link.changes]
+    changes = [change for link in execution.link.chain() if link.origin is execution.model for change in link.changes]
+    changes = list(itertools.takewhile(lambda change: change.keeps_values, changes[::-1]))[::-1]
     if execution.in_place or not changes:
         return ""
     for name, module in [("", changes[0].before), *((change.name, change.after) for change in changes)]:

@@ -12,8 +12,9 @@ from .. import arrays, events, protocol, versions
 from ..chains import Execution
 from ..models import tvmscript
 from ..models.relax_model import RelaxModel
-from ..references import interpreter
+from ..references import interpreter, scalars
 from ..references.interpreter import HazardError, UnsupportedError
+from ..references.single_operators import kernel_hazards
 from . import operations
 
 # The type of a variable with no known shape and dtype, or of a tuple with a tensor that has no shape.
@@ -50,7 +51,7 @@ def of_module(module: Any) -> set[str]:
 
 def report_run(execution: Execution) -> None:
     """Each is reported at once, since computing a later value may crash as the script is about to."""
-    step, model = execution.link.id, execution.link.model
+    step, model = execution.link.id, execution.model
     if not all(map(arrays.is_finite, execution.inputs)):
         report(step, {"NaN or infinity as input"})
     if isinstance(model, RelaxModel) and execution.in_place:
@@ -60,12 +61,15 @@ def report_run(execution: Execution) -> None:
             report(step, {str(hazard)})
         except UnsupportedError:
             report(step, {"TIR that we cannot check"})
+    elif isinstance(model, RelaxModel):
+        for name in kernel_hazards(model, execution.function, execution.inputs):
+            report(step, {name})
     elif model and (divisions := sum(bool(_DIVISION.search(name)) for name in model.operators())):
-        every = operations.of(model, execution.function, execution.inputs)
+        every = operations.of(model, execution.inputs)
         with contextlib.suppress(ArithmeticError, RuntimeError):  # an earlier division, which is reported by then
             for _, operands in itertools.islice((each for each in every if _DIVISION.search(each[0])), divisions):
                 if len(operands) > 1 and _has_integer_zero(operands[1]):
-                    report(step, {interpreter.ZERO_DIVISOR})
+                    report(step, {scalars.ZERO_DIVISOR})
 
 
 def _has_integer_zero(divisor: Any) -> bool:

@@ -1,8 +1,7 @@
-"""Each operator of a model or module with the operands that it really gets, given before it is computed."""
+"""Each operator of a model with the operands that it really gets, given before it is computed."""
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -10,25 +9,20 @@ from typing import Any
 from ..models import onnx_running
 from ..models.literals import as_array
 from ..models.onnx_model import OnnxModel
-from ..models.relax_model import RelaxModel
 from ..models.torch_model import ExportedModel
 
 Operation = tuple[str, list[Any]]
 
 
-def of(model: Any, function: str, inputs: list[Any]) -> Iterator[Operation]:
-    if isinstance(model, RelaxModel):
-        yield from model.operations(function, inputs)
-    elif isinstance(model, OnnxModel):
+def of(model: Any, inputs: list[Any]) -> Iterator[Operation]:
+    if isinstance(model, OnnxModel):
         yield from _of_onnx(model.proto, inputs)
     elif isinstance(model, ExportedModel):
         yield from _of_torch(model.program, inputs)
 
 
 def _of_onnx(proto: Any, inputs: list[Any]) -> Iterator[Operation]:
-    evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(proto)
-    with sys.modules["numpy"].errstate(all="ignore"):
-        known = evaluator.run(None, dict(zip(onnx_running.input_names(proto), inputs)), intermediate=True)
+    known = onnx_running.intermediates(proto, inputs)
     for node in proto.graph.node:
         yield node.op_type, [known.get(name) for name in node.input]
 

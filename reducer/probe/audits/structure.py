@@ -96,7 +96,7 @@ def _retyping(change: Change) -> tuple[str, str, str]:
 def audit_types() -> None:
     for link in reversed(latest_modules()):
         for change in link.changes:
-            if change.is_scripts_own or change.name.startswith(versions.MEANING_CHANGERS):
+            if not change.keeps_values:
                 continue
             part, where, detail = _retyping(change)
             if part:

@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from .. import events, state
-from ..audits import outputs
+from ..audits import explanations
 from ..models.literals import as_array, leaves
 from ..patching import Call, hook, when_imported
 from ..shared import record
@@ -33,7 +33,7 @@ def _compare(function: str, call: Call) -> Any:
     if not state.current().executions.all:
         return call()
     if call[1] is Ellipsis:  # a flattened script leaves the expected value to us
-        call = Call(call.plain, (call[0], outputs.own_expectation(call[0])), call.kwargs)
+        call = Call(call.plain, (call[0], explanations.own_expectation(call[0])), call.kwargs)
     try:
         with events.nested():
             agreed = call()
@@ -61,5 +61,5 @@ def _disagreement(function: str, call: Call) -> record.Comparison | None:
     with events.own_work("following a comparison"):
         given = call.arguments
         limits = [f"{name}={given[name]}" for name in ("rtol", "atol", "decimal") if given.get(name) is not None]
-        return outputs.explain_check(function, ", ".join(limits), _sides(call))
+        return explanations.explain_check(function, ", ".join(limits), _sides(call))
     return None

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import sys
+import traceback
 from typing import Any
 
 from .. import events, versions
+from ..chains import Link
 from ..models.literals import UnwritableError, literal, target_literal
 from ..patching import Call, hook
 from ..shared import family, record
@@ -17,6 +19,34 @@ def install(member: family.Member, _root: Any) -> None:
     for path in member.build_functions:
         home, _, name = path.rpartition(".")
         hook(sys.modules.get(home), name, functools.partial(_build, path))
+
+
+def install_in_dynamo(module: Any) -> None:
+    """TVM's backend for `torch.compile` holds the function under a name of its own, and tags the module first."""
+    if not hasattr(module.relax_build, "__wrapped__"):
+        hook(module, "relax_build", functools.partial(_build, "tvm.relax.build"))
+    hook(versions.tvm().IRModule, "with_attr", functools.partial(_tag, module.__file__))
+
+
+def _tag(backend: str, call: Call) -> Any:
+    tagged = call()
+    source = steps.producer(call[0])
+    if source and any(frame.f_code.co_filename == backend for frame, _ in traceback.walk_stack(None)):
+        steps.produced(source, tagged)
+    return tagged
+
+
+def _weigh(link: Link, options: dict[str, Any], target: str) -> None:
+    """A default build is meant to keep values. One that is given more may not be."""
+    relax_pipeline = options.get("relax_pipeline")
+    if isinstance(relax_pipeline, (str, versions.tvm().transform.Pass)):
+        link.awaits_pipeline = not isinstance(relax_pipeline, str) or relax_pipeline != "default"
+    elif relax_pipeline is not None:
+        link.doubt = "the build was given a function as its pipeline, which may be meant to change the result"
+    if any(callable(options.get(name)) for name in ("tir_pipeline", "pipeline")):
+        link.doubt = "the build was given its own TIR pipeline, which may be meant to change the result"
+    if "fast-math" in target:
+        link.doubt = "the target asks for fast math"
 
 
 def _build(path: str, call: Call) -> Any:
@@ -38,11 +68,12 @@ def _build(path: str, call: Call) -> Any:
         written = f"{versions.member().core}.target.Target({written})"
     step = record.Build(function=path, target=written, options=options, own_pipeline=own_pipeline)
     link = steps.new(step, steps.source_of(call[0]))
-    link.module = call[0]
+    link.module = versions.snapshot(call[0])
+    _weigh(link, given, written)
     passes.trace_default_context()
     with steps.running(link):
         result = passes.traced(call)
     steps.produced(link, result)
-    if type(result).__name__ == "Executable":
+    if type(result).__name__.endswith("Executable"):
         steps.produced(link, result.mod)
     return result

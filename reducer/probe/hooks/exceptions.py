@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 from .. import events, protocol, state
-from ..audits import own_checks
+from ..audits import foresight, own_checks
 from ..patching import when_imported, wrap
 from ..shared import family
 
@@ -33,6 +33,9 @@ def record(error: BaseException, fatal: bool) -> None:
     noted["recorded"] = True
     known.exceptions_recorded += 1
     cause = _root_cause(error)
+    if not fatal:
+        with events.own_work("reading how the script handles an error"):
+            foresight.note(error, _message(error))
     notes = {**noted, **vars(cause).get(_NOTES, {})}
     stack = [each for each in traceback.walk_tb(cause.__traceback__) if not _file(each[0]).startswith(_PROBE)][::-1]
     is_check = notes.get("is_check") or (not _in_tvm(cause) and "step" not in notes)
@@ -42,7 +45,7 @@ def record(error: BaseException, fatal: bool) -> None:
     events.emit(
         protocol.Raised(
             type=type(cause).__name__,
-            message=_text(cause)[:20_000],
+            message=_message(error),
             shown=f"{type(error).__name__}: {_text(error)}"[:20_000],
             frames=tuple((_file(frame), line or 0, frame.f_code.co_name) for frame, line in stack[:200]),
             fatal=fatal,
@@ -83,6 +86,16 @@ def _converted_operator(stack: list[tuple[FrameType, int]]) -> str:
             if getattr(node, "op", "") == "call_function":
                 return str(getattr(getattr(node, "target", None), "__name__", "")).partition(".")[0]
     return ""
+
+
+def _message(error: BaseException) -> str:
+    return _text(_root_cause(error))[:20_000]
+
+
+def _escaped(error: BaseException) -> None:
+    """To a test runner, or out of a thread."""
+    record(error, fatal=False)
+    foresight.withdraw(_message(error))
 
 
 def _text(error: BaseException) -> str:
@@ -145,16 +158,16 @@ def watch() -> None:
 
 def _in_thread(original: Any, report: Any) -> None:
     if isinstance(report.exc_value, Exception):
-        record(report.exc_value, fatal=False)
+        _escaped(report.exc_value)
     original(report)
 
 
 def _in_pytest(original: Any, call: Any, *args: Any, **kwargs: Any) -> None:
     original(call, *args, **kwargs)
     if call.excinfo is not None and isinstance(call.excinfo.value, Exception):
-        record(call.excinfo.value, fatal=False)
+        _escaped(call.excinfo.value)
 
 
 def _in_unittest(original: Any, result: Any, info: Any, test: Any) -> Any:
-    record(info[1], fatal=False)
+    _escaped(info[1])
     return original(result, info, test)

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import os
 from collections.abc import Callable
 from typing import Any
 
 from .. import events, protocol, state
-from ..audits import hazards
+from ..audits import hazards, trust
 from ..models import torch_eager
-from ..models.literals import UnwritableError, literal
+from ..models.literals import UnwritableError, leaves, literal
 from ..models.onnx_model import OnnxModel
 from ..models.torch_model import ExportedModel, TracedModel
 from ..patching import Call, hook, when_imported
 from ..shared import record
 from . import printing, steps
+
+_MOST_EVALUATED = 64
 
 
 def install() -> None:
@@ -26,9 +29,19 @@ def install() -> None:
     for home, name, make_model in (
         ("torch", "from_exported_program", _exported),
         ("torch", "from_fx", _from_fx),
+        ("torch.dynamo", "from_fx", _from_fx),
         ("onnx", "from_onnx", _from_onnx),
     ):
         when_imported(f"tvm.relax.frontend.{home}", functools.partial(_hook_importer, name, make_model))
+    when_imported("onnx.reference", lambda module: hook(module.ReferenceEvaluator, "run", _evaluate))
+
+
+def _evaluate(call: Call) -> Any:
+    """An expected value that comes from here is no second witness."""
+    with events.nested():
+        outputs = call()
+    state.current().evaluated = [*state.current().evaluated[-_MOST_EVALUATED:], *leaves(outputs)]
+    return outputs
 
 
 def _check(validate: Callable[[], None]) -> None:
@@ -84,7 +97,7 @@ def _from_fx(graph: Any, options: dict[str, Any]) -> Any:
 
 
 def _from_onnx(proto: Any, options: dict[str, Any]) -> Any:
-    model = OnnxModel(proto, options.pop("shape_dict", None) or {})
+    model = OnnxModel(copy.deepcopy(proto) if state.watch().audit else proto, options.pop("shape_dict", None) or {})
     options.pop("dtype_dict", None)
     _check(model.check)
     return model
@@ -104,7 +117,7 @@ def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: C
         except UnwritableError as error:
             events.degrade(f"writing the importer's option {option}", error)
     link = steps.new(record.Import(function=name, options=options))
-    link.model = model
+    link.model = link.origin = model
     with events.own_work("listing the model's operators"):
         events.emit(protocol.Operators(tuple(model.operators())))
     if watch.observe:
@@ -112,6 +125,8 @@ def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: C
     with steps.running(link):
         module = call()
     steps.produced(link, module)
+    if any(value for option, value in given.items() if option not in options):  # such as converters of the script's
+        trust.restart(link, module)
     if watch.facts:
         with events.own_work("checking the imported module"):
             hazards.report(link.id, hazards.of_relax(module))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import sys
+import traceback
 from typing import Any
 
 from .. import state, versions
+from ..audits import trust
 from ..models.literals import UnwritableError, call_arguments
 from ..patching import wrap
 
@@ -33,6 +36,17 @@ def wrap_factories(module: Any) -> None:
             wrap(module, name, functools.partial(call, path))
         elif inspect.isclass(member) and issubclass(member, core.Pass) and "<locals>" in member.__qualname__:
             wrap(member, "__init__", functools.partial(construct, path))
+
+
+def note_owner(plain: Any, info: Any, /, *args: Any, **kwargs: Any) -> None:
+    """Each of TVM's decorators makes a PassInfo while it has what it decorates in `pass_arg`."""
+    plain(info, *args, **kwargs)
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    decorated = next(
+        (each.f_locals["pass_arg"] for each in itertools.islice(frames, 4) if "pass_arg" in each.f_locals), None
+    )
+    if decorated is not None and not trust.is_tvms(decorated):
+        state.current().own_passes.appendleft(info)
 
 
 def source(info: Any) -> str | None:

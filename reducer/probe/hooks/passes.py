@@ -11,7 +11,7 @@ from ..chains import Change
 from ..models import tvmscript
 from ..patching import Call, wrap
 from ..shared import family, record
-from . import contexts, exceptions, pass_sources, printing, steps
+from . import contexts, exceptions, pass_sources, pipelines, printing, steps
 
 _tracer_classes: dict[str, Any] = {}
 
@@ -20,6 +20,7 @@ def install(member: family.Member, core: Any) -> None:
     _tracer_classes[member.core] = sys.modules[member.instrument].pass_instrument(_Tracer)
     wrap(core.transform.PassContext, "__init__", _new_context)
     wrap(core.transform.PassContext, "override_instruments", _override)
+    wrap(core.transform.PassInfo, "__init__", pass_sources.note_owner)
     wrap(core.transform.Pass, "__call__", _apply)
 
 
@@ -70,7 +71,9 @@ class _Tracer:
                 events.in_fork("checking the module before the pass", lambda: _report_entry(module))
         if name == watch.show:
             printing.show(module, None)
-        state.current().thread.passes.append(state.BegunPass(name, source, module if source else None))
+        begun = state.BegunPass(name, source, module if source else None)
+        pipelines.enter(begun, info, module)
+        state.current().thread.passes.append(begun)
         events.emit(protocol.InPass(name))
 
     def run_after_pass(self, module: Any, _info: Any) -> None:
@@ -80,10 +83,11 @@ class _Tracer:
             return
         begun = state.current().thread.passes.pop()
         events.emit(protocol.InPass(_innermost()))
+        keeps_values = pipelines.leave(begun, module)
         if begun.name == state.watch().show:
             printing.show(None, module)
         if begun.source and state.current().running:
-            _follow(Change(begun.name, begun.module, module, pass_sources.is_scripts_own(begun.source)))
+            _follow(Change(begun.name, begun.module, module, pass_sources.is_scripts_own(begun.source), keeps_values))
 
 
 def _follow(change: Change) -> None:

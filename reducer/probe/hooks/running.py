@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import events, state, versions
-from ..audits import hazards, outputs
+from ..audits import arguments, expectation, hazards
 from ..chains import Execution, Link
 from ..models.literals import as_array, describe, leaves, literal
 from ..patching import Call, hook, when_imported
@@ -160,12 +160,12 @@ def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], 
     link = steps.new(record.Run(function=spelt, wrapper=versions.tensor_function()), source)
     execution = Execution(link, name, in_place, timed)
     with events.own_work("recording a run's arguments"):
-        execution.inputs = [as_array(arg).copy() if hasattr(arg, "dtype") else arg for arg in args]
-        identities = [id(arg) for arg in args]
-        execution.aliased = {index for index, each in enumerate(identities) if identities.count(each) > 1}
+        arguments.record(execution, args)
+        if hasattr(link.origin, "has_its_weights") and not link.origin.has_its_weights():
+            execution.doubt = "the script has changed the model's weights since TVM imported it"
         devices = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
-        arguments = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))
-        steps.update(link, arguments=arguments, device=min(devices - {"tvm.cpu()"}, default=""))
+        described = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))
+        steps.update(link, arguments=described, device=min(devices - {"tvm.cpu()"}, default=""))
     if watch.store and watch.store_at == link.id:  # the operator that crashes the script ends this too
         events.in_fork("saving real values", lambda: link.model.store_values(name, execution.inputs), may_crash=True)
     if watch.run_hazards:
@@ -179,7 +179,7 @@ def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], 
         execution.outputs = [as_array(leaf).copy() for leaf in tensors]
         state.current().executions.add(execution)
         if watch.mend:
-            result = outputs.mend(execution, tensors, result)
+            result = expectation.mend(execution, tensors, result)
     return result
 
 

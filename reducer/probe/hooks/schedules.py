@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, state, versions
+from ..audits import trust
 from ..models.literals import Source, UnwritableError, call_arguments
 from ..patching import Call, hook
 from ..shared import family, record
@@ -59,7 +60,11 @@ def _primitive(name: str, call: Call) -> Any:
     with steps.running(link):
         if watch.show == name:
             printing.show(schedule.mod, None)
+        before = trust.interface(schedule.mod) if name == "transform_layout" else None
         result = call()
+        keeps_interface = before is not None and versions.are_same(before, trust.interface(schedule.mod))
+        if not trust.is_known_primitive(name) and not keeps_interface:
+            trust.restart(link, schedule.mod)
         if watch.show == name:
             printing.show(None, schedule.mod)
     steps.produced(link, schedule)

@@ -50,7 +50,7 @@ def recording(source: str | bytes, report: Callable[[dict[str, str]], None]) -> 
     tree = ast.parse(source)
     recorder = _Recorder(source if isinstance(source, str) else source.decode(errors="replace"), report)
     setattr(builtins, _RECORDER, recorder)
-    _Rewriter(recorder.expressions, _traced(tree)).visit(tree)
+    _Rewriter(recorder.expressions, _traced(tree), "torch.compile" in ast.unparse(tree)).visit(tree)
     return ast.fix_missing_locations(tree)
 
 
@@ -118,9 +118,16 @@ def _follow(value: Any, path: str) -> Any:
 
 
 def _traced(tree: ast.Module) -> set[str]:
-    """The names of `forward` and of all that it may call. TorchDynamo compiles those, and would meet the recorder."""
+    """The names of `forward`, of compiled functions and of all that they may call.
+
+    TorchDynamo compiles those, and would meet the recorder.
+    """
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     names = {"forward"}
+    names |= {each.name for each in functions if any("compile" in ast.unparse(mark) for mark in each.decorator_list)}
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args):
+        if re.search("compile|dynamo", ast.unparse(call.func)) and isinstance(call.args[0], ast.Name):
+            names.add(call.args[0].id)
     while reached := [function for function in functions if function.name in names]:
         functions = [function for function in functions if function.name not in names]
         for node in (node for function in reached for node in ast.walk(function)):
@@ -135,13 +142,15 @@ def _root(node: ast.AST) -> ast.Name | None:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, expressions: list[str], traced: set[str]) -> None:
-        self._expressions, self._traced = expressions, traced
+    def __init__(self, expressions: list[str], traced: set[str], compiles: bool) -> None:
+        self._expressions, self._traced, self._compiles = expressions, traced, compiles
         self._imported: set[str] = set()
 
     def visit(self, node: Any) -> Any:
         if isinstance(node, ast.alias):
             self._imported.add(node.asname or node.name.partition(".")[0])
+        if isinstance(node, ast.Lambda) and self._compiles:
+            return node
         if isinstance(node, ast.FunctionDef) and node.name in self._traced:
             return node
         if any(_IR_DECORATOR.search(ast.unparse(each)) for each in getattr(node, "decorator_list", [])):

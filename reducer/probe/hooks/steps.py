@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, protocol, state, versions
-from ..audits import hazards
+from ..audits import foresight, hazards
 from ..chains import Link
 from ..models import tvmscript
 from ..models.relax_model import RelaxModel
@@ -36,7 +36,10 @@ def _next_id() -> int:
 
 
 def new(step: record.Step, source: Link | None = None) -> Link:
-    link = Link(step, source, source.model if source else None)
+    link = Link(step, source)
+    if source:
+        link.model, link.origin, link.doubt = source.model, source.origin, source.doubt
+    foresight.note_step()
     context, scope = contexts.current()
     update(link, id=_next_id(), input=source and source.id, context=context, scope=scope, core=versions.member().core)
     return link
@@ -58,23 +61,17 @@ def running(link: Link) -> Iterator[None]:
         events.emit(protocol.Running(None))
 
 
-def _functions(thing: Any) -> tuple[Any, ...]:
-    return tuple(thing.functions.values()) if isinstance(thing, versions.tvm().IRModule) else ()
-
-
 def produced(link: Link, thing: Any) -> None:
     if tvmscript.is_ir(thing):
         link.module = thing
-    state.current().products.appendleft((thing, _functions(thing), link))
+    state.current().products.appendleft((thing, versions.functions_of(thing), link))
 
 
 def producer(thing: Any) -> Link | None:
     """The step that made `thing`, unless the script has changed it since."""
     for known, functions, link in list(state.current().products):
         if known is thing:
-            now = _functions(thing)
-            unchanged = len(now) == len(functions) and all(a.same_as(b) for a, b in zip(now, functions))
-            return link if unchanged else None
+            return link if versions.are_same(functions, versions.functions_of(thing)) else None
     return None
 
 
@@ -85,7 +82,7 @@ def source_of(module: Any) -> Link | None:
         print_module(link, module)
     if link is None and tvmscript.is_ir(module):
         link = new(record.Given())
-        link.model = RelaxModel(module)
+        link.model = link.origin = RelaxModel(module)
         produced(link, module)
         _inspect(link, module)
         if state.watch().observe:

@@ -20,7 +20,7 @@ def input_names(proto: Any) -> list[str]:
 
 
 def evaluate(proto: Any, inputs: list[Any]) -> list[Any]:
-    return evaluate_as_it_is(_converted(proto), inputs)
+    return evaluate_as_it_is(converted(proto), inputs)
 
 
 def evaluate_as_it_is(proto: Any, inputs: list[Any]) -> list[Any]:
@@ -29,7 +29,13 @@ def evaluate_as_it_is(proto: Any, inputs: list[Any]) -> list[Any]:
         return list(evaluator.run(None, dict(zip(input_names(proto), inputs))))
 
 
-def _converted(proto: Any) -> Any:
+def intermediates(proto: Any, inputs: list[Any]) -> dict[str, Any]:
+    with sys.modules["numpy"].errstate(all="ignore"):
+        evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(proto)
+        return dict(evaluator.run(None, dict(zip(input_names(proto), inputs)), intermediate=True))
+
+
+def converted(proto: Any) -> Any:
     version = max((each.version for each in proto.opset_import if each.domain in ("", "ai.onnx")), default=0)
     needed = max((_TRUSTED_SINCE.get(node.op_type, 0) for node in proto.graph.node), default=0)
     if version >= needed:

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from .. import events, versions
+from .. import arrays, events, versions
+from ..shared import values
 from . import numpy_operators, tvmscript
 from .literals import as_array, describe, leaves
 
 _MOST_EVALUATED = 400  # bindings; each takes a build of its own
 
 
+@dataclass(frozen=True)
+class Kernel:
+    function: Any
+    operands: list[Any]
+    results: list[values.Value]
+    is_scripts_own: bool  # otherwise it is what TVM makes of an operator
+
+
 class RelaxModel:
     def __init__(self, module: Any) -> None:
-        self.module = module
+        self.module = versions.snapshot(module)
+        self._built: dict[tuple[str, Any], Any] = {}  # each expression alone
 
     def _functions(self) -> dict[str, Any]:
         return {str(name.name_hint): each for name, each in tvmscript.as_module(self.module).functions.items()}
@@ -36,8 +47,7 @@ class RelaxModel:
         function, make = self.function(name), versions.resolve(versions.tensor_function())
         if len(function.params) != len(inputs):
             raise ValueError("the function was run with other parameters than it was written with")
-        for parameter, value in zip(function.params, inputs):
-            known[parameter] = make(value) if hasattr(value, "dtype") else value
+        known.update(zip(function.params, arrays.with_each(inputs, make)))
         for binding in _bindings(function):
             yield binding
             call, array = binding.value, None
@@ -45,12 +55,6 @@ class RelaxModel:
                 array = numpy_operators.evaluate(operator, call, _operands(call, known))
             known[binding.var] = self._evaluate(name, call, known) if array is None else make(array)
             yield binding
-
-    def operations(self, name: str, inputs: list[Any]) -> Iterator[tuple[str, list[Any]]]:
-        known: dict[Any, Any] = {}
-        for binding in self._values(name, inputs, known):
-            if binding.var not in known and (operator := _operator(binding.value)):
-                yield operator, _operands(binding.value, known)
 
     def evaluate(self, name: str, inputs: list[Any], in_numpy: bool = False) -> list[Any]:
         function = self.function(name)
@@ -70,10 +74,39 @@ class RelaxModel:
             if hasattr(known.get(binding.var), "dtype"):
                 events.report_stored(versions.name_of(binding.var), describe(known[binding.var], f"relax_{len(known)}"))
 
+    def kernels(self, name: str, inputs: list[Any]) -> Iterator[Kernel]:
+        """Of each binding that has to do with integers, or calls the script's own TIR; before it is computed."""
+        known: dict[Any, Any] = {}
+        for binding in self._values(name, inputs, known):
+            operator = _operator(binding.value)
+            types = [versions.type_of(each) for each in (binding.var, *getattr(binding.value, "args", ()))]
+            if binding.var in known or not operator or not (operator == "call_tir" or re.search(r'"u?int', str(types))):
+                continue
+            legalized = versions.relax().transform.LegalizeOps()(self._alone(name, binding.value, known)[0])
+            for call in (each.value for each in _bindings(legalized[name]) if _operator(each.value) == "call_tir"):
+                operands = [known.get(each, versions.constant_array(each)) for each in call.args[1].fields]
+                results = [
+                    tvmscript.value_of(each)
+                    for each in getattr(versions.type_of(call), "fields", [versions.type_of(call)])
+                ]
+                if all(hasattr(each, "dtype") for each in operands) and all(map(_is_static, results)):
+                    yield Kernel(
+                        legalized[call.args[0]], list(map(as_array, operands)), results, operator == "call_tir"
+                    )
+
     def _evaluate(self, entry: str, expression: Any, known: dict[Any, Any]) -> Any:
         tvm = versions.tvm()
         if isinstance(expression, tvm.relax.Var):
             return known[expression]
+        if (entry, expression) not in self._built:
+            alone, used = self._alone(entry, expression, known)
+            self._built[entry, expression] = tvm.relax.VirtualMachine(tvm.compile(alone, "llvm"), tvm.cpu()), used
+        machine, used = self._built[entry, expression]
+        return machine[entry](*[known[each] for each in used])
+
+    def _alone(self, entry: str, expression: Any, known: dict[Any, Any]) -> tuple[Any, list[Any]]:
+        """A module whose entry computes only this, and the variables that it takes."""
+        tvm = versions.tvm()
         used = [variable for variable in tvm.relax.analysis.all_vars(expression) if variable in known]
         if _has_symbolic_sizes(expression):
             used = list(dict.fromkeys([*self.function(entry).params, *used]))  # these define its symbolic sizes
@@ -83,8 +116,11 @@ class RelaxModel:
         builder = tvm.relax.BlockBuilder(tvm.IRModule(others))
         with builder.function(entry, used):
             builder.emit_func_output(builder.emit(expression))
-        alone = tvm.relax.transform.DeadCodeElimination([entry])(builder.get())
-        return tvm.relax.VirtualMachine(tvm.compile(alone, "llvm"), tvm.cpu())[entry](*[known[each] for each in used])
+        return tvm.relax.transform.DeadCodeElimination([entry])(builder.get()), used
+
+
+def _is_static(value: values.Value) -> bool:
+    return value.shape is not None and all(isinstance(size, int) for size in value.shape)
 
 
 def _bindings(function: Any) -> list[Any]:

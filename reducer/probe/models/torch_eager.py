@@ -7,6 +7,7 @@ import copy
 import functools
 import inspect
 import sys
+import zlib
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -14,6 +15,8 @@ from typing import Any
 from .. import events, state
 from ..shared import values
 from .literals import describe, is_readable, literal
+
+_MOST_COPIED = 64_000_000  # weights
 
 
 def run(model: Any, args: Any, kwargs: dict[str, Any]) -> None:
@@ -28,10 +31,10 @@ def run(model: Any, args: Any, kwargs: dict[str, Any]) -> None:
         model(*args, **kwargs)
 
 
-def with_own_state(model: Any) -> Any:
-    """A copy with the same parameters, whose buffers and attributes a call may change unnoticed."""
+def with_own_state(model: Any, shares_weights: bool = True) -> Any:
+    """A copy whose buffers and attributes a call may change unnoticed."""
     try:
-        return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+        return copy.deepcopy(model, {id(weight): weight for weight in model.parameters() if shares_weights})
     except Exception:  # a lock, a file or a computed tensor among its attributes; each refuses in its own way
         return model
 
@@ -40,18 +43,25 @@ class Frozen:
     """A module as it was when TVM imported it. The script may later run it, train it or load other weights."""
 
     def __init__(self, model: Any) -> None:
-        self._model, self._sums = with_own_state(model), _sums(model)
+        self._live, self._digests = model, _digests(model)
+        weights = sum(weight.numel() for weight in model.parameters())
+        self._model = with_own_state(model, shares_weights=weights > _MOST_COPIED or not state.watch().audit)
+
+    def is_as_imported(self) -> bool:
+        """Of the script's own module. TVM's constants may share their memory with its weights."""
+        return _digests(self._live) == self._digests
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if _sums(self._model) != self._sums:
+        if _digests(self._model) != self._digests:
             raise ValueError("the script has changed the model's weights since TVM imported it")
         with sys.modules["torch"].no_grad():
             return with_own_state(self._model)(*args, **kwargs)
 
 
-def _sums(model: Any) -> list[str]:
+def _digests(model: Any) -> list[int]:
     """Enough to notice new weights, without holding a second copy of them."""
-    return [repr(weight.detach().float().sum().item()) for weight in model.parameters() if is_readable(weight)]
+    weights = (each.detach().cpu().contiguous().flatten() for each in model.parameters() if is_readable(each))
+    return [zlib.crc32(each.view(sys.modules["torch"].uint8).numpy()) for each in weights]
 
 
 @contextlib.contextmanager

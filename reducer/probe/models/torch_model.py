@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .. import events
+from .. import events, state
 from ..shared import graphs, values
 from .literals import Source, UnwritableError, as_array, describe, is_readable, leaves, literal
 from .torch_dims import Dims
@@ -42,11 +42,22 @@ def _frozen(model: Any) -> Frozen | None:
     return None
 
 
+def _frozen_program(program: Any) -> Frozen | None:
+    with events.own_work("remembering the model's state"):
+        return Frozen(program.module())
+    return None
+
+
 class ExportedModel:
     """The input of `from_exported_program`, and the module that it was exported from, where that is known."""
 
     def __init__(self, program: Any, eager: Any) -> None:
         self.program, self._eager = program, None if eager is None else _frozen(eager)
+        if self._eager is None and state.watch().audit:
+            self._eager = _frozen_program(program)
+
+    def has_its_weights(self) -> bool:
+        return self._eager is None or self._eager.is_as_imported()
 
     def operators(self) -> list[str]:
         return list(operator_names(self.program.graph_module))
@@ -116,11 +127,11 @@ class ExportedModel:
         pairs = zip(inputs, self._examples())
         return [torch.tensor(array).to(example.device, example.dtype) for array, example in pairs]
 
-    def outputs(self, inputs: list[Any]) -> list[Any]:
+    def outputs(self, inputs: list[Any], as_exported: bool = False) -> list[Any]:
         torch, remaining = sys.modules["torch"], iter(self._tensors(inputs))
         examples = self.program.example_inputs
         args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, lambda _: next(remaining), examples)
-        model = self._eager or Frozen(self.program.module())
+        model = self._eager if self._eager and not as_exported else Frozen(self.program.module())
         return [as_array(leaf) for leaf in leaves(torch.utils._pytree.tree_leaves(model(*args, **kwargs)))]
 
     def store_values(self, _function: str, inputs: list[Any]) -> None:
@@ -138,6 +149,9 @@ class TracedModel:
 
     def __init__(self, graph: Any, input_info: Any) -> None:
         self.graph, self.input_info, self._eager = graph, input_info, _frozen(graph)
+
+    def has_its_weights(self) -> bool:
+        return self._eager is None or self._eager.is_as_imported()
 
     def operators(self) -> list[str]:
         return list(operator_names(self.graph))

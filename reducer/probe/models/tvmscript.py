@@ -50,7 +50,7 @@ def printed(thing: Any) -> graphs.PrintedModule:
 
 def variable_types(thing: Any) -> dict[str, dict[str, values.Value]]:
     return {
-        name: {versions.name_of(variable): _value(versions.type_of(variable)) for variable in _variables(function)}
+        name: {versions.name_of(variable): value_of(versions.type_of(variable)) for variable in _variables(function)}
         for name, function in _relax_functions(as_module(thing)).items()
     }
 
@@ -68,7 +68,7 @@ def _bound(body: Any) -> Iterator[Any]:
         yield binding.var
 
 
-def _value(kind: Any) -> values.Value:
+def value_of(kind: Any) -> values.Value:
     if not type(kind).__name__.startswith("Tensor"):
         return values.Value(text=f'R.Prim("{kind}")' if type(kind).__name__ == "PrimType" else str(kind))
     sizes = getattr(kind.shape, "values", None)

@@ -1,8 +1,8 @@
 """Interpret a PrimFunc as it is written, with no pass and no code generator.
 
 This gives a reference for kernels, and finds what would make any result meaningless: an access out of bounds, a read
-of memory that nothing wrote, a zero divisor. The tree is first turned into closures, since each step through it is a
-call into TVM.
+of memory that nothing wrote, a zero divisor, an overflow. The tree is first turned into closures, since each step
+through it is a call into TVM.
 """
 
 from __future__ import annotations
@@ -17,9 +17,15 @@ from .. import protocol, versions
 from . import scalars
 from .scalars import UnsupportedError
 
-__all__ = ["OUT_OF_BOUNDS", "HazardError", "Machine", "Thunk", "UnsupportedError", "rehearse", "run"]
+__all__ = ["OUT_OF_BOUNDS", "HazardError", "Machine", "Thunk", "UnsupportedError", "check", "rehearse", "run"]
 OUT_OF_BOUNDS, UNINITIALISED = "an access out of bounds", "an uninitialised read"
-ZERO_DIVISOR, ZERO_EXTENT = "a zero divisor", "a zero extent"
+STRAY_INDEX, UNWRITTEN, ZERO_EXTENT = (
+    "an index out of range in its data",
+    "a result that nothing writes",
+    "a zero extent",
+)
+DECIDED_BY_DATA = (STRAY_INDEX, scalars.ZERO_DIVISOR, scalars.OVERFLOW, scalars.WIDE_SHIFT, scalars.UNFIT_CAST)
+_MOST_CHECKED = 40_000  # stores of one kernel among many
 _MOST_STORES, _MOST_REHEARSED = 400_000, 3_000  # about three seconds, and 30 ms
 _REHEARSED_SIZE = 3  # of each symbolic dimension
 _REDUCTION = 2  # IterVar.CommReduce
@@ -50,6 +56,23 @@ def run(function: Any, inputs: list[Any], rounds: bool = True) -> list[Any]:
         given if memory is None else numpy.array(memory).astype(given.dtype).reshape(given.shape)
         for given, memory in zip(inputs, memories)
     ]
+
+
+def check(function: Any, operands: list[Any], results: list[Any]) -> None:
+    """Raises HazardError where a kernel of a Relax function does not define its results, which start uninitialised."""
+    machine = Machine(rounds=True, is_rehearsal=False)
+    if len(operands) + len(results) != len(function.params):
+        raise UnsupportedError("other arguments than the function has parameters")
+    memories = [machine.bind(function, *pair) or [] for pair in zip(function.params, [*operands, *results])]
+    for memory in memories[len(operands) :]:
+        memory[:] = [None] * len(memory)
+    body = machine.statement(function.body)
+    if machine.work > _MOST_CHECKED:
+        raise UnsupportedError("so many iterations")
+    with contextlib.suppress(_JumpError):
+        body()
+    if any(None in memory for memory in memories):
+        raise HazardError(UNWRITTEN)
 
 
 def rehearse(function: Any) -> set[str]:
@@ -236,9 +259,10 @@ class Machine:
         def offset() -> int:
             total = 0
             for index, size in axes:
+                loads = self._loads
                 at, extent = index(), size()
                 if not 0 <= at < extent:
-                    self._hazard(OUT_OF_BOUNDS)
+                    self._hazard(STRAY_INDEX if self._loads > loads else OUT_OF_BOUNDS)
                 total = total * extent + at
             return total
 
@@ -264,8 +288,8 @@ class Machine:
 
         def load() -> Any:
             at = offset()
+            self._loads += 1
             if self._is_rehearsal:
-                self._loads += 1
                 return 1
             value = self._memories[key][at]
             if value is None:
@@ -283,6 +307,8 @@ class Machine:
         kind = type(node).__name__
         if kind.endswith("Imm") or isinstance(node, (int, float, str)):
             value = getattr(node, "value", node)
+            if kind == "FloatImm" and not self._is_rehearsal:  # it holds a float64, whatever its dtype
+                value = scalars.conversion(versions.dtype_of(node), self._rounds)(value)
             return lambda: value
         if kind.endswith("Var"):
             key = hash(node)
@@ -294,10 +320,11 @@ class Machine:
             return lambda: define() or body()
         name = scalars.intrinsic_name(node) or kind
         operands = [self.expression(each) for each in scalars.operands(node)]
-        if name in ("if_then_else", "Select"):
+        if name == "if_then_else":
             return lambda: operands[1]() if operands[0]() else operands[2]()
-        if name in ("And", "Or"):
-            return lambda: (all if name == "And" else any)(each() for each in operands)
+        if name in scalars.LOGICAL:  # unlike that, these compute every operand
+            choose = scalars.LOGICAL[name]
+            return lambda: choose(*[each() for each in operands])
         return self._operation(name, node, operands)
 
     def _operation(self, name: str, node: Any, operands: list[Thunk]) -> Thunk:
@@ -312,8 +339,10 @@ class Machine:
             try:
                 return compute(*[each() for each in operands])
             except ZeroDivisionError:
-                self._hazard(ZERO_DIVISOR)
-                return 0
+                self._hazard(scalars.ZERO_DIVISOR)
+            except scalars.UndefinedError as undefined:
+                self._hazard(str(undefined))
+            return 0
 
         return operate
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from .. import arrays
@@ -20,6 +21,7 @@ class Reference(abc.ABC):
     # Most references for a module take TVM's definition of each operator on trust. A deeper one does not, but is
     # written here, so it counts only where the script's own expected value agrees with it.
     is_deeper: ClassVar[bool] = False
+    needs_witness: ClassVar[bool] = False  # it is one reading of a standard, and not the model itself
 
     def __init__(self, execution: Execution) -> None:
         self.execution, self.model = execution, execution.model
@@ -34,6 +36,14 @@ class Reference(abc.ABC):
     def in_float64(self, inputs: list[Any]) -> list[Any]:
         raise NoReferenceError("it has no float64 form")
 
+    def alternatives(self, inputs: list[Any], size: float) -> Iterator[list[Any]]:
+        """Outputs that are just as right, where the model leaves a choice. `size` is that of a rounding error."""
+        yield from ()
+
+    def hazards(self, inputs: list[Any]) -> set[str]:
+        """What leaves the answer undefined, though `compute` gives one."""
+        return set()
+
 
 def require_weights(extras: list[Any], weights: list[Any]) -> None:
     """Arguments beyond the model's own inputs are its weights, but a script may have made up others."""
@@ -43,4 +53,4 @@ def require_weights(extras: list[Any], weights: list[Any]) -> None:
 
 
 def widened(inputs: list[Any]) -> list[Any]:
-    return [arrays.wide(each) if arrays.is_floating(each) else each for each in inputs]
+    return arrays.with_each(inputs, lambda each: arrays.wide(each) if arrays.is_floating(each) else each)

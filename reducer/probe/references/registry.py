@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from .. import versions
 from ..chains import Execution
-from ..models.relax_model import RelaxModel
-from .eager_torch import EagerTorch
+from .eager_torch import EagerTorch, ExportedProgram
 from .onnx_evaluator import OnnxEvaluator
+from .onnx_in_torch import OnnxInTorch
 from .onnx_runtime import OnnxRuntime
 from .reference import NoReferenceError, Reference
 from .single_operators import NumpyOperators, OneAtATime
@@ -16,7 +15,9 @@ from .tir_as_written import Interpreted, Unscheduled
 REFERENCES: tuple[type[Reference], ...] = (
     OnnxRuntime,
     OnnxEvaluator,
+    OnnxInTorch,
     EagerTorch,
+    ExportedProgram,
     OneAtATime,
     NumpyOperators,
     Interpreted,
@@ -26,10 +27,8 @@ REFERENCES: tuple[type[Reference], ...] = (
 
 
 def of(execution: Execution, is_deeper: bool) -> list[Reference]:
-    changers = versions.MEANING_CHANGERS if isinstance(execution.model, RelaxModel) else versions.VALUE_CHANGERS
-    for change in (change for link in execution.link.chain() for change in link.changes):
-        if change.is_scripts_own or change.name.startswith(changers):
-            raise NoReferenceError(f"the pass {change.name} may be meant to change the result")
+    if doubt := execution.doubt or execution.link.doubt:
+        raise NoReferenceError(doubt)
     made = (kind(execution) for kind in REFERENCES if kind.is_deeper == is_deeper)
     found = [reference for reference in made if reference.can_judge()]
     if not found:

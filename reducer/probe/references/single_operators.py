@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 from .. import protocol
 from ..models.relax_model import RelaxModel
-from .reference import Reference
+from . import interpreter
+from .reference import NoReferenceError, Reference
 
 
 class OneAtATime(Reference):
@@ -16,7 +19,12 @@ class OneAtATime(Reference):
         return isinstance(self.model, RelaxModel) and not self.execution.in_place
 
     def compute(self, inputs: list[Any]) -> list[Any]:
+        if not getattr(self.model.function(self.execution.function), "is_pure", True):
+            raise NoReferenceError("the function is not pure, so a second run need not give the same")
         return list(self.model.evaluate(self.execution.function, inputs))
+
+    def hazards(self, inputs: list[Any]) -> set[str]:
+        return set(kernel_hazards(self.model, self.execution.function, inputs))
 
 
 class NumpyOperators(OneAtATime):
@@ -25,3 +33,16 @@ class NumpyOperators(OneAtATime):
 
     def compute(self, inputs: list[Any]) -> list[Any]:
         return list(self.model.evaluate(self.execution.function, inputs, in_numpy=True))
+
+
+def kernel_hazards(model: RelaxModel, function: str, inputs: list[Any]) -> Iterator[str]:
+    """In a kernel of TVM's own making, only those that the data decide: any other is TVM's fault."""
+    for kernel in model.kernels(function, inputs):
+        results = [sys.modules["numpy"].zeros(each.shape, each.dtype) for each in kernel.results]
+        try:
+            interpreter.check(kernel.function, kernel.operands, results)
+        except interpreter.UnsupportedError:
+            continue
+        except interpreter.HazardError as hazard:
+            if kernel.is_scripts_own or str(hazard) in interpreter.DECIDED_BY_DATA:
+                yield str(hazard)

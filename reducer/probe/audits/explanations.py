@@ -1,0 +1,176 @@
+"""The property "values", for a comparison of the script's own that has failed."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import sys
+from typing import Any
+
+from .. import arrays, events, protocol, state
+from ..chains import Execution
+from ..models import onnx_running
+from ..models.literals import describe
+from ..models.onnx_model import OnnxModel
+from ..references import registry
+from ..references.onnx_evaluator import OnnxEvaluator
+from ..references.reference import NoReferenceError
+from ..shared import record
+from . import expectation as expectations
+from . import hazards, mismatches
+from .expectation import Expectation, Opinions, Steadiness
+
+
+def _is_thorough() -> bool:
+    return state.watch().audit or state.watch().validate
+
+
+def _acquit(reason: str) -> None:
+    state.current().acquitted = True
+    events.emit(protocol.Acquitted(reason))
+
+
+def explain_check(function: str, tolerances: str, sides: list[list[Any]]) -> record.Comparison:
+    """Trace a failed comparison of the script's to the run that gave one side, and to a reference for the other."""
+    pairs = [pair for pair in zip(*sides) if not arrays.is_same(*pair)] or list(zip(*sides))
+    first, second = max(pairs, key=lambda pair: arrays.distance(*pair))
+    digest = hashlib.sha256(b"".join(each.tobytes() for side in sides for each in side)).hexdigest()[:16]
+    nature = mismatches.nature(first, second, state.current().executions.all[-1])
+    check = record.Comparison(function, tolerances, nature, digest=digest)
+    ways = [
+        (run, i, other)
+        for one, other in ((first, second), (second, first))
+        for run, i in state.current().executions.giving(one)
+    ]
+    state.current().acquitted = False
+    for explain in (_by_reference, _by_other_run, _by_deeper_reference):
+        for execution, index, expected in ways:
+            if state.current().acquitted:
+                break
+            if found := explain(check, execution, index, expected):
+                state.current().explained.append(found)
+                return found
+    operators = {name for run, _, _ in ways for name in run.model.operators()} - {"Constant"}
+    return dataclasses.replace(check, culprit=operators.pop()) if len(operators) == 1 else check
+
+
+def _other_run(execution: Execution, index: int, expected: Any) -> int | None:
+    same = (run for run, at in state.current().executions.giving(expected) if run is not execution and at == index)
+    return next((run.link.id for run in same if run.is_repeat_of(execution)), None)
+
+
+def _by_other_run(
+    check: record.Comparison, execution: Execution, index: int, expected: Any
+) -> record.Comparison | None:
+    other = _other_run(execution, index, expected)
+    if other is None or check.nature == "rounding" or execution.doubt or execution.link.doubt:
+        return None
+    with contextlib.suppress(NoReferenceError):  # two builds may differ where the answer is not defined
+        expectation = expectations.of(execution)
+        if expectation.undefined and _is_thorough():
+            _acquit(f"the program has {min(expectation.undefined)}")
+            return None
+    nature = "values" if execution.in_place and check.nature == "NaN or infinity" else check.nature
+    return dataclasses.replace(
+        check, nature=nature, run=execution.link.id, other_run=other, output=index, digest="", reference="another build"
+    )
+
+
+def _by_reference(
+    check: record.Comparison, execution: Execution, index: int, expected: Any, is_deeper: bool = False
+) -> record.Comparison | None:
+    try:
+        expectation = expectations.of(execution, is_deeper)
+    except NoReferenceError as error:
+        if not is_deeper:
+            events.emit(protocol.Unchecked(f"the result of `{execution.function}`", " ".join(str(error).split())[:400]))
+        return None
+    actual, ours = execution.outputs[index], expectation.outputs[index]
+    if _is_thorough() and (reason := _acquittal(expectation, index, expected)):
+        _acquit(reason)
+        return None
+    if not expected.shape:
+        expected = sys.modules["numpy"].broadcast_to(expected, ours.shape)
+    apart = arrays.distance(ours, expected)
+    agrees = apart <= arrays.noise(expectation.step) and (apart < arrays.distance(actual, ours) or not apart)
+    if not agrees or (check.nature != "dtypes" and actual.shape == ours.shape and arrays.is_same(actual, ours)):
+        return None
+    opinions = Opinions()
+    if _is_thorough() or expectation.reference.needs_witness:
+        opinions = expectation.opinions(index)
+    if reason := _lack_of_proof(expectation, index, expected, opinions):
+        _acquit(reason)
+        return None
+    found = mismatches.traced(check, expectation, index, opinions)
+    return dataclasses.replace(found, other_run=_other_run(execution, index, expected))
+
+
+def _by_deeper_reference(
+    check: record.Comparison, execution: Execution, index: int, expected: Any
+) -> record.Comparison | None:
+    return _by_reference(check, execution, index, expected, is_deeper=True) if mismatches.may_go_deeper() else None
+
+
+def _lack_of_proof(expectation: Expectation, index: int, expected: Any, opinions: Opinions) -> str:
+    """The script's expected value agrees with the reference. What the input leaves undefined is a hazard, which no
+    candidate may add."""
+    execution = expectation.execution
+    if opinions.with_tvm and not opinions.with_reference and mismatches.is_from_the_evaluator(expected):
+        return f"the script's reference, ONNX's evaluator, stands alone here: TVM agrees with {opinions.with_tvm}"
+    if expectation.undefined or expectation.is_near(index, execution.outputs[index]):
+        return ""
+    steadiness = expectation.steadiness(index, _is_thorough())
+    if steadiness is Steadiness.ON_A_THRESHOLD:
+        hazards.report(execution.link.id, {expectations.ON_A_THRESHOLD})
+        return ""
+    return str(steadiness.value)
+
+
+def _acquittal(expectation: Expectation, index: int, expected: Any) -> str:
+    execution, name = expectation.execution, expectation.reference.name
+    actual, model = execution.outputs[index], execution.model
+    if not expectation.is_repeatable:
+        return f"the model is random: {name} gives another result each time"
+    if actual.shape != expected.shape or (actual.dtype != expected.dtype and arrays.is_same(actual, expected)):
+        return ""
+    if arrays.distance(actual, expected) <= arrays.noise(expectation.step) and expectation.is_rounding(index):
+        return f"the difference is rounding: TVM is about as near to the float64 result as {name} is"
+    if isinstance(model, OnnxModel) and expectation.is_near(index, actual):
+        with contextlib.suppress(Exception):  # then the evaluator is not where the script's value came from
+            raw = onnx_running.evaluate_as_it_is(model.proto, execution.inputs)[index]
+            if arrays.is_same(raw, expected) and not expectation.is_near(index, raw):
+                converted = " after the model is converted to a later opset" if name == OnnxEvaluator.name else ""
+                return f"the script's reference, ONNX's evaluator, is wrong here: TVM agrees with {name}{converted}"
+    return ""
+
+
+def own_expectation(actual: Any) -> Any:
+    """For a check whose expected value is `...`. Without a reference there is nothing to differ from."""
+    why = "no run gave it"
+    with events.own_work("computing the expected value"):
+        for execution, index in state.current().executions.giving(actual):
+            if _agrees_with_numpy(execution, index):
+                return actual
+            try:
+                expected = expectations.of(execution).outputs[index]
+            except NoReferenceError as error:
+                why = str(error)
+                break
+            if execution.in_place and arrays.is_same(execution.inputs[index], expected):
+                continue  # an input that happens to equal the output
+            events.emit(protocol.Expected(describe(expected, "expected", with_data=True)))
+            return expected
+    events.emit(protocol.Unchecked("the value that the script checks", why))
+    return actual
+
+
+def _agrees_with_numpy(execution: Execution, index: int) -> bool:
+    """Most candidates are right, and this shows it without a build for each operator. It never shows one wrong."""
+    if state.watch().reference != protocol.ONE_AT_A_TIME:
+        return False
+    with contextlib.suppress(Exception):  # the real reference then decides
+        quick = registry.of(execution, is_deeper=True)[0].compute(execution.inputs)[index]
+        actual = execution.outputs[index]
+        return actual.dtype == quick.dtype and arrays.is_close(actual, quick, 8 * arrays.epsilon([quick.dtype]), 0)
+    return False

@@ -1,0 +1,50 @@
+"""Describe a wrong output."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from .. import arrays, events, state
+from ..chains import Execution
+from ..shared import record
+from . import blame
+from .expectation import Expectation, Opinions
+
+
+def may_go_deeper() -> bool:
+    """Only the input chooses its reference. A candidate keeps it."""
+    return not state.watch().reference
+
+
+def nature(actual: Any, expected: Any, execution: Execution) -> str:
+    dtypes = [getattr(each, "dtype", "") for each in (actual, expected, *execution.inputs)]
+    found = arrays.nature(actual, expected, arrays.epsilon(dtypes))
+    if execution.in_place and found == "NaN or infinity" and arrays.is_finite(expected):
+        return "values"  # memory that a kernel never wrote holds anything
+    return found
+
+
+def traced(check: record.Comparison, expectation: Expectation, index: int, opinions: Opinions) -> record.Comparison:
+    execution = expectation.execution
+    culprit = ""
+    if state.watch().blame:
+        with events.own_work("finding the first wrong operator"):
+            culprit = blame.culprit(execution, expectation.outputs)
+    is_special = check.nature == "NaN or infinity"  # only now is it known which side is the expected one
+    return dataclasses.replace(
+        check,
+        nature=nature(execution.outputs[index], expectation.outputs[index], execution) if is_special else check.nature,
+        run=execution.link.id,
+        output=index,
+        digest="",
+        reference=expectation.reference.name,
+        disagreeing=opinions.with_tvm,
+        witness=opinions.with_reference,
+        needs_special=not all(map(arrays.is_finite, execution.inputs)),
+        culprit=culprit,
+    )
+
+
+def is_from_the_evaluator(value: Any) -> bool:
+    return any(arrays.is_same(value, each) for each in state.current().evaluated)

@@ -1,0 +1,82 @@
+"""Whether an answer is stable: nudge the inputs, and see how far the reference itself moves."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from . import arrays
+from .tolerances import Tolerances
+
+_MARGIN = 2  # a few nudges do not find the furthest move
+_JUMP = 10  # tolerances; an element that moves so far is at a step, and may land anywhere
+_BY_CHANCE = 0.1  # of many unstable elements, at most this share has not moved in any sample
+
+
+def nudged(inputs: list[Any], size: float, pairs: int) -> Iterator[list[Any]]:
+    """In pairs that move each element in opposite ways, so that one of the two crosses a threshold that is near."""
+    for seed in range(pairs):
+        for sign in (1, -1):
+            yield _moved(inputs, sign * size, sys.modules["numpy"].random.RandomState(seed))
+
+
+def _moved(inputs: list[Any], size: float, generator: Any) -> list[Any]:
+    numpy = sys.modules["numpy"]
+
+    def move(array: Any) -> Any:
+        if not arrays.is_floating(array):
+            return array.copy()
+        pattern = generator.choice((-1, 1), array.shape) * generator.uniform(0.5, 1, array.shape)
+        with numpy.errstate(all="ignore"):
+            return numpy.asarray(arrays.wide(array) * (1 + size * pattern)).astype(array.dtype)
+
+    return arrays.with_each(inputs, move)
+
+
+def scaled(inputs: list[Any], size: float) -> Iterator[list[Any]]:
+    """All one way, as the errors of a long sum with one sign are."""
+    for factor in (1 + size, 1 - size):
+        yield arrays.with_each(inputs, lambda each, by=factor: _times(each, by))  # type: ignore[misc]
+
+
+def _times(array: Any, factor: float) -> Any:
+    if not arrays.is_floating(array):
+        return array.copy()
+    return sys.modules["numpy"].asarray(arrays.wide(array) * factor).astype(array.dtype)
+
+
+def moves_as_far(
+    actual: Any, expected: Any, limits: Tolerances, samples: Iterable[Any], counts_nan: bool = False
+) -> Any:
+    """For each element that differs, whether the reference moves as far in one of the samples.
+
+    A nudge can leave an operator's domain, as for the power of a negative number. So a sample that is not finite
+    explains only an element that is not, unless `counts_nan`.
+    """
+    numpy = sys.modules["numpy"]
+    differing = arrays.differing(actual, expected, limits.relative, limits.absolute)
+    explained = numpy.zeros_like(differing)
+    for sample in (each for each in samples if each.shape == expected.shape):
+        explained = explained | (differing & _explains(actual, expected, sample, limits, counts_nan))
+        if (explained == differing).all():
+            break
+    return explained
+
+
+def _explains(actual: Any, expected: Any, sample: Any, limits: Tolerances, counts_nan: bool) -> Any:
+    numpy = sys.modules["numpy"]
+    if not arrays.is_floating(expected):
+        return sample != expected
+    actual, expected, sample = map(arrays.wide, (actual, expected, sample))
+    with numpy.errstate(all="ignore"):
+        allowed, move = limits.absolute + limits.relative * abs(expected), abs(sample - expected)
+        is_far = (move > _JUMP * allowed) | (abs(actual - expected) <= _MARGIN * move + allowed)
+    finite = [numpy.isfinite(each) for each in (actual, expected, sample)]
+    changes_kind = (finite[2] != finite[1]) & (counts_nan | (finite[2] == finite[0]))
+    return (is_far & finite[0] & finite[1] & finite[2]) | changes_kind
+
+
+def accounts_for(explained: Any, actual: Any, expected: Any, limits: Tolerances) -> bool:
+    count = int(arrays.differing(actual, expected, limits.relative, limits.absolute).sum())
+    return bool(explained.any()) and count - int(explained.sum()) <= _BY_CHANCE * count
