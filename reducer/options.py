@@ -34,6 +34,7 @@ class Options:
     writable: tuple[Path, ...] = ()
     inputs: Path | None = None
     trust_pickle: bool = False
+    good: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("jobs", "timeout", "budget"):
@@ -42,6 +43,8 @@ class Options:
                 raise BadInputError(f"--{name} must be a number above 0, not {value}.")
         if self.signature is not None and not self.signature.strip():
             raise BadInputError("--signature is empty. Leave it out to reduce whatever failure the input has.")
+        if self.test is not None and self.good is not None:
+            raise BadInputError("--test decides alone what is interesting, so have it run the good build: drop --good.")
         if self.test is not None and (self.signature or not self.test.strip()):
             raise BadInputError("--test needs a command, and decides alone what is interesting: drop --signature.")
 

@@ -153,6 +153,7 @@ class Result:
     cause: Cause | None = None
     origin: list[Place] = field(default_factory=list)
     trigger: Trigger = field(default_factory=Trigger)
+    twin: Passing | None = None
     workaround: Passing | None = None
     experiments: list[Experiment] = field(default_factory=list)  # all that were run, of which findings hold some
 
@@ -208,6 +209,7 @@ class Result:
                 }
                 for row in self.trigger.variations
             ],
+            "twin": self.twin and self.twin.change,
             "workaround": self.workaround and self.workaround.change,
             "experiments": [row.to_json() for row in self.experiments],
         }

@@ -132,7 +132,7 @@ class _Walk:
 
     def _runner_for(self, text: str) -> Runner:
         given = replace(self._first.input, text=text, digest=hashlib.sha256(text.encode()).hexdigest(), files=())
-        options = replace(self._first.options, signature=None, arguments=(), budget=self._time_left())
+        options = replace(self._first.options, signature=None, arguments=(), good=None, budget=self._time_left())
         return Runner(self._first.interpreter, given, options)
 
     def _run(self, text: str, watch: Watch) -> Outcome:

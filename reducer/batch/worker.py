@@ -68,6 +68,7 @@ def decline(reason: str) -> Reply:
 def _unpacked(parcel: Parcel) -> Iterator[tuple[Interpreter, Path, Options, Reply]]:
     worker = distributed.get_worker()
     options = replace(parcel.options, python=find_python(parcel.options.python or None), jobs=worker.state.nthreads)
+    options = replace(options, good=options.good and find_python(options.good, "--good"))
     interpreter, build = _interpreter(options, parcel)
     with single.working():
         area = interpreter.area.new_folder("parcel-")

@@ -64,6 +64,8 @@ def reduce(
         metavar="COMMAND", help="Decide with a C-Reduce interestingness test: exit 0 means interesting.")] = None,
     also_on: Annotated[list[str] | None, typer.Option(
         metavar="PYTHON", help="Run the result under another TVM build too. Repeatable.")] = None,
+    good: Annotated[str | None, typer.Option(
+        metavar="PYTHON", help="A build without the bug. The input and the result have to pass there.")] = None,
     allow_write: Annotated[list[Path] | None, typer.Option(
         metavar="PATH", help="Let candidates write here too. Repeatable.")] = None,
     model_inputs: Annotated[Path | None, typer.Option(
@@ -111,6 +113,7 @@ def reduce(
             writable=tuple(path.resolve() for path in allow_write or ()),
             inputs=model_inputs and model_inputs.absolute(),
             trust_pickle=trust_pickle,
+            good=good if scheduler or good is None else find_python(good, "--good"),
         )
         style = commands.Style(as_json, quiet, verbose)
         commands.run(commands.Request(inputs, output, check, every, scheduler, keep_going), options, style)

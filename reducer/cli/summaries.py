@@ -55,6 +55,7 @@ def print_result(result: Result, folder: Path) -> None:
         say(shown)
     for sentence in wording.cause(result):
         say(sentence)
+    say(wording.twin(result), "" if result.twin else "yellow")
     if result.workaround:
         say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")
     for each in result.degraded:
@@ -75,6 +76,8 @@ def print_result(result: Result, folder: Path) -> None:
 
 
 def _other_files(result: Result, folder: Path) -> Iterator[str]:
+    if result.twin:
+        yield f"{folder / 'passing.py'}  (the same, with that change)"
     yield str(folder / "repro_pass.py") if result.pass_repro.text else f"(no repro_pass.py: {result.pass_repro.reason})"
     if result.cause and result.cause.upstream:
         yield f"{folder / 'repro_upstream.py'}  (the same failure without TVM)"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from reducer.experiments import attributes, dropped_options, remedies, removals, skips, variations, without_tvm
+from reducer.experiments import attributes, dropped_options, remedies, removals, skips, twin, variations, without_tvm
 from reducer.experiments.table import Kind
 
 KINDS: dict[str, Kind] = {
     "removal": removals.KIND,
     "dropped option": dropped_options.KIND,
     "variation": variations.KIND,
+    "target": variations.OF_THE_TARGET,
+    "twin": twin.KIND,
     "skip": skips.KIND,
     "attribute": attributes.KIND,
     "without TVM": without_tvm.KIND,

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from reducer.experiments.table import Kind, Table, by_the_judge
-from reducer.judging.verdict import Verdict
+from reducer.experiments.table import Kind, Table
 from reducer.probe.protocol import Passed
 from strategies.changes.change import Change
 
@@ -23,8 +22,4 @@ def _changing(table: Table) -> list[str]:
     return names if len(names) <= _MOST else []
 
 
-def verdict(table: Table, change: Change) -> Verdict:
-    return table.once(change, lambda: by_the_judge(table, change))
-
-
-KIND = Kind(changes, verdict)
+KIND = Kind(changes)

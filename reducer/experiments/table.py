@@ -20,7 +20,8 @@ Made = TypeVar("Made")
 
 def by_the_judge(table: Table, change: Change) -> Verdict:
     judge = table.case.judge
-    return judge.verdict(change.text, judge.watching(skip=change.skip) if change.skip else None)
+    watch = judge.watching(skip=change.skip) if change.skip else None
+    return table.once(change, lambda: judge.verdict(change.text, watch))
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ class Kind:
 class Table:
     """Each kind is run when it is first asked for, from whichever thread, and never again."""
 
-    def __init__(self, case: Case, signature: Sighting, kinds: Mapping[str, Kind]) -> None:
-        """`signature` is the failure in the words of the case's script, which a fresh process has confirmed."""
-        self.case, self.signature, self._kinds = case, signature, kinds
+    def __init__(self, case: Case, text: str, signature: Sighting, kinds: Mapping[str, Kind]) -> None:
+        """`text` is the case's script as it is delivered, and `signature` the failure in its words."""
+        self.case, self.text, self.signature, self._kinds = case, text, signature, kinds
         unchanged = Change("nothing", "", "Run the script as it is.", case.script.text)
         self.baseline = Experiment("baseline", unchanged, Verdict(Answer.SAME))
         self._lock = threading.Lock()
@@ -72,6 +73,10 @@ class Table:
     def curing(self, kind: str, about: str = "") -> list[Experiment]:
         return [row for row in self.rows(kind, about) if row.verdict.passes]
 
+    def each(self, run: Callable[[Change], Made], changes: Iterable[Change]) -> list[Made]:
+        with ThreadPoolExecutor(self.case.judge.runner.options.jobs) as pool:
+            return list(pool.map(run, changes))
+
     def _run(self, name: str, about: str) -> list[Experiment]:
         kind = self._kinds[name]
 
@@ -80,8 +85,7 @@ class Table:
 
         rows = []
         if kind.is_enough is None:
-            with ThreadPoolExecutor(self.case.judge.runner.options.jobs) as pool:
-                rows = list(pool.map(run, kind.changes(self, about)))
+            rows = self.each(run, kind.changes(self, about))
         else:
             for change in kind.changes(self, about):
                 rows.append(run(change))

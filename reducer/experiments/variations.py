@@ -18,3 +18,4 @@ def changes(table: Table, _about: str) -> list[Change]:
 
 
 KIND = Kind(changes)
+OF_THE_TARGET = Kind(lambda table, _about: variations.of_target(table.case.script))

@@ -16,6 +16,7 @@ from reducer.findings import (
     other_builds,
     pass_repro,
     trigger,
+    twin,
     workaround,
 )
 from reducer.findings.subject import Subject
@@ -34,6 +35,7 @@ FINDINGS = (
     Finding("ingredients", "listing the operators", ingredients.find),
     Finding("irrelevant", "listing the options that do not matter", controls.find_irrelevant),
     Finding("ill_formed_after", "finding where the IR becomes ill-formed", ill_formed.find),
+    Finding("twin", "passing.py", twin.find),
     Finding("controls", "the controls", controls.find),
     Finding("cause", "finding the cause", cause.find),
     Finding("workaround", "workaround.py", workaround.find),

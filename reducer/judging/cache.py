@@ -11,6 +11,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Verdict
 
 _MOST_DOUBTS = 2  # one timeout may be a busy machine, and one miss of a flaky failure bad luck
+_MOST_PASSING = 100
 
 
 def key_of(criterion: Criterion, text: str) -> str:
@@ -24,6 +25,7 @@ class Cache:
         self._rejected, self._on_reject = set(rejected), on_reject
         self.doubts: collections.Counter[str] = collections.Counter()
         self.verdicts: dict[str, Verdict] = {}  # on those that were rejected
+        self.passing: collections.deque[str] = collections.deque(maxlen=_MOST_PASSING)  # the latest of those that pass
         self.accepted: collections.OrderedDict[str, Outcome] = collections.OrderedDict()
 
     def is_rejected(self, candidate: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
+from reducer.running.runner import Runner
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
@@ -38,6 +39,7 @@ class Case:
     source: Judge  # for the user's own script
     observed: Outcome  # the run of that script
     flat: str = ""  # the flattened input, where the script descends from that
+    good: Runner | None = None  # for --good
     is_pinned: bool = False  # the criterion has the operator of a wrong result, if there is one to be found
 
     @functools.cached_property
@@ -54,7 +56,7 @@ class Case:
 
     def from_source(self) -> Case:
         """Back at the user's own script."""
-        judge = self.source.under(self.source.criterion, distrusted=self.judge.distrusted)
+        judge = self.source.under(self.source.criterion, distrusted=self.judge.distrusted, guards=self.judge.guards)
         return replace(self, history=self.history[:1], judge=judge, flat="")
 
     def with_judges(self, **changes: Any) -> Case:

@@ -20,6 +20,7 @@ from strategies.core.syntax import callee
 
 _MISS = 0.02  # the chance, at most, that a flaky but interesting candidate is never seen to fail
 _MOST_REPEATS = 40
+_BADLY = "an exit code other than 0"
 _ANY = Sighting(Identity("test", ""))
 
 
@@ -38,6 +39,8 @@ class Criterion:
     stall: float | None = None  # a hang is taken on trust after this long without progress
     has_facts: bool = True  # False where looking at the module changes the failure
     tvm_backtrace: bool = False
+    endings: frozenset[str] | None = None  # how the input ends besides, as `endings_of` gives it. None: any way will do
+    is_loose: bool = False  # see Watch
     build: str = ""  # changes whenever the compiler under test does
 
     @functools.cached_property
@@ -45,8 +48,10 @@ class Criterion:
         """The same from one run of the reducer to the next. Of a measured rate, only whether it is below 1 is."""
         signature = self.signature
         failure = (signature.identity.key, signature.fatal, signature.frozen, signature.reference)
-        demands = replace(self, signature=_ANY, hazards=frozenset(), rate=float(self.rate >= 1))
-        return hashlib.sha256(repr((failure, demands, sorted(self.hazards))).encode()).hexdigest()
+        demands = replace(self, signature=_ANY, hazards=frozenset(), endings=None, rate=float(self.rate >= 1))
+        return hashlib.sha256(
+            repr((failure, demands, sorted(self.hazards), sorted(self.endings or ()))).encode()
+        ).hexdigest()
 
     @property
     def repeats(self) -> int:
@@ -72,6 +77,7 @@ class Criterion:
             audit=signature.audited and signature.name not in ("well-formed", "same structure"),
             reference=signature.reference,
             blame=bool(self.pinned) and not self.setting.is_alone,
+            is_loose=self.is_loose,
             seed=signature.is_unjudged,
             tvm_backtrace=self.tvm_backtrace,
         )
@@ -81,7 +87,7 @@ class Criterion:
         setting = replace(self.setting, beside=(), arguments=())
         if self.signature.is_unjudged:
             return replace(self, setting=setting)
-        return replace(self, setting=setting, signature=self.signature.asserted())
+        return replace(self, setting=setting, signature=self.signature.asserted(), endings=None)
 
     def admits(self, text: str) -> bool:
         """What can be told without a run."""
@@ -135,6 +141,11 @@ class Criterion:
             return self._difference(failure)
         if self.signature.fatal and not failure.fatal:
             return "the failure does not end the script"
+        if self.endings is not None and not failure.fatal:
+            if added := endings_of(outcome, failure) - self.endings - {_BADLY}:
+                return f"it then fails with {min(added)}, as the input does not"
+            if _BADLY in self.endings and not outcome.code:
+                return "it exits with 0, as the input does not"
         if self.pattern and not failure.audited and not self._is_restated and not failure.contains(self.pattern):
             return "--signature is not in it"
         harmless = {f"{name}{FOR_SOME_INPUTS}" for name in self.hazards}
@@ -163,6 +174,12 @@ class Criterion:
         if theirs.wording.operators:
             return f"the same words, about {', '.join(sorted(theirs.wording.operators))}"
         return f"the same words, from other frames ({', '.join([*theirs.native, *theirs.python][:3])})"
+
+
+def endings_of(outcome: Outcome, failure: Sighting) -> frozenset[str]:
+    """What ends a script that goes on after its failure. A script that a new error ends fails after any fix too."""
+    errors = {each.name for each in outcome.failures if each.fatal and each is not failure} - {"SystemExit"}
+    return frozenset({*errors, _BADLY} if outcome.code else errors)
 
 
 def _is_mistake(failure: Sighting) -> bool:

@@ -18,8 +18,10 @@ GENERATED = "<generated code>"  # has no stable address
 TOP = 3  # an original and its minimum may share no more than this
 _OVERFLOW_DEPTH = 1500
 _NATIVE_LINE = re.compile(r"(?:(.*)\((.*?)([+-]0x[0-9a-f]+)?\) ?)?\[0x[0-9a-f]+\]")
-_C_RUNTIME = re.compile(r"lib(c|m|stdc\+\+|gcc_s|pthread)[.-]")
-_INTERPRETER = re.compile(r"(lib)?python|ld-linux|core\.(cpython|abi3)")
+_SYSTEM = re.compile(
+    r"lib(c|m|mvec|dl|rt|z|ffi|c\+\+|c\+\+abi|stdc\+\+|gcc_s|unwind|pthread|g?omp|[at]san)[.-]|ld-linux"
+)
+_INTERPRETER = re.compile(r"(lib)?python|core\.(cpython|abi3)")
 _DUMPED_FRAME = re.compile(r'\s+File "(.*)", line (\d+|\?+) in (.*)')
 _GLUE = ("<frozen ", "<string>")
 
@@ -109,10 +111,24 @@ def repeating(frames: Sequence[str]) -> list[str]:
     return sorted(frame for frame, count in counts.items() if count >= 8)
 
 
+def is_systems(frame: str) -> bool:
+    return bool(_SYSTEM.match(frame))
+
+
 def crash_site(frames: Sequence[str]) -> list[str]:
-    """The top frames, past `abort`, `memcpy` and the like, and up to the interpreter or generated code."""
-    own = list(itertools.dropwhile(_C_RUNTIME.match, frames))[:TOP]
-    site = list(itertools.takewhile(lambda frame: not _INTERPRETER.match(frame), own))
+    """The top frames, past `abort`, `memcpy` and the like, and up to the interpreter or generated code.
+
+    What calls those most often is tvm-ffi's code for any string, array or error, which says as little. Where a script
+    has called one itself, through libffi, that one is all that there is to know.
+    """
+    system = list(itertools.takewhile(is_systems, frames))
+    called = list(itertools.takewhile(lambda frame: not frame.startswith("libffi"), system))
+    if called and called != system:
+        return [called[-1].partition("+")[0] if " " in called[-1] else called[-1]]
+    own = list(itertools.takewhile(lambda frame: not _INTERPRETER.match(frame), frames[len(system) :]))
+    if system:
+        own = list(itertools.dropwhile(lambda frame: frame.startswith("libtvm_ffi") or is_systems(frame), own)) or own
+    site = own[:TOP]
     return site[: site.index(GENERATED) + 1] if GENERATED in site else site
 
 

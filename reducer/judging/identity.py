@@ -51,6 +51,8 @@ class Identity:
         depth = 2 if loosely else frames.TOP
         if (self.native[:depth], self.python[:depth]) != (other.native[:depth], other.python[:depth]):
             return False
+        if self.digest and self.name == "AssertionError" and not loosely:
+            return self.digest == other.digest  # its words are the test runner's, and the digest has the statement
         return self.wording.matches(other.wording, loosely) and (loosely or self.digest == other.digest)
 
     def _compares_alike(self, other: Identity, loosely: bool) -> bool:

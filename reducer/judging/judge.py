@@ -18,11 +18,20 @@ from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXP
 from reducer.running.runner import Launch, Limits, Runner
 from reducer.search.cancel import Cancel
 from strategies.core.facts import Facts
+from strategies.core.script import Script
 from strategies.shared.values import Value
 
 _OWN_REFERENCES = (INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS)
 _LEAST_LIMIT = 4.0  # seconds; leaves room for a busy machine
 Self = TypeVar("Self", bound="Judge")
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Something under which the input passes."""
+
+    name: str
+    holds: Callable[[Judge, Script], bool]
 
 
 @dataclass
@@ -40,6 +49,7 @@ class Judge:
     cache: Cache = field(default_factory=Cache)
     stored: Mapping[str, Value] = field(default_factory=dict)  # the real values of the input's run, by variable
     distrusted: frozenset[str] = frozenset()  # strategies that have misled the quick test
+    guards: tuple[Guard, ...] = ()  # cures that the search has once lost, and that each success now has to keep
     on_other: Callable[[str, Outcome], None] = lambda _text, _outcome: None  # a rejected candidate
     cancel: Cancel | None = None  # for all runs that have none of their own
     deadline: float | None = None  # a run that is still going then raises LateError
@@ -139,8 +149,16 @@ class Judge:
         if by in self.distrusted and not self.confirm(text, cancel):
             self.cache.reject(key)
             return None
+        facts = self.facts(outcome)
+        if not all(guard.holds(replace(self, cancel=cancel), Script(text, facts)) for guard in self.guards):
+            self.cache.reject(key)
+            return None
         self._pace.seconds = outcome.seconds
-        return self.facts(outcome)
+        return facts
+
+    def has_passed(self, text: str) -> bool:
+        verdict = self.cache.verdicts.get(key_of(self.criterion, text))
+        return verdict is not None and verdict.passes
 
     def _shows_failure(self, text: str, outcome: Outcome, cancel: Cancel) -> bool:
         """An edit may keep the wrong value, and yet spoil the script's own check so that no fix could satisfy it."""
@@ -165,6 +183,8 @@ class Judge:
                 break
         if not hits:
             self.cache.verdicts[key] = self.criterion.verdict(outcome)
+            if self.has_passed(text):
+                self.cache.passing.append(text)
         if repeats > 1 and not outcome.invalid and not _is_own_error(outcome):
             self.cache.doubts[key] += 1
         else:

@@ -39,6 +39,7 @@ class Outcome:
     invalid: str = ""  # why the model or module is not valid, judged without compiling it
     in_hook: bool = False  # it died in code of ours
     refused: str = ""  # the call that it was about to make when we ended it, since the input made no such call
+    passes: frozenset[str] = frozenset()  # all that ran
     peak_bytes: int = 0
     events: tuple[protocol.Event, ...] = ()
 
@@ -52,7 +53,7 @@ class Outcome:
     def hazards(self, failure: Sighting) -> frozenset[str]:
         """Those on the way to this failure."""
         chain = {step.id for step in self.record.chain(failure.last_step)}
-        relevant = (event for event in self.all(protocol.Hazards) if event.step in chain or not chain)
+        relevant = (event for event in self.all(protocol.Hazards) if event.step in (*chain, None) or not chain)
         return frozenset(name for event in relevant for name in event.names)
 
     @property
@@ -169,6 +170,7 @@ def read(run: Run) -> Outcome:
         record=log.record(),
         invalid=next((event.reason for event in log.all(protocol.Invalid)), ""),
         in_hook=in_hook,
+        passes=frozenset(event.name for event in log.all(protocol.InPass)),
         events=tuple(event for _, event in run.events if not isinstance(event, _CONSUMED)),
     )
 

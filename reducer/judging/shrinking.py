@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,12 +14,14 @@ from reducer.degradation import Degradations
 from reducer.errors import LateError
 from reducer.judging.case import Case
 from reducer.search.cancel import Cancel
-from reducer.search.delta import Search
+from reducer.search.delta import Memory, Search
 from strategies import checks
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
 from strategies.core.strategy import Strategy
+
+_LEAST_FOR_EXPERIMENTS = 3.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,23 @@ class Terms:
     on_activity: Callable[[str, str], None] = lambda _words, _axis: None
     on_accept: Callable[[Case, Script, str], None] = lambda _case, _script, _axis: None
     on_keep: Callable[[Case, str | None], None] = lambda _case, _best: None  # of any other change to the case
-    failed: set[tuple[str, str]] = field(default_factory=set)  # single edits, which are then tried last
+    memory: Memory = field(default_factory=Memory)
+    budget_ends: float = math.inf  # `deadline` is that of the search alone
 
     @property
     def is_late(self) -> bool:
         return self.deadline is not None and time.monotonic() >= self.deadline
 
+    @property
+    def end(self) -> float:
+        """When the experiments that begin now have to be done."""
+        return max(self.budget_ends, time.monotonic() + _LEAST_FOR_EXPERIMENTS)
+
     def aside(self) -> Terms:
         """For a search whose steps are not results."""
-        return Terms(self.strategies, self.deadline, self.degradations, self.on_activity)
+        return Terms(
+            self.strategies, self.deadline, self.degradations, self.on_activity, memory=Memory(cures=self.memory.cures)
+        )
 
 
 def accept(case: Case, script: Script, by: str, axis: str, terms: Terms) -> Case:
@@ -62,7 +73,9 @@ def shrink(case: Case, terms: Terms, only: Sequence[Strategy] | None = None) -> 
         case = accept(case, smaller, strategy.id, strategy.axis, terms)
 
     strategies = terms.strategies if only is None else only
-    search = Search(strategies, test, judge.runner.options.jobs, terms.deadline, terms.degradations, terms.failed)
+    search = Search(
+        strategies, test, judge.runner.options.jobs, terms.deadline, terms.degradations, terms.memory, judge.has_passed
+    )
     with contextlib.suppress(LateError):
         search.run(case.script, take)
     return case

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from reducer.judging import frames
 from reducer.judging.identity import Identity, Kind
 from reducer.judging.messages import Wording
 from strategies.shared.record import Breach, Comparison
@@ -92,6 +93,9 @@ class Sighting:
         """A closer look, or a later release, may know more of a failed check than this does."""
         was_check = self.kind == "mismatch" or self.name in ("AssertionError", "ValueError")
         is_property = other.kind in ("mismatch", "structure")
+        was_in_system = self.kind == "signal" and any(map(frames.is_systems, self.identity.native[:1]))
+        if was_in_system and (self.name, self.running_pass) == (other.name, other.running_pass):
+            return True
         return self.is_grouped_with(other) or (was_check and is_property)
 
     def contains(self, pattern: str) -> bool:

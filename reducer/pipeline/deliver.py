@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from reducer.degradation import Degradations
@@ -17,17 +18,16 @@ from strategies.core.script import Script
 
 
 def deliver(verified: verify.Verified, folder: OutputFolder, journal: Journal, degradations: Degradations) -> Result:
-    judge, script, text = verified.case.judge, verified.case.script, verified.text
+    table = verified.table
+    judge, script, text = replace(table.case.judge, deadline=math.inf), table.case.script, table.text
     copied = needs.deliver(judge, folder)
     if not needs.holds_where_delivered(judge, text, folder):
         why = "repro.py fails only in the place of the input: it reads what has no place in the output folder"
         degradations.add("copying the files that it needs", why)
-    if not verified.is_late and not verify.can_pass(judge, script, text):
-        degradations.add("writing the expected value", "the assertion fails on the reference's result too")
-    if verified.signature.is_silent:
+    if table.signature.is_silent:
         degradations.add("ending repro.py in an assertion", "it shows the fault, and exits with 0")
     result = replace(
-        journal.result("budget" if verified.is_late else "reduced", Script(text, script.facts), verified.signature),
+        journal.result("budget" if verified.is_late else "reduced", Script(text, script.facts), table.signature),
         verified=True,
         failures=verified.failures,
         trials=verified.trials,

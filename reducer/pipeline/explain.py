@@ -9,23 +9,20 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from reducer.errors import CancelledError, ReduceError
-from reducer.experiments.registry import KINDS
-from reducer.experiments.table import Table
 from reducer.findings.registry import FINDINGS, Finding
 from reducer.findings.subject import Subject
-from reducer.judging.case import Case
 from reducer.judging.shrinking import Terms
+from reducer.pipeline.verify import Verified
 from reducer.result import Result
-from reducer.search.cancel import Cancel
 
 
-def explain(case: Case, result: Result, terms: Terms, seconds: float | None, trace: Callable[[str], str]) -> Result:
-    """A finding that fails, or is not done in so many seconds, is left out and noted."""
+def explain(verified: Verified, result: Result, terms: Terms, trace: Callable[[str], str]) -> Result:
+    """A finding that fails, or is not done within --budget, is left out and noted."""
     terms.on_activity("looking for the cause", "")
-    cancel = Cancel()
-    case = case.with_judges(cancel=cancel, deadline=math.inf, on_other=lambda _text, _outcome: None)
+    case, cancel = verified.table.case, verified.cancel
+    seconds = terms.end - time.monotonic() if math.isfinite(terms.end) else None
     terms = dataclasses.replace(terms.aside(), deadline=seconds and time.monotonic() + seconds / 2)
-    subject = Subject(result, Table(case, result.signature, KINDS), terms, trace)
+    subject = Subject(result, verified.table, terms, trace)
     pool = ThreadPoolExecutor(len(FINDINGS))
     try:
         for finding in FINDINGS:

@@ -10,6 +10,7 @@ from loguru import logger
 
 from reducer.degradation import Degradations
 from reducer.errors import LateError
+from reducer.experiments import cures
 from reducer.inputs import imports
 from reducer.judging.case import Accepted, Case
 from reducer.judging.judge import Judge
@@ -37,6 +38,11 @@ def flatten(case: Case, terms: Terms) -> Case:
     with contextlib.suppress(LateError):
         if found := _flattened(case.judge, case.observed, terms.degradations):
             script, judge = found
+            if case.good and not (verdict := cures.on_build(case.good, judge, script)).passes:
+                terms.degradations.add(
+                    "flattening", f"the flattened script does not pass under --good ({verdict.words})"
+                )
+                return case
             if judge.criterion.rate < 1:  # what made it flaky may have been in the script
                 judge = with_measured_rate(judge, script.text, known_failures=0)
             return accept(replace(case, judge=judge, flat=script.text), script, "flatten", "python", terms)

@@ -17,7 +17,7 @@ from reducer.inputs import imports
 from reducer.judging import outcome as outcomes
 from reducer.judging.case import Accepted, Case
 from reducer.judging.command_judge import CommandJudge, run_test
-from reducer.judging.criterion import Criterion, agrees
+from reducer.judging.criterion import Criterion, agrees, endings_of
 from reducer.judging.hang_judge import HangJudge, first_stall
 from reducer.judging.identity import Identity
 from reducer.judging.judge import Judge
@@ -182,7 +182,8 @@ def _with_signature(runner: Runner) -> Case:
     if kind is HangJudge:
         judge = _with_stall(judge)
     build = "".join(event.stamp for event in outcome.all(Loaded))
-    return _case(judge.demanding(must_be_valid=not outcome.invalid, build=build), outcome)
+    endings = endings_of(outcome, judge.failure(outcome) or judge.signature)
+    return _case(judge.demanding(must_be_valid=not outcome.invalid, build=build, endings=endings), outcome)
 
 
 def _case(judge: Judge, observed: Outcome) -> Case:

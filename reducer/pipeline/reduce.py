@@ -10,7 +10,9 @@ from dataclasses import replace
 from reducer.errors import LateError
 from reducer.judging.case import Case
 from reducer.judging.shrinking import Terms, accept, shrink
+from reducer.probe.protocol import Opened
 from reducer.search.cancel import Cancel
+from strategies import checks
 from strategies.core.script import Script
 from strategies.core.size import count_tokens, rank
 from strategies.core.syntax import callee, dotted, is_pass
@@ -18,6 +20,7 @@ from strategies.flatten.scripts import with_passes
 from strategies.flatten.siblings import with_siblings
 from strategies.registry import BY_ID, STRATEGIES
 
+_SHORT = 250  # tokens
 _FAITHFUL = [strategy for strategy in STRATEGIES if strategy.faithful]
 _DROP_PASSES = [BY_ID["drop_passes"]]
 _DROP_STEPS = [*_DROP_PASSES, BY_ID["drop_schedule_primitives"]]
@@ -27,14 +30,22 @@ def reduce(case: Case, terms: Terms) -> Case:
     if not case.is_pinned:
         case = _pinned(case, terms)
     case = _to_fixpoint(case, terms)
-    tokens, signature = count_tokens(case.script.text), case.source.signature
-    is_restated = signature.audited or not signature.fatal  # then only the flattened script ends in its failure
-    if not case.flat or tokens < case.input_tokens or is_restated or terms.is_late:
+    tokens = count_tokens(checks.with_expected(case.script.text, case.script.facts) or case.script.text)
+    if not case.flat or tokens < case.input_tokens or _needs_its_assertion(case, tokens) or terms.is_late:
         return case
     other = shrink(case.from_source(), terms.aside()).script  # the input may say the same in fewer words
     if tokens <= count_tokens(other.text):
         return case
     return _to_fixpoint(accept(case.from_source(), other, "source", "python", terms), terms)
+
+
+def _needs_its_assertion(case: Case, tokens: int) -> bool:
+    """Two results may be longer than their input: one that holds a model which the input had in a file, and a short one
+    that ends in the failure which the input only prints."""
+    signature = case.source.signature
+    if not signature.audited and signature.fatal:
+        return False
+    return bool(case.observed.all(Opened)) or (not case.observed.code and tokens <= _SHORT)
 
 
 def _pinned(case: Case, terms: Terms) -> Case:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from loguru import logger
 
@@ -14,7 +15,7 @@ from reducer.judging.cache import Cache
 from reducer.judging.case import Case
 from reducer.judging.shrinking import Terms
 from reducer.judging.sighting import Sighting
-from reducer.pipeline import limits, resume
+from reducer.pipeline import limits, milestones, resume
 from reducer.pipeline.deliver import deliver
 from reducer.pipeline.explain import explain
 from reducer.pipeline.flatten import flatten
@@ -35,7 +36,6 @@ from strategies.registry import strategies_for
 
 _SEARCH_SHARE = 0.75  # of --budget; the rest is for verifying and for the findings
 _PLAIN_RUNS_TO_VERIFY = 2
-_LEAST_FOR_FINDINGS = 3.0  # seconds
 
 
 def run(
@@ -49,6 +49,18 @@ def run(
 
     `trace` is for an input that we derived from the user's: see `Subject`.
     """
+    with milestones.good_build(runner) as good:
+        return _run(runner, good, folder, progress, wanted, trace)
+
+
+def _run(
+    runner: Runner,
+    good: Runner | None,
+    folder: OutputFolder,
+    progress: Progress,
+    wanted: Sighting | None,
+    trace: Callable[[str], str],
+) -> Result:
     started, options = time.monotonic(), runner.options
     folder.refuse_to_hold(runner.input.path)
     folder.require_room_for(OF_A_REDUCTION)
@@ -57,6 +69,7 @@ def run(
 
     case = observe(runner)
     _require(wanted, case.judge.signature)
+    case = milestones.with_good(case, good)
     saved_script = resume.holds(case, saved, folder) if saved else None
     journal = Journal(folder, case, saved if saved_script else None, started)
     terms = _terms(case, journal, progress, started)
@@ -69,9 +82,8 @@ def run(
         case = reduce(case, terms)
         verified = verify(case, terms)
         result = deliver(verified, folder, journal, terms.degradations)
-        left = options.budget and max(started + options.budget - time.monotonic(), _LEAST_FOR_FINDINGS)
-        result = explain(verified.case, result, terms, left, trace)
-        return files.write(folder, journal.counted(result), verified.case, terms.degradations)
+        result = explain(verified, result, terms, trace)
+        return files.write(folder, journal.counted(result), verified.table.case, terms.degradations)
     except BaseException:
         with contextlib.suppress(OSError):
             journal.mark("interrupted")
@@ -97,7 +109,8 @@ def _terms(case: Case, journal: Journal, progress: Progress, started: float) -> 
     options, deadline = case.judge.runner.options, None
     if budget := options.budget:
         deadline = started + min(_SEARCH_SHARE * budget, budget - _PLAIN_RUNS_TO_VERIFY * case.judge.first.seconds)
-    return Terms(strategies_for(options.axes), deadline, limits.of(case), on_activity, on_accept, journal.keep)
+    terms = Terms(strategies_for(options.axes), deadline, limits.of(case), on_activity, on_accept, journal.keep)
+    return replace(terms, budget_ends=started + budget) if budget else terms
 
 
 def _writing_to(folder: OutputFolder, case: Case, terms: Terms) -> Case:

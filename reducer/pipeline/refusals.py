@@ -46,12 +46,16 @@ def _concerns_tvm(failure: Sighting, outcome: Outcome) -> bool:
         return False
     if failure.kind != "exception" or failure.source == "tvm":
         return True
-    asks_tvm = bool(outcome.record.steps) or bool(outcome.all(protocol.Loaded) and _names_tvm(failure))
+    asks_tvm = bool(outcome.record.steps) or _checks_tvm(failure, outcome)
     return bool(failure.frozen) and asks_tvm and not _is_test_runners_exit(failure)
 
 
-def _names_tvm(failure: Sighting) -> bool:
-    return any(re.search(r"(?i)tvm|tir|relax|analyzer", statement) for statement in failure.frozen)
+def _checks_tvm(failure: Sighting, outcome: Outcome) -> bool:
+    checks = (event.check for event in outcome.all(protocol.Raised) if event.check)
+    if any(check.asks_tvm for check in checks if check.statements == failure.frozen):
+        return True
+    is_named = any(re.search(r"(?i)tvm|tir|relax|analyzer", statement) for statement in failure.frozen)
+    return is_named and bool(outcome.all(protocol.Loaded))
 
 
 def _is_test_runners_exit(failure: Sighting) -> bool:

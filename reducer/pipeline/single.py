@@ -45,10 +45,11 @@ def _runner(path: Path, options: Options) -> Iterator[Runner]:
 
 def check(path: Path, options: Options) -> Sighting:
     with working(), _runner(path, options) as runner:
-        from reducer.pipeline import observe  # slow to import, so the servers start first
+        from reducer.pipeline import milestones, observe  # slow to import, so the servers start first
 
-        if options.test:
-            return observe.observe(runner).judge.signature
+        if options.test or options.good:
+            with milestones.good_build(runner) as good:
+                return milestones.with_good(observe.observe(runner), good).judge.signature
         return observe.sight(runner, Watch(facts=False, audit=True)).criterion.signature
 
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from reducer.errors import NothingToReduceError
+from reducer.errors import LateError, NothingToReduceError
+from reducer.experiments.registry import KINDS
+from reducer.experiments.table import Table
 from reducer.formatting import formatted
 from reducer.judging.case import Case
 from reducer.judging.judge import Judge
 from reducer.judging.shrinking import Terms, back_out
-from reducer.judging.sighting import Sighting
-from reducer.pipeline import needs
+from reducer.pipeline import milestones, needs
 from reducer.pipeline.observe import with_measured_rate
 from reducer.pipeline.reduce import reduce
+from reducer.search.cancel import Cancel
 from strategies import checks
 from strategies.core.script import Script
 
@@ -26,9 +29,8 @@ _CHEAP = 0.6  # seconds; so many runs of that length fit beside the fresh one
 
 @dataclass(frozen=True)
 class Verified:
-    case: Case  # its judge has only the files and arguments that the script needs
-    text: str  # of repro.py
-    signature: Sighting  # in the words of this script
+    table: Table  # its case has a judge with only the files and arguments that the script needs
+    cancel: Cancel  # ends the table's runs
     failures: int
     trials: int
     is_late: bool  # the search was cut short
@@ -46,13 +48,15 @@ def verify(case: Case, terms: Terms) -> Verified:
         text = deliverable(case.judge, case.script)
         terms.on_keep(case, text)
         try:
-            if verified := _confirmed(case, text, terms.is_late):
-                return verified
-            case = _backed_out(case, terms)
+            found = _confirmed(case, text, terms)
         except _FlakyError:
-            case = replace(case, judge=with_measured_rate(case.judge, text, known_failures=0))
+            found = replace(case, judge=with_measured_rate(case.judge, text, known_failures=0))
+        if isinstance(found, Verified):
+            return found
+        terms.on_keep(found, deliverable(found.judge, found.script))
+        case = found
         if not terms.is_late:
-            case = reduce(case, terms)
+            case = reduce(replace(case, judge=replace(case.judge, deadline=terms.deadline)), terms)
 
 
 def _backed_out(case: Case, terms: Terms) -> Case:
@@ -62,7 +66,6 @@ def _backed_out(case: Case, terms: Terms) -> Case:
     if len(earlier.history) == 1 and earlier.flat:
         terms.degradations.add("flattening", "the flattened script does not fail alike in a fresh process")
         earlier = earlier.from_source()
-    terms.on_keep(earlier, deliverable(earlier.judge, earlier.script))
     return earlier
 
 
@@ -84,27 +87,27 @@ def _parses(text: str) -> bool:
     return True
 
 
-def _confirmed(case: Case, text: str, is_late: bool) -> Verified | None:
-    """None where the script does not fail alike in a fresh process."""
+def _confirmed(case: Case, text: str, terms: Terms) -> Verified | Case:
+    """Or else the case from which the search has to go on."""
+    is_late, cancel = terms.is_late, Cancel()
     judge = needs.as_recorded(case.judge, text) if is_late else needs.with_least_setting(case.judge, text)
     pool = ThreadPoolExecutor(1)
     plain = pool.submit(judge.confirm, text)
     pool.shutdown(wait=False)
     hooked = judge.reproduce(text) if judge.signature.kind not in ("hang", "test") else None
     failures, trials = (0, 0) if is_late else _count(judge, text)
+    asked = replace(case, judge=judge).with_judges(
+        cancel=cancel, deadline=terms.end, on_other=lambda _text, _outcome: None
+    )
+    table = Table(asked, text, (hooked and judge.failure(hooked)) or judge.signature, KINDS)
     if plain.result() is None:
-        return None
+        return _backed_out(case, terms)
+    with contextlib.suppress(LateError):
+        if earlier := milestones.drifted(case, table, terms) or milestones.loosened(case, table, terms):
+            return earlier
     if judge.criterion.rate >= 1:  # otherwise that run was repeated until it failed, and would bias the count
         failures, trials = failures + 1, trials + 1
-    signature = (hooked and judge.failure(hooked)) or judge.signature
-    return Verified(replace(case, judge=judge), text, signature, failures, trials if failures else 0, is_late)
-
-
-def can_pass(judge: Judge, script: Script, text: str) -> bool:
-    """Whether an assertion whose expected value we wrote holds once TVM's results are replaced by the reference's."""
-    if not script.facts.compares_values or not checks.has_placeholder(script.text):
-        return True
-    return not judge.run(text, judge.watching(facts=False, mend=True, audit=False)).code
+    return Verified(table, cancel, failures, trials if failures else 0, terms.is_late)
 
 
 def _count(judge: Judge, text: str) -> tuple[int, int]:

@@ -19,6 +19,7 @@ INTERPRETER = "an interpreter of the TIR as written"
 ONE_AT_A_TIME = "one operator at a time"
 NUMPY, TENSOR_EXPRESSIONS = "NumPy's operators", "an interpreter of the tensor expressions"
 UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
+CANNOT_RUN = "a model that its reference cannot run"
 FOR_SOME_INPUTS = " for some inputs"  # ends the name of a hazard that lies behind a condition on data
 JOB = "job"  # the file among the logs that describes it
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
@@ -44,6 +45,7 @@ class Watch:
     validate: bool = False  # report what each pass does to the module
     show: str = ""  # print the module before and after the pass, primitive or importer of this name
     skip: str = ""  # do not run the pass of this name
+    is_loose: bool = False  # of a check that we cannot judge, only it and the plain values that it compares must stay
     seed: bool = False
     tvm_backtrace: bool = False  # let TVM's own, slow crash handler print too
 
@@ -166,7 +168,7 @@ class Operators(Event):
 
 @dataclass(frozen=True)
 class Hazards(Event):
-    step: int
+    step: int | None  # None for a model that is about to be imported
     names: tuple[str, ...]
 
 
@@ -204,6 +206,8 @@ class Check:
 
     statements: tuple[str, ...]
     digest: str  # of the values that it looked at
+    values: tuple[str, ...] = ()  # the plain ones among those, as source
+    asks_tvm: bool = False  # some of them come from TVM
 
 
 @dataclass(frozen=True)

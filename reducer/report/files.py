@@ -21,6 +21,7 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
     drawings = with_texts(page.drawings(result, steps, survivors, degradations), secrets.masked)
     result = replace(result, degraded=degradations.all())
     optional = {
+        "passing.py": result.twin.text if result.twin else "",
         "repro_pass.py": result.pass_repro.text,
         "workaround.py": result.workaround.text if result.workaround else "",
         "repro_upstream.py": result.cause.upstream if result.cause else "",

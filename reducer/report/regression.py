@@ -31,7 +31,10 @@ def text(result: Result) -> str:
     phrases = re.findall(r"[A-Za-z][A-Za-z _]+[A-Za-z]", signature.message.strip().partition("\n")[0])
     is_plain = signature.fatal and not (result.needs or result.arguments or "__name__" in result.repro)
     is_in_process = signature.kind in ("exception", "mismatch", "structure") and is_plain
-    imports, body = _as_function(result.repro) if is_in_process and signature.name != "SystemExit" else ("", "")
+    scripts = {"": result.repro, **({"_control": result.twin.text} if result.twin else {})}
+    functions = {suffix: _as_function(script) for suffix, script in scripts.items()}
+    if not is_in_process or signature.name == "SystemExit" or not all(body for _, body in functions.values()):
+        functions = {}
     return formatted(
         render(
             "test_repro.py",
@@ -39,9 +42,9 @@ def text(result: Result) -> str:
             title=re.sub(r'["\\]', "'", wording.title(result)),
             name=_name(result),
             home=_home(result),
-            imports=imports,
-            body=body,
-            script=_literal(result.repro),
+            imports="\n".join(dict.fromkeys(line for imports, _ in functions.values() for line in imports)),
+            bodies={suffix: body for suffix, (_, body) in functions.items()},
+            scripts={suffix: _literal(script) for suffix, script in scripts.items()},
             printed=max(phrases, key=len, default=signature.name) if is_printed else "",
             runs=_FLAKY_RUNS if result.failures < result.trials else 1,
         )
@@ -71,7 +74,7 @@ def _home(result: Result) -> str:
     return ""
 
 
-def _as_function(script: str) -> tuple[str, str]:
+def _as_function(script: str) -> tuple[list[str], str]:
     """The script's leading imports, and the rest indented. The inside of a string keeps its margin."""
     tree, lines = ast.parse(script), script.splitlines()
     leading = list(itertools.takewhile(lambda each: isinstance(each, ast.Import | ast.ImportFrom), tree.body))
@@ -80,5 +83,5 @@ def _as_function(script: str) -> tuple[str, str]:
     inside = {number for node in strings for number in range(node.lineno, node.end_lineno or 0)}
     body = [line if number in inside else f"    {line}" for number, line in enumerate(lines) if number >= start]
     if re.search(r"(?m)^\s*(global |from \S+ import \*)", script):  # these mean something else in a function
-        return "", ""
-    return "\n".join(lines[:start]), "\n".join(itertools.dropwhile(str.isspace, body))
+        return [], ""
+    return list(map(ast.unparse, leading)), "\n".join(itertools.dropwhile(str.isspace, body))

@@ -139,6 +139,12 @@ def trigger(result: Result) -> list[str]:
     return [*(each.sentence for each in result.trigger.rules), *nearest]
 
 
+def twin(result: Result) -> str:
+    if result.twin is None:
+        return "The repro was not shown able to pass: we found no small change under which it does."
+    return f"With one change the repro passes. {result.twin.change}"
+
+
 def expected(result: Result) -> str:
     signature = result.signature
     if signature.comparison:

@@ -2,7 +2,8 @@
 
 The search is a stream of attempts, laid out as if each will fail. Attempts run in parallel, but their results
 are taken in order, and the first success starts a new stream. So given the same verdicts, the result depends only on
-the input and on `jobs`. A stream that ends has tried every single edit of every strategy: the result is 1-minimal.
+the input and on `jobs`. A stream that ends has tried every single edit of every strategy: the result is 1-minimal,
+but for the edits that are known as cures.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from reducer.degradation import Degradations
 from reducer.search.cancel import Cancel
@@ -44,6 +45,14 @@ class _Attempt:
     script: Script
 
 
+@dataclass(frozen=True)
+class Memory:
+    """Single edits, by strategy and label, from one search to the next."""
+
+    failed: set[tuple[str, str]] = field(default_factory=set)  # they will most likely fail again, so they come last
+    cures: set[tuple[str, str]] = field(default_factory=set)  # a script that fails in spite of one has another bug
+
+
 _Running = tuple[_Attempt, Future[Facts | None], Cancel]
 
 
@@ -57,12 +66,12 @@ class Search:
         jobs: int,
         deadline: float | None = None,
         degradations: Degradations | None = None,
-        failed: set[tuple[str, str]] | None = None,
+        memory: Memory | None = None,
+        has_passed: Callable[[str], bool] = lambda _text: False,
     ) -> None:
         self._degradations = degradations or Degradations()
         self._strategies, self._test, self._jobs, self._deadline = strategies, test, jobs, deadline
-        # An edit that failed alone will most likely fail again, so it waits for the closing sweep.
-        self._failed = set() if failed is None else failed
+        self._memory, self._has_passed = memory or Memory(), has_passed
 
     def run(self, script: Script, accept: Callable[[Script, Strategy], None]) -> Script:
         cursor: _Cursor | None = None
@@ -119,7 +128,9 @@ class Search:
     def _settle(self, attempt: _Attempt, future: Future[Facts | None]) -> Facts | None:
         facts = future.result()
         if facts is None and len(attempt.labels) == 1:
-            self._failed.add((attempt.cursor.strategy.id, attempt.labels[0]))
+            strategy = attempt.cursor.strategy
+            is_cure = strategy.finds_cures and self._has_passed(attempt.script.text)
+            (self._memory.cures if is_cure else self._memory.failed).add((strategy.id, attempt.labels[0]))
         return facts
 
     def _also_won(self, winner: _Attempt, neighbours: list[_Running]) -> frozenset[str]:
@@ -138,7 +149,7 @@ class Search:
 
     def _attempts(self, script: Script, cursor: _Cursor | None) -> Iterator[_Attempt]:
         edits = functools.cache(functools.partial(self._proposed, script))
-        limit, seen, failed = rank(script), {script.text}, frozenset(self._failed)
+        limit, seen, failed = rank(script), {script.text}, frozenset(self._memory.failed)
         for place, chosen in self._subsets(edits, cursor, failed):
             if self.is_late():
                 return
@@ -151,8 +162,11 @@ class Search:
     def _subsets(
         self, edits: Callable[[Strategy], Edits], cursor: _Cursor | None, failed: frozenset[tuple[str, str]]
     ) -> Iterator[tuple[_Cursor, Sequence[int]]]:
+        cures = frozenset(self._memory.cures)
+
         def untried(strategy: Strategy) -> list[int]:
-            return [i for i, label in enumerate(edits(strategy).labels) if (strategy.id, label) not in failed]
+            keys = ((strategy.id, label) for label in edits(strategy).labels)
+            return [index for index, key in enumerate(keys) if key not in failed and key not in cures]
 
         if cursor:
             strategy, indices = cursor.strategy, untried(cursor.strategy)
@@ -167,7 +181,7 @@ class Search:
                 yield from _chunks(strategy, indices, len(indices) if strategy.bulk else 1, 0)
         for strategy in self._strategies:
             for index, label in enumerate(edits(strategy).labels):
-                if (strategy.id, label) in failed:
+                if (strategy.id, label) in failed and (strategy.id, label) not in cures:
                     yield _Cursor(strategy, 1, 0), [index]
 
     def _proposed(self, script: Script, strategy: Strategy) -> Edits:

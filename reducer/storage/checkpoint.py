@@ -18,6 +18,7 @@ _DIFFERENCES = {
     "python": "another interpreter",
     "signature": "another --signature",
     "arguments": "other arguments for the script",
+    "good": "another --good",
     "test": "another --test",
     "timeout": "another --timeout",
     "target": "another --target",

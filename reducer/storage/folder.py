@@ -22,7 +22,15 @@ from reducer.probe.protocol import TENSORS
 
 FORMAT = 1
 STATE = ".resume"
-_SCRIPTS = ("repro.py", "repro_pass.py", "repro_upstream.py", "workaround.py", "test_repro.py", "other-failures")
+_SCRIPTS = (
+    "repro.py",
+    "passing.py",
+    "repro_pass.py",
+    "repro_upstream.py",
+    "workaround.py",
+    "test_repro.py",
+    "other-failures",
+)
 OF_A_REDUCTION = (*_SCRIPTS, TENSORS, "issue.md", "report.html", "result.json")
 OF_A_BATCH = ("summary.json", "index.html", "buckets")
 _OUTPUTS = (*OF_A_REDUCTION, *OF_A_BATCH)

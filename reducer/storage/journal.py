@@ -54,7 +54,8 @@ class Journal:
     def keep(self, case: Case, best: str | None = None) -> None:
         """`best` is what `repro.py` is to hold from now on."""
         state, criterion = self._state, case.judge.criterion
-        state.current, state.tags, state.flat = case.history[-1].text, list(case.history[-1].tags), case.flat
+        if not criterion.is_loose:  # a resumed run begins with the criterion of the input
+            state.current, state.tags, state.flat = case.history[-1].text, list(case.history[-1].tags), case.flat
         state.pinned = criterion.pinned if case.is_pinned else None
         state.pinned_steps = list(criterion.pinned_steps)
         self._save(best or state.best)

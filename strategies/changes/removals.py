@@ -13,7 +13,7 @@ from strategies.core.syntax import callee, expression
 from strategies.graph import structure, types
 from strategies.graph.dataflow import Graph
 from strategies.graph.forms import all_graphs
-from strategies.ir import functions
+from strategies.ir import buffers, functions
 from strategies.options import config, passes
 from strategies.torch import layers
 
@@ -45,20 +45,28 @@ def of(script: Script) -> list[Change]:
     for layer in (node for node in script.nodes if is_bare_layer(script, node)):
         if without := candidate(script, {layer: expression("torch.nn.Identity()")}):
             found.append(_removal("operator", f"torch.nn.{callee(layer)}", without.text))
-    for kind, propose in (
-        ("option", config.drop_options),
-        ("pass", passes.drop_passes),
-        ("schedule primitive", passes.drop_primitives),
-    ):
-        found += [_removal(kind, label, text) for label, text in _singly(script, propose)]
-    for label, text in _singly(script, passes.drop_listed):
-        option, _, name = label.partition(" ")
-        found.append(_removal(option.replace("_", " "), name, text))
+    found += of_settings(script)
     for propose in (types.simplify_types(all_graphs), functions.fix_symbols, layers.drop_dynamic_shapes):
         dynamic = ((label, text) for label, text in _singly(script, propose) if label.startswith("dynamic"))
         found += [
             _removal("dynamic dimension", label.removeprefix("dynamic dimension "), text) for label, text in dynamic
         ]
+    return found
+
+
+def of_settings(script: Script) -> list[Change]:
+    """All that says how the program is to be compiled."""
+    found = []
+    for what, propose in (
+        ("option", config.drop_options),
+        ("pass", passes.drop_passes),
+        ("schedule primitive", passes.drop_primitives),
+        ("storage scope", buffers.drop_scopes),
+    ):
+        found += [_removal(what, label, text) for label, text in _singly(script, propose)]
+    for label, text in _singly(script, passes.drop_listed):
+        option, _, name = label.partition(" ")
+        found.append(_removal(option.replace("_", " "), name, text))
     return found
 
 

@@ -6,7 +6,7 @@ import ast
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from strategies.changes.change import Change
 from strategies.core.script import Script
 from strategies.core.size import is_bare_layer
 from strategies.core.strategy import candidate
-from strategies.core.syntax import callee, changed, integer, string
+from strategies.core.syntax import callee, changed, integer, is_build, string
 from strategies.graph.dataflow import Graph
 from strategies.graph.forms import all_graphs
 from strategies.shared.values import Value
@@ -47,12 +47,18 @@ def of(script: Script) -> list[list[Change]]:
     graphs = [graph for graph in all_graphs(script) if graph.parameters]
     changes = [*_sizes(graphs), *_dtypes(graphs), *_values(graphs)] if graphs else [*_numbers(script), *_names(script)]
     changes += [*_attributes(script), *_operators(script), *_targets(script)]
-    found = []
-    for what, was, value, patch in changes:
+    return [list(group) for _, group in itertools.groupby(_made(script, changes), lambda each: each.what)]
+
+
+def of_target(script: Script) -> list[Change]:
+    return list(_made(script, _targets(script)))
+
+
+def _made(script: Script, variations: Iterable[_Variation]) -> Iterator[Change]:
+    for what, was, value, patch in variations:
         new = candidate(script, patch)
         if new and new.text != script.text:
-            found.append(Change(what, value, f"Make the {what} `{value}`, where it is `{was}`.", new.text, was))
-    return [list(group) for _, group in itertools.groupby(found, lambda each: each.what)]
+            yield Change(what, value, f"Make the {what} `{value}`, where it is `{was}`.", new.text, was)
 
 
 def _tensors(graphs: list[Graph]) -> list[Value]:
@@ -155,6 +161,14 @@ def _targets(script: Script) -> Iterator[_Variation]:
     if script.facts.executes:
         return
     for node in script.all(ast.Constant):
-        if string(node) in ("llvm", "cuda"):
+        if string(node) in ("llvm", "cuda") or (string(node) == "c" and _is_target(script, node)):
             new = "c" if node.value == "llvm" else "llvm"
             yield "target", str(node.value), new, {node: ast.Constant(new)}
+
+
+def _is_target(script: Script, node: ast.AST) -> bool:
+    """Or one of several that a loop tries."""
+    holder = script.parent(node)
+    if isinstance(holder, ast.Tuple | ast.List):
+        return "llvm" in map(string, holder.elts)
+    return is_build(holder) or callee(holder) == "Target" or getattr(holder, "arg", "") == "target"

@@ -48,8 +48,12 @@ _DEVICE_TOKENS = 60  # a script that only lowers needs no GPU, which is worth th
 Rank = tuple[int, int, int, int, int, int, str]
 
 
+def tokens_of(text: str) -> list[str]:
+    return _TOKEN.findall(_COMMENT_LINE.sub("", text))
+
+
 def count_tokens(text: str) -> int:
-    return len(_TOKEN.findall(_COMMENT_LINE.sub("", text)))
+    return len(tokens_of(text))
 
 
 def _operators(function: ast.AST) -> int:

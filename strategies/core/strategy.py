@@ -52,6 +52,7 @@ class Strategy:
     propose: Propose
     bulk: bool = False  # most edits succeed, so start with all of them and halve; otherwise start with one and grow
     tidy: bool = True  # also remove what the edits leave unused
+    finds_cures: bool = False  # it changes how the program is compiled, so an edit that once cured it is never made
     faithful: bool = False  # every operator that remains has the inputs that it had
 
     @property

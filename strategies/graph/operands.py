@@ -25,7 +25,7 @@ from strategies.graph.dataflow import Graph, Node
 from strategies.graph.structure import Reader, settled
 
 
-def _simplest(graph: Graph) -> str:
+def simplest(graph: Graph) -> str:
     """An elementwise operator of one operand, that every importer and backend has."""
     if is_relax_function(graph.function):
         return "R.abs"
@@ -55,9 +55,7 @@ def simplify_operators(read: Reader) -> Propose:
             value = value_of(node.syntax) or node.syntax
             operand = _alike(graph, node.outputs[0], list(node.inputs))
             if operand and isinstance(value, ast.Call) and not node.mutates:
-                yield Edit(
-                    f"{graph.function.name}: {node.label}", {value: expression(f"{_simplest(graph)}({operand})")}
-                )
+                yield Edit(f"{graph.function.name}: {node.label}", {value: expression(f"{simplest(graph)}({operand})")})
 
     return independent(edits)
 

@@ -153,3 +153,15 @@ def drop_parameters(script: Script) -> Iterator[Edit]:
                 kind = patched(changed(match, func=expression("T.Buffer")), {uses[0]: None})
                 declared = ast.arg(assigned_name(script.parent(match)), kind)
                 yield Edit(describe(match), {parameter: declared, script.parent(match): None})
+
+
+def is_scope(script: Script, given: ast.keyword) -> bool:
+    return given.arg == "scope" and script.in_tir(given)
+
+
+@independent
+def drop_scopes(script: Script) -> Iterator[Edit]:
+    """One scope at a time, from every buffer that has it."""
+    scopes = [given for given in script.all(ast.keyword) if is_scope(script, given)]
+    for name in dict.fromkeys(describe(given.value) for given in scopes):
+        yield Edit(name.strip("'"), {given: None for given in scopes if describe(given.value) == name})

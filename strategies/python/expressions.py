@@ -25,6 +25,7 @@ from strategies.core.syntax import (
     is_ir_function,
     string,
 )
+from strategies.ir import buffers
 
 # These calls need their positional arguments, and other strategies know how to shrink those.
 _FIXED = re.compile(
@@ -62,7 +63,7 @@ def _optional(script: Script, call: ast.Call) -> list[ast.keyword]:
     if callee(call) == "PassContext":
         return []
     if not is_build(call):
-        return call.keywords
+        return [each for each in call.keywords if not buffers.is_scope(script, each)]
     managers = (item.context_expr for each in script.ancestors(call) for item in getattr(each, "items", []))
     has_target = any(callee(script.resolved(each)) == "Target" for each in managers)
     return [each for each in call.keywords if each.arg != "target" or has_target]
@@ -167,6 +168,8 @@ def hoist(script: Script) -> Iterator[Edit]:
         if script.in_tir(node) or script.in_onnx(node) or is_data(script, node):
             continue
         parts: list[ast.expr] = []
+        if isinstance(script.parent(node), ast.Raise):  # what is left may be no exception
+            continue
         if isinstance(node, ast.Call) and not _is_fixed(node) and not isinstance(node.func, ast.Subscript):
             parts = [each.elts[0] if isinstance(each, ast.List) and each.elts else each for each in node.args[:2]]
             parts += [each for each in node.args[2:] if isinstance(each, ast.Call) and script.in_graph(node)]

@@ -8,7 +8,19 @@ from collections.abc import Iterator
 
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent
-from strategies.core.syntax import argument, callee, changed, describe, elements, ending, string
+from strategies.core.syntax import (
+    argument,
+    assigned_name,
+    callee,
+    changed,
+    describe,
+    dotted,
+    elements,
+    ending,
+    expression,
+    string,
+    value_of,
+)
 
 _RUNNERS = ("pytest.main", "testing.main")
 
@@ -31,8 +43,19 @@ def drop_parameter_sets(script: Script) -> Iterator[Edit]:
             yield Edit(f"{len(half)} from {describe(half[0])}", {sets: changed(sets, elts=half)})
 
 
+def _shared_parameters(holders: list[ast.Module | ast.ClassDef]) -> dict[str, tuple[ast.Call, str]]:
+    """Those that `tvm.testing.parameter` gives one value: the call, and how a plain script names that value."""
+    found = {}
+    for holder in holders:
+        for statement in holder.body:
+            name, call = assigned_name(statement), value_of(statement)
+            if name and isinstance(call, ast.Call) and ending(call) == "testing.parameter" and len(call.args) == 1:
+                found[name] = (call, f"{holder.name}.{name}" if isinstance(holder, ast.ClassDef) else name)
+    return found
+
+
 def _arguments(script: Script, test: ast.FunctionDef) -> dict[str, ast.expr] | None:
-    """None unless each parameter has one value; a fixture has none."""
+    """None unless each of its marks has one value."""
     values: dict[str, ast.expr] = {}
     for mark in test.decorator_list:
         if (sets := _parameter_sets(script, mark)) is None:
@@ -45,7 +68,20 @@ def _arguments(script: Script, test: ast.FunctionDef) -> dict[str, ast.expr] | N
             values.update(zip(names, given.args))
         else:
             values.update(zip(names, elements(given) if len(names) > 1 else [given]))
-    return values if values.keys() == {each.arg for each in test.args.args} else None
+    return values
+
+
+def _tests(script: Script) -> Iterator[tuple[str, ast.FunctionDef, list[ast.Module | ast.ClassDef]]]:
+    """Each as a plain script would name it, with the scopes that hold its parameters."""
+    classes = {each.name: each for each in script.tree.body if isinstance(each, ast.ClassDef)}
+    for statement in script.tree.body:
+        if isinstance(statement, ast.FunctionDef) and statement.name.startswith("test"):
+            yield statement.name, statement, [script.tree]
+        elif isinstance(statement, ast.ClassDef) and statement.name.startswith("Test"):
+            holders = [*(classes[dotted(base)] for base in statement.bases if dotted(base) in classes), statement]
+            for method in (each for holder in holders for each in holder.body):
+                if isinstance(method, ast.FunctionDef) and method.name.startswith("test"):
+                    yield f"{statement.name}().{method.name}", method, [script.tree, *holders]
 
 
 @independent
@@ -53,9 +89,12 @@ def call_directly(script: Script) -> Iterator[Edit]:
     runs = [call for call in script.all(ast.Call) if ending(call) in _RUNNERS]
     if len(runs) != 1:
         return
-    for test in script.tree.body:
-        if not isinstance(test, ast.FunctionDef) or not test.name.startswith("test"):
+    for name, test, holders in _tests(script):
+        values, shared = _arguments(script, test), _shared_parameters(holders)
+        wanted = [each.arg for each in test.args.args if each.arg != "self"]
+        if values is None or not set(wanted) <= {*values, *shared}:  # a fixture has no value
             continue
-        if (values := _arguments(script, test)) is not None:
-            call = ast.Call(ast.Name(test.name, ast.Load()), [values[each.arg] for each in test.args.args], [])
-            yield Edit(test.name, {**dict.fromkeys(test.decorator_list), script.statement_of(runs[0]): ast.Expr(call)})
+        given = [values[each] if each in values else expression(shared[each][1]) for each in wanted]
+        patch: dict[ast.AST, ast.AST | None] = dict.fromkeys(test.decorator_list)
+        patch |= {call: call.args[0] for call, _ in shared.values()}
+        yield Edit(name, {**patch, script.statement_of(runs[0]): ast.Expr(ast.Call(expression(name), given, []))})

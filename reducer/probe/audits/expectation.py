@@ -234,14 +234,24 @@ def mend(execution: Execution, tensors: list[Any], result: Any) -> Any:
     with contextlib.suppress(NoReferenceError):
         wanted, make = of(execution).outputs, versions.resolve(versions.tensor_function())
         execution.outputs = wanted
-        fits = [
-            tuple(tensor.shape) == array.shape for tensor, array in zip(tensors, wanted) if hasattr(tensor, "shape")
-        ]
+        fits = [_fits(tensor, array) for tensor, array in zip(tensors, wanted) if hasattr(tensor, "shape")]
         if not execution.in_place and not all(fits):
-            return make(wanted[0]) if hasattr(result, "dtype") else list(map(make, wanted))
+            return (
+                make(wanted[0])
+                if hasattr(result, "dtype")
+                else (tuple if isinstance(result, tuple) else list)(map(make, wanted))
+            )
         for tensor, array in zip(tensors, wanted):
             if hasattr(tensor, "copyfrom"):
                 tensor.copyfrom(array.astype(str(tensor.dtype)))
             elif hasattr(tensor, "copy_"):
                 tensor.copy_(sys.modules["torch"].tensor(array))
     return result
+
+
+def _fits(tensor: Any, array: Any) -> bool:
+    """NumPy has no bfloat16 of its own, so PyTorch's arrives as float32."""
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return tuple(tensor.shape) == array.shape and (
+        dtype == str(array.dtype) or not re.fullmatch(r"u?int\d+|float\d+|bool", dtype)
+    )

@@ -37,6 +37,8 @@ def explain_check(function: str, tolerances: str, sides: list[list[Any]]) -> rec
     first, second = max(pairs, key=lambda pair: arrays.distance(*pair))
     digest = hashlib.sha256(b"".join(each.tobytes() for side in sides for each in side)).hexdigest()[:16]
     nature = mismatches.nature(first, second, state.current().executions.all[-1])
+    if "strict" in tolerances and first.dtype != second.dtype and nature == "rounding":
+        nature = "dtypes"
     check = record.Comparison(function, tolerances, nature, digest=digest)
     ways = [
         (run, i, other)
@@ -151,6 +153,7 @@ def own_expectation(actual: Any) -> Any:
     with events.own_work("computing the expected value"):
         for execution, index in state.current().executions.giving(actual):
             if _agrees_with_numpy(execution, index):
+                events.emit(protocol.Expected(describe(actual, "expected", with_data=True)))
                 return actual
             try:
                 expected = expectations.of(execution).outputs[index]

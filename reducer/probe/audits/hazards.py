@@ -1,4 +1,7 @@
-"""Hazards: what can make TVM fail with no bug in it. An edit may not add one that the input lacked."""
+"""Hazards: what can make TVM fail with no bug in it. An edit may not add one that the input lacked.
+
+A hazard's name has its place in it, so that one in the input excuses no other.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,8 @@ from typing import Any
 
 from .. import arrays, events, protocol, versions
 from ..chains import Execution
-from ..models import tvmscript
+from ..models import onnx_running, tvmscript
+from ..models.onnx_model import OnnxModel
 from ..models.relax_model import RelaxModel
 from ..references import interpreter, scalars
 from ..references.interpreter import HazardError, UnsupportedError
@@ -29,15 +33,18 @@ def report(step: int, names: Iterable[str]) -> None:
 
 def of_relax(module: Any) -> set[str]:
     found = set()
-    for variables in tvmscript.variable_types(module).values():
-        for value in variables.values():
-            if _UNKNOWN.match(value.text):
-                found.add("an unknown shape or dtype")
-            if 0 in (value.shape or ()):
-                found.add(interpreter.ZERO_EXTENT)
-            # torch.export may fix a dimension that was asked to be dynamic. TVM then makes a symbol of that number.
-            if any(isinstance(size, str) and size.isdigit() for size in value.shape or ()):
-                found.add("a dynamic dimension that can have only one size")
+    for variable, maker, operands in tvmscript.definitions(module):
+        value = tvmscript.value_of(versions.type_of(variable))
+        given = [tvmscript.value_of(versions.type_of(each)) for each in operands]
+        if _UNKNOWN.match(value.text) and not any(_UNKNOWN.match(each.text) for each in given):
+            found.add(f"an unknown shape or dtype from {maker or 'a binding'}")
+        if maker and any(0 in (each.shape or ()) for each in given):
+            found.add(f"{interpreter.ZERO_EXTENT} in an operand of {maker}")
+        elif maker != tvmscript.PARAMETER and 0 in (value.shape or ()) and maker:
+            found.add(f"{interpreter.ZERO_EXTENT} in the result of {maker}")
+        # torch.export may fix a dimension that was asked to be dynamic. TVM then makes a symbol of that number.
+        if any(isinstance(size, str) and size.isdigit() for size in value.shape or ()):
+            found.add("a dynamic dimension that can have only one size")
     return found
 
 
@@ -54,6 +61,8 @@ def report_run(execution: Execution) -> None:
     step, model = execution.link.id, execution.model
     if not all(map(arrays.is_finite, execution.inputs)):
         report(step, {"NaN or infinity as input"})
+    if isinstance(model, OnnxModel) and not onnx_running.can_run(model.proto, execution.inputs):
+        report(step, {protocol.CANNOT_RUN})
     if isinstance(model, RelaxModel) and execution.in_place:
         try:
             interpreter.run(model.function(execution.function), execution.inputs)

@@ -17,7 +17,7 @@ from ..references.reference import NoReferenceError
 from ..shared import record
 from . import expectation as expectations
 from . import hazards, mismatches
-from .expectation import Expectation, Steadiness
+from .expectation import Expectation, Opinions, Steadiness
 
 _MOST_SECONDS = 60.0
 _MOST_REASONS = 50
@@ -113,7 +113,7 @@ def _against(expectation: Expectation, index: int, script_failed: bool) -> Right
     if why := expectation.too_coarse(index):
         return Doubtful(why)
     if expectation.is_near(index, actual) or expectation.is_rounding(index):
-        return Right()
+        return _of_dtypes(expectation, index) if script_failed else Right()
     is_scripts_too = _is_scripts_too(expectation, index)
     if reference.is_deeper and not script_failed and not is_scripts_too:
         return Doubtful("only a reference of our own writing differs")
@@ -140,6 +140,17 @@ def _against(expectation: Expectation, index: int, script_failed: bool) -> Right
         mismatches.nature(actual, expected, execution),
     )
     return Wrong(mismatches.traced(check, expectation, index, opinions))
+
+
+def _of_dtypes(expectation: Expectation, index: int) -> Right | Wrong:
+    """The right values in another dtype count only where that is why the script fails, which the reducer finds out."""
+    actual, expected = expectation.execution.outputs[index], expectation.outputs[index]
+    if actual.dtype == expected.dtype or actual.dtype.kind not in "biuf" or expectation.reference.is_deeper:
+        return Right()
+    check = record.Comparison(
+        "numpy.testing.assert_allclose", f"{expectation.tolerances(index)}, strict=True", "dtypes"
+    )
+    return Wrong(mismatches.traced(check, expectation, index, Opinions()))
 
 
 def _no_witness(name: str) -> str:

@@ -7,14 +7,17 @@ walk, since their content pins them better than the code that made them.
 from __future__ import annotations
 
 import ast
+import contextlib
 import hashlib
 import inspect
 import re
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from .. import protocol
+from .. import protocol, state
 from ..models.literals import as_array
+from ..shared import family
 
 _LONG_TEXT = 200
 _EXITS = ("exit", "_exit", "fail")
@@ -35,8 +38,50 @@ def describe(stack: list[tuple[FrameType, int]], is_comparison: bool) -> protoco
         caller, at = stack[1]
         calling = _around(tree, at)
         walk.freeze(calling[-1], caller, _scope(tree, calling))
-    digest = hashlib.sha256(b"".join(sorted(walk.contents))).hexdigest()[:16]
-    return protocol.Check(tuple(sorted(walk.statements)), digest)
+    check = _guarded(around)
+    values = () if _is_about_presence(around[-1]) else tuple(_plain_values(check, frame))
+    statements, contents = ({ast.unparse(check)}, set()) if state.watch().is_loose else (walk.statements, walk.contents)
+    digest = hashlib.sha256(repr((ast.unparse(check), values, sorted(contents))).encode()).hexdigest()[:16]
+    return protocol.Check(
+        tuple(sorted(statements)), digest, values, _asks_tvm(check, frame, _scope(tree, around), tree)
+    )
+
+
+def _plain_values(node: ast.AST, frame: FrameType) -> Iterator[str]:
+    """Of each name, attribute or item that the check reads. Its message is no part of what it checks."""
+    if isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) and not any(
+        isinstance(each, ast.Call) for each in ast.walk(node)
+    ):
+        with contextlib.suppress(Exception):  # a comprehension's variable has gone, and a property may raise
+            value = eval(ast.unparse(node), frame.f_globals, frame.f_locals)
+            if _is_plain(value):
+                yield repr(value)
+        return
+    parts = [node.test] if isinstance(node, (ast.Assert, ast.If)) else ast.iter_child_nodes(node)
+    for part in parts:
+        yield from _plain_values(part, frame)
+
+
+def _is_plain(value: Any) -> bool:
+    """Not a float, which differs from run to run more easily; nor a long text, which `content` pins."""
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    return type(value) in (bool, int, type(None)) or (
+        type(value) is str and len(value) <= _LONG_TEXT and "/" not in value
+    )
+
+
+def _asks_tvm(check: ast.stmt, frame: FrameType, scope: ast.AST, tree: ast.Module) -> bool:
+    """Whether a name in the check, or in a statement that leads up to it, is something of TVM's."""
+    names, known = sorted(_names(check)), {**frame.f_globals, **frame.f_locals}
+    for name in names:
+        value = known.get(name)
+        home = value.__name__ if inspect.ismodule(value) else type(value).__module__
+        if str(home).partition(".")[0] in ("tvm_ffi", *(member.root for member in family.MEMBERS)):
+            return True
+        setters = _setters(scope, name) or _setters(tree, name)
+        names += sorted({each for setter in setters for each in _names(setter)}.difference(names))
+    return False
 
 
 def _around(tree: ast.Module, line: int) -> list[ast.stmt]:

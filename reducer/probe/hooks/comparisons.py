@@ -60,6 +60,10 @@ def _sides(call: Call) -> list[list[Any]]:
 def _disagreement(function: str, call: Call) -> record.Comparison | None:
     with events.own_work("following a comparison"):
         given = call.arguments
+        if any(hasattr(side, "copyfrom") for side in (call[0], call[1])):
+            return None  # NumPy cannot read a tensor of TVM's, so this check fails whatever that holds
         limits = [f"{name}={given[name]}" for name in ("rtol", "atol", "decimal") if given.get(name) is not None]
+        if given.get("strict"):
+            limits.append("strict=True")
         return explanations.explain_check(function, ", ".join(limits), _sides(call))
     return None

@@ -147,9 +147,11 @@ def _invoke_stateful(call: Call) -> None:
 
     def invoke() -> Any:
         call()
-        return machine.get_outputs(name)
+        return type(machine).get_outputs(machine, name)
 
-    _execute(source, *state.current().bound[source.id, name], invoke, timed=False)
+    result = _execute(source, *state.current().bound[source.id, name], invoke, timed=False)
+    if state.watch().mend:
+        machine.get_outputs = lambda _name: result
 
 
 def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], Any], timed: bool) -> Any:

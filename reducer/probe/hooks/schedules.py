@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,7 +31,17 @@ def install(member: family.Member, _core: Any) -> None:
     schedule.mod = property(lambda self: _module(self, getter(self)))
 
 
+def _is_tvms_own_call() -> bool:
+    """dlight and MetaSchedule call the same methods as a script does. What they do is TVM's work, and no step."""
+    callers = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None))
+    caller = next(name for name in callers if not name.startswith(__name__.partition(".")[0]))
+    return caller.partition(".")[0] in (versions.member().root, versions.member().core)
+
+
 def _create(call: Call) -> None:
+    if _is_tvms_own_call():
+        call()
+        return
     step = record.Schedule(function=f"{versions.schedule_module().__name__}.Schedule")
     link = steps.new(step, steps.source_of(call[1]))
     with steps.running(link):
@@ -49,6 +60,9 @@ def _primitive(name: str, call: Call) -> Any:
     schedule, watch = call[0], state.watch()
     source = steps.producer(schedule)
     if source is None:
+        return call()
+    if _is_tvms_own_call():
+        steps.forget(schedule)
         return call()
     if source.id == watch.cut:
         steps.print_module(source, schedule.mod)

@@ -67,6 +67,14 @@ def produced(link: Link, thing: Any) -> None:
     state.current().products.appendleft((thing, versions.functions_of(thing), link))
 
 
+def forget(thing: Any) -> None:
+    """It has been changed by something that we do not follow."""
+    products = state.current().products
+    kept = [each for each in products if each[0] is not thing]
+    products.clear()
+    products.extend(kept)
+
+
 def producer(thing: Any) -> Link | None:
     """The step that made `thing`, unless the script has changed it since."""
     for known, functions, link in list(state.current().products):

@@ -10,9 +10,9 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from .. import events
+from .. import events, protocol
 from ..shared import graphs, values
-from . import onnx_graph
+from . import onnx_graph, onnx_running
 from .literals import describe
 from .onnx_names import Renamer
 
@@ -96,6 +96,10 @@ class OnnxModel:
         with contextlib.suppress(Exception):
             ones = [sys.modules["numpy"].ones(shape, value.dtype) for shape, value in zip(shapes, inputs)]
             arrays = self._evaluate(proto, ones)
+        if not arrays and static and all("float" in value.dtype for value in inputs):
+            ones = [sys.modules["numpy"].ones(shape, value.dtype) for shape, value in zip(shapes, inputs)]
+            if not onnx_running.can_run(proto, ones):
+                events.emit(protocol.Hazards(None, (protocol.CANNOT_RUN,)))
         for name, array in arrays.items():
             known = types.get(name, values.Value())
             if array.dtype.kind != "U" and (static or not known.is_tensor):

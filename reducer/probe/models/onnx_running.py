@@ -29,6 +29,24 @@ def evaluate_as_it_is(proto: Any, inputs: list[Any]) -> list[Any]:
         return list(evaluator.run(None, dict(zip(input_names(proto), inputs))))
 
 
+def session(proto: Any) -> Any:
+    onnxruntime = importlib.import_module("onnxruntime")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def can_run(proto: Any, inputs: list[Any]) -> bool:
+    """The checker passes many a model that no runtime can run."""
+    with contextlib.suppress(Exception):  # each has its own errors
+        evaluate_as_it_is(proto, inputs)
+        return True
+    with contextlib.suppress(Exception):
+        session(proto).run(None, dict(zip(input_names(proto), inputs)))
+        return True
+    return False
+
+
 def intermediates(proto: Any, inputs: list[Any]) -> dict[str, Any]:
     with sys.modules["numpy"].errstate(all="ignore"):
         evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(proto)

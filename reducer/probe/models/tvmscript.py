@@ -14,6 +14,8 @@ from .. import versions
 from ..shared import graphs, values
 from .literals import describe
 
+PARAMETER = "a parameter"
+
 
 def is_ir(thing: Any) -> bool:
     tvm = versions.tvm()
@@ -55,17 +57,26 @@ def variable_types(thing: Any) -> dict[str, dict[str, values.Value]]:
     }
 
 
-def _variables(function: Any) -> Iterator[Any]:
-    yield from function.params
-    yield from _bound(function.body)
+def definitions(thing: Any) -> Iterator[tuple[Any, str, list[Any]]]:
+    """Each variable of the Relax functions, with what makes it and the tensors that go into that."""
+    for function in _relax_functions(as_module(thing)).values():
+        yield from ((parameter, PARAMETER, []) for parameter in function.params)
+        for binding in _bindings(function.body):
+            operator: Any = getattr(binding.value, "op", None)
+            name = str(operator.name).removeprefix("relax.") if type(operator).__name__ == "Op" else ""
+            yield binding.var, name, list(versions.relax().analysis.all_vars(binding.value))
 
 
-def _bound(body: Any) -> Iterator[Any]:
+def _variables(function: Any) -> list[Any]:
+    return [*function.params, *(binding.var for binding in _bindings(function.body))]
+
+
+def _bindings(body: Any) -> Iterator[Any]:
     for binding in (binding for block in getattr(body, "blocks", []) for binding in block.bindings):
         if type(binding.value).__name__ == "If":
-            yield from _bound(binding.value.true_branch)
-            yield from _bound(binding.value.false_branch)
-        yield binding.var
+            yield from _bindings(binding.value.true_branch)
+            yield from _bindings(binding.value.false_branch)
+        yield binding
 
 
 def value_of(kind: Any) -> values.Value:

@@ -18,7 +18,7 @@ from . import scalars
 from .scalars import UnsupportedError
 
 __all__ = ["OUT_OF_BOUNDS", "HazardError", "Machine", "Thunk", "UnsupportedError", "check", "rehearse", "run"]
-OUT_OF_BOUNDS, UNINITIALISED = "an access out of bounds", "an uninitialised read"
+OUT_OF_BOUNDS, UNINITIALISED = "a read out of bounds", "an uninitialised read"
 STRAY_INDEX, UNWRITTEN, ZERO_EXTENT = (
     "an index out of range in its data",
     "a result that nothing writes",
@@ -252,7 +252,7 @@ class Machine:
         if self._stores > (_MOST_REHEARSED if self._is_rehearsal else 2 * _MOST_STORES):
             raise UnsupportedError("so many iterations")
 
-    def _address(self, access: Any) -> tuple[int, Thunk]:
+    def _address(self, access: Any, doing: str) -> tuple[int, Thunk]:
         buffer = versions.buffer_of(access)
         axes = [(self.expression(i), self.expression(size)) for i, size in zip(access.indices, buffer.shape)]
 
@@ -262,14 +262,14 @@ class Machine:
                 loads = self._loads
                 at, extent = index(), size()
                 if not 0 <= at < extent:
-                    self._hazard(STRAY_INDEX if self._loads > loads else OUT_OF_BOUNDS)
+                    self._hazard(STRAY_INDEX if self._loads > loads else f"a {doing} out of bounds")
                 total = total * extent + at
             return total
 
         return hash(buffer), offset
 
     def _buffer_store(self, node: Any) -> Thunk:
-        (key, offset), value = self._address(node), self.expression(node.value)
+        (key, offset), value = self._address(node, "write"), self.expression(node.value)
         convert = scalars.conversion(versions.dtype_of(versions.buffer_of(node)), self._rounds)
         self.work += self._iterations
 
@@ -284,7 +284,7 @@ class Machine:
     _tensor_store = _buffer_store
 
     def _load(self, node: Any) -> Thunk:
-        key, offset = self._address(node)
+        key, offset = self._address(node, "read")
 
         def load() -> Any:
             at = offset()

@@ -19,11 +19,7 @@ class OnnxRuntime(OnnxEvaluator):
 
     @functools.cached_property
     def _session(self) -> Any:
-        onnxruntime = importlib.import_module("onnxruntime")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        serialised = self.model.proto.SerializeToString()
-        return onnxruntime.InferenceSession(serialised, options, providers=["CPUExecutionProvider"])
+        return onnx_running.session(self.model.proto)
 
     def compute(self, inputs: list[Any]) -> list[Any]:
         return list(self._session.run(None, dict(zip(onnx_running.input_names(self.model.proto), inputs))))

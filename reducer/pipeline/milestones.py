@@ -1,0 +1,97 @@
+"""Keep a result the input's bug: go back to the last step that had what it has lost, and guard that from then on."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from loguru import logger
+
+from reducer.errors import NothingToReduceError
+from reducer.experiments import cures
+from reducer.experiments.table import Table
+from reducer.inputs import imports
+from reducer.judging.case import Case
+from reducer.judging.judge import Guard
+from reducer.judging.shrinking import Terms
+from reducer.running.interpreter import Interpreter
+from reducer.running.runner import Runner
+from strategies.core.script import Script
+
+
+@contextlib.contextmanager
+def good_build(runner: Runner) -> Iterator[Runner | None]:
+    if runner.options.good is None:
+        yield None
+        return
+    with Interpreter(runner.options.good, runner.options.jobs, imports.libraries(runner.input)) as interpreter:
+        yield runner.sibling(interpreter)
+
+
+def with_good(case: Case, good: Runner | None) -> Case:
+    if good is None:
+        return case
+    verdict = cures.on_build(good, case.judge, case.script)
+    if not verdict.passes:
+        raise NothingToReduceError(
+            f"The input has to pass under --good {good.options.good}, and does not ({verdict.words}). "
+            "Name a build without the bug, or leave --good out."
+        )
+    return replace(case, good=good)
+
+
+def drifted(case: Case, table: Table, terms: Terms) -> Case | None:
+    """The case to go on from; None where the result has lost nothing. Past --budget, only --good is asked."""
+    if case.good and not _passes_on(case.good, table):
+        return _gone_back(case, cures.good_build(case.good), 1 if case.flat and len(case.history) > 2 else 0)
+    if terms.is_late:
+        return None
+    with terms.degradations.tolerating("checking the result against the input's cures"):
+        if lost := cures.lost(table, case):
+            return _gone_back(case, *lost)
+    return None
+
+
+def _passes_on(good: Runner, table: Table) -> bool:
+    judge = replace(table.case.judge, deadline=math.inf)
+    if len(table.case.history) == 1:  # the input, which has passed there
+        return True
+    return cures.on_build(good, judge, Script(table.text)).passes
+
+
+def _gone_back(case: Case, guard: Guard, start: int) -> Case:
+    good, bad = start, len(case.history) - 1
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if guard.holds(case.judge, case.history[middle].script()) else (good, middle)
+    logger.info(
+        f"A step ({case.history[bad].by}) has lost a cure of the input ({guard.name}); going back to before it."
+    )
+    judge = case.judge.distrusting(case.history[bad].text, case.history[bad].by)
+    guards = (*(each for each in judge.guards if each.name != guard.name), guard)
+    earlier = replace(
+        case, history=case.history[: good + 1], judge=replace(judge, guards=guards, distrusted=case.judge.distrusted)
+    )
+    return earlier.from_source() if good == 0 else earlier
+
+
+def loosened(case: Case, table: Table, terms: Terms) -> Case | None:
+    """All that a check of the script's own names has stayed as it was. With a build or a twin to keep each step honest,
+    only the check has to."""
+    signature, criterion = case.judge.signature, case.judge.criterion
+    if not signature.is_unjudged or signature.kind != "exception" or criterion.is_loose or terms.is_late:
+        return None
+    if case.good:
+        guard = cures.good_build(case.good)
+    elif twins := table.curing("twin"):
+        guard = cures.keeping(twins[0].change)
+    else:
+        return None
+    outcome = case.judge.run(case.script.text, case.judge.watching(is_loose=True))
+    failure = next((each for each in outcome.failures if each.is_unjudged and each.name == signature.name), None)
+    if failure is None or not guard.holds(case.judge, case.script):
+        return None
+    judge = replace(case.judge.demanding(signature=failure, is_loose=True), guards=(*case.judge.guards, guard))
+    return case.then(Script(case.script.text, judge.facts(outcome), case.script.tags), "loosen", judge)
