@@ -105,8 +105,8 @@ def cause(result: Result) -> list[str]:
         sentences.append("Which step is at fault is not known.")
     if signature.is_unjudged:
         sentences.append(
-            "tvm-reduce could not judge the script's own check. It kept that check and all that it names, and shrank "
-            "the rest, so whether the check is right is for a reader to decide."
+            "tvm-reduce could not judge the script's own check. It kept that check and shrank the rest, "
+            "so whether the check is right is for a reader to decide."
         )
     sentences += [f"`{each.operator}` is `{each.place}` in the original model." for each in result.origin[:5]]
     return [each for each in sentences if each]
@@ -141,7 +141,7 @@ def trigger(result: Result) -> list[str]:
 
 def twin(result: Result) -> str:
     if result.twin is None:
-        return "The repro was not shown able to pass: we found no small change under which it does."
+        return "The repro was not shown able to pass."
     return f"With one change the repro passes. {result.twin.change}"
 
 

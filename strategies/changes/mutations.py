@@ -8,12 +8,26 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from strategies.changes import distance
 from strategies.changes.change import Change
 from strategies.core.checks import is_check
 from strategies.core.script import Script
 from strategies.core.strategy import candidate
-from strategies.core.syntax import callee, changed, describe, dotted, expression, integer, is_ir_function, string, walk
+from strategies.core.syntax import (
+    assignment,
+    callee,
+    changed,
+    describe,
+    dotted,
+    expression,
+    integer,
+    is_ir_function,
+    string,
+    value_of,
+    walk,
+)
 from strategies.graph import operands
+from strategies.graph.dataflow import Graph, Node
 from strategies.graph.forms import all_graphs
 
 _Mutation = tuple[str, str, str, dict[Any, Any]]  # what, as it was, as it becomes, and the patch
@@ -30,7 +44,10 @@ def of(script: Script, values: Collection[str] = ()) -> Iterator[Change]:
     kinds += [_numbers(script), _borrowed_numbers(script)]
     for mutation in filter(None, itertools.chain(*itertools.zip_longest(*kinds))):
         what, was, now, patch = mutation
-        if expected.isdisjoint(patch) and (new := candidate(script, patch)) and new.text != script.text:
+        new = candidate(script, patch) if expected.isdisjoint(patch) else None
+        if new and not distance.is_near(script.text, new.text):  # what it leaves unused may have to stay
+            new = candidate(script, patch, tidy=False)
+        if new and new.text != script.text:
             words = f"Write `{now}` for the {what} `{was}`." if now else f"Leave out the {what} `{was}`."
             yield Change(what, now, words, new.text, was)
 
@@ -65,20 +82,28 @@ def _special_values(script: Script) -> Iterator[_Mutation]:
 def _operators(script: Script) -> Iterator[_Mutation]:
     for graph in all_graphs(script):
         for node in reversed(graph.nodes):
-            call = getattr(node.syntax, "value", node.syntax)
-            if isinstance(call, ast.expr) and node.inputs and len(node.outputs) == 1:
-                plain = operands.simplest(graph)
-                yield (
-                    "operator",
-                    node.operator,
-                    plain.removeprefix("op."),
-                    {call: expression(f"{plain}({node.inputs[0]})")},
-                )
+            yield from _other_operators(graph, node)
     for call in script.all(ast.Call):
         if dotted(call).startswith("torch.nn.") and callee(call)[:1].isupper():
             yield "layer", callee(call), "ReLU", {call: expression("torch.nn.ReLU()")}
         elif script.in_tir(call) and call.args and isinstance(script.parent(call), ast.expr | ast.Assign):
             yield "call", describe(call), describe(call.args[-1]), {call: call.args[-1]}
+
+
+def _other_operators(graph: Graph, node: Node) -> Iterator[_Mutation]:
+    """ONNX declares the type of a result, so positions have to stay integers."""
+    used = [name for name in node.outputs if name in graph.outputs or any(name in each.inputs for each in graph.nodes)]
+    if not node.inputs or len(used) != 1:
+        return
+    plain = operands.simplest(graph)
+    if plain.startswith("op.") and graph.value(used[0]).dtype == "int64" != graph.value(node.inputs[0]).dtype:
+        plain = "op.Shape"
+    call = expression(f"{plain}({node.inputs[0]})")
+    if len(node.outputs) > 1:
+        patch: dict[Any, Any] = {node.syntax: assignment(expression(used[0]), call)}
+    else:
+        patch = {value_of(node.syntax) or node.syntax: call}
+    yield "operator", node.operator.removeprefix("op."), plain.removeprefix("op."), patch
 
 
 def _keywords(script: Script) -> Iterator[_Mutation]:

@@ -58,7 +58,7 @@ def _made(script: Script, variations: Iterable[_Variation]) -> Iterator[Change]:
     for what, was, value, patch in variations:
         new = candidate(script, patch)
         if new and new.text != script.text:
-            yield Change(what, value, f"Make the {what} `{value}`, where it is `{was}`.", new.text, was)
+            yield Change(what, value, f"Change the {what}: `{was}` becomes `{value}`.", new.text, was)
 
 
 def _tensors(graphs: list[Graph]) -> list[Value]:

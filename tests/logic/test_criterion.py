@@ -7,7 +7,7 @@ import pytest
 
 from reducer import machine
 from reducer.judging import cache, outcome
-from reducer.judging.criterion import Criterion, agrees
+from reducer.judging.criterion import Criterion, agrees, endings_of
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer
 from reducer.probe import protocol
@@ -99,6 +99,15 @@ def test_a_hazard_that_the_input_lacked_is_rejected():
     hazardous = run(BUILD, protocol.Hazards(1, ("a zero divisor",)), ERROR)
     assert criterion(BUILD, ERROR).failure(hazardous) is None
     assert criterion(BUILD, ERROR, hazards=frozenset({"a zero divisor"})).failure(hazardous)
+
+
+def test_a_script_that_goes_on_may_neither_gain_an_error_nor_lose_its_exit_code():
+    caught, mistake = replace(ERROR, fatal=False), protocol.Raised("TypeError", "no exception", "", (), True)
+    first = run(BUILD, caught, output=ERROR.shown)
+    demands = Criterion(first.failures[0], endings=endings_of(first, first.failures[0]))
+    assert demands.failure(first)
+    assert not demands.failure(run(BUILD, caught, mistake, output=ERROR.shown))
+    assert not demands.failure(run(BUILD, caught, code=0, output=ERROR.shown))
 
 
 def test_an_invalid_candidate_is_rejected_only_where_the_input_was_valid():

@@ -172,6 +172,11 @@ EXAMPLES = [
     ("tir: remove loops", tir("for i, j in T.grid(4, 2):\n    A[i] = j"), tir("for i in range(4):\n    A[i] = 0")),
     ("tir: make loops serial", tir("for i in T.unroll(4):\n    A[i] = 1"), tir("for i in range(4):\n    A[i] = 1")),
     ("tir: use constants", tir("A[0] = A[1] * A[2]"), tir("A[0] = A[1] * 1")),
+    (
+        "tir: drop scopes",
+        tir("B = T.alloc_buffer((1,), scope='shared'); A[0] = B[0]"),
+        tir("B = T.alloc_buffer((1,)); A[0] = B[0]"),
+    ),
     ("tir: use operands", tir("A[0] = T.max(A[1], A[2])"), tir("A[0] = A[2]")),
     ("tir: drop parameters", tir("A[0] = 1", "B: T.handle, A: T.Buffer((4,))"), tir("A[0] = 1")),
     ("tir: drop parameters", tir("A = T.match_buffer(a, (4,)); A[0] = 1", "a: T.handle"), tir("A[0] = 1")),

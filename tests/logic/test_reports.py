@@ -149,7 +149,9 @@ def test_with_no_experiments_nothing_is_claimed(result, cause, tmp_path, capsys)
     printed = capsys.readouterr().out.partition("crash()")[2].replace(str(tmp_path), "")
     shown = page.text(made, page.drawings(made, [made.repro], (), Degradations())).partition("<body")[2]
     for text in (issue.text(made), shown, printed):
-        assert not re.findall(r"(?i)\bpass(?:es)?\b|option|verifier|well-formed|ill-formed|workaround|cures", text)
+        before, said, after = text.partition("The repro was not shown able to pass.")
+        assert said
+        assert not re.findall(r"(?i)\bpass(?:es)?\b|option|verifier|-formed|workaround|cures", before + after)
 
 
 def test_a_sentence_needs_a_row_and_a_workaround_one_that_passes():

@@ -75,6 +75,8 @@ def test_a_stack_overflow_is_known_by_its_repeating_frames():
 def test_the_crash_site_lies_past_the_c_runtime_and_before_the_interpreter():
     stack = ["libc.so.6 abort+0x1", "libtvm.so+0x5", "libpython3.11.so+0x2", "libtvm.so+0x6"]
     assert frames.crash_site(stack) == ["libtvm.so+0x5"]
+    helpers = ["libc.so.6+0x1", "libtvm_ffi.so+0x1", "libtvm_ffi.so+0x2", "libtvm_ffi.so+0x3", "libtvm.so+0x5"]
+    assert frames.crash_site(helpers) == ["libtvm.so+0x5"]
 
 
 @pytest.mark.parametrize(
