@@ -6,7 +6,6 @@ No script has a check of its own, so all that is found is found by our reference
 from __future__ import annotations
 
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,8 +19,7 @@ from torch import nn
 from torch.nn import functional as F
 from tvm.relax.frontend.torch import from_exported_program
 
-import planting
-
+keep_dtypes()
 torch.manual_seed({seed})
 
 
@@ -45,8 +43,6 @@ _ONNX = """\
 import numpy as np
 import onnx
 import tvm
-
-import planting
 from tvm.relax.frontend.onnx import from_onnx
 
 model = onnx.parser.parse_model('''<ir_version: 9, opset_import: ["" : 18]>
@@ -61,7 +57,7 @@ vm = tvm.relax.VirtualMachine(tvm.compile(from_onnx(model), "llvm"), tvm.cpu())
 print(vm["main"](*map(tvm.runtime.tensor, args)).shape)
 """
 # Each architecture comes in these forms, with its faults in turn: its dtype, and whether it ends in a class.
-_FORMS = (("float32", False), ("float16", False), ("float32", True), ("float16", True), ("float64", False))
+_FORMS = (("float32", False), ("float16", False), ("float32", True), ("float16", True), ("float16", False))
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,7 @@ class Onnx:
     faults: tuple[str, ...]
 
     def script(self, dtype: str, is_classifier: bool, seed: int, plant: str) -> str:
-        element = {"float32": "float", "float64": "double"}.get(dtype, dtype)
+        element = dtype.removesuffix("32")
         parameters = ", ".join(f"{element}{list(shape)} x{index}" for index, shape in enumerate(self.shapes))
         result, head = ("int64[?, 1]", "ArgMax<axis = 1>") if is_classifier else (f"{element}[?, ?]", "Identity")
         fields = {"parameters": parameters, "result": result, "head": head, "body": self.body, "shapes": self.shapes}
@@ -128,7 +124,7 @@ ARCHITECTURES: dict[str, Torch | Onnx] = {
         ("slice is off by one", "cumsum loses its axis"),
     ),
     "residual": Torch(
-        "nn.Conv2d(8, 8, 3, padding=1, groups=8), nn.BatchNorm2d(8)",
+        "nn.Conv2d(8, 8, 3, padding=1, groups=8), nn.Conv2d(8, 8, 1)",
         "F.relu(self.b(self.a(x)) + x).mean((2, 3))",
         "torch.randn(32, 8, 12, 12)",
         ("relu becomes abs", "add becomes subtract"),
@@ -153,12 +149,12 @@ ARCHITECTURES: dict[str, Torch | Onnx] = {
 
 def write(folder: Path, is_planted: bool) -> None:
     folder.mkdir()
-    shutil.copy(Path(__file__).with_name("planting.py"), folder)
+    planting = Path(__file__).with_name("planting.py").read_text()
     for name, architecture in ARCHITECTURES.items():
         for index, (dtype, is_classifier) in enumerate(_FORMS):
-            plant = f"planting.plant({architecture.faults[index % len(architecture.faults)]!r})" if is_planted else ""
-            path = folder / f"{name}-{dtype}{'-class' if is_classifier else ''}.py"
-            path.write_text(architecture.script(dtype, is_classifier, index, plant))
+            plant = f"plant({architecture.faults[index % len(architecture.faults)]!r})" if is_planted else ""
+            path = folder / f"{name}-{index}-{dtype}{'-class' if is_classifier else ''}.py"
+            path.write_text(planting + architecture.script(dtype, is_classifier, index, plant))
 
 
 def _check(folder: Path, python: str) -> tuple[list[str], dict[str, str]]:

@@ -1,7 +1,8 @@
-"""Make TVM's importers wrong on purpose. The scripts of `planted.py` import this from beside themselves."""
+"""Make TVM's importers wrong on purpose. Each script of `planted.py` begins with this text."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -40,6 +41,26 @@ FAULTS: dict[str, Fault] = {
     "take is off by one": ("take", _take_the_next),
     "slice is off by one": ("strided_slice", _slice_from_the_next),
 }
+
+
+def keep_dtypes() -> None:
+    """The PyTorch importer asks every product for float32, and then fails on a model of any other type.
+
+    Without that, float16 is summed in float16, which is the hardest case for a tolerance.
+    """
+
+    def in_its_own_dtype(plain: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        kwargs.pop("out_dtype", None)
+        return plain(*(each for each in args if not isinstance(each, str)), **kwargs)
+
+    products = (
+        (relax.op.linear_algebra, "matmul"),
+        (relax.op, "linear"),
+        (relax.op.nn, "conv1d"),
+        (relax.op.nn, "conv2d"),
+    )
+    for home, name in products:
+        setattr(home, name, functools.partial(in_its_own_dtype, getattr(home, name)))
 
 
 def plant(name: str) -> None:

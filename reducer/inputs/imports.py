@@ -12,6 +12,7 @@ from reducer.inputs.text import decode
 from strategies.core.libraries import imported
 from strategies.core.syntax import dotted, find
 
+_IN_ANY_ORDER = {"numpy", "tvm", "tvm_ffi", "torch", "onnx", "pytest"}  # pytest loads no native code
 _SETTINGS = ("os.environ", "sys.path", "os.putenv")
 
 
@@ -55,5 +56,5 @@ def prelude(text: str) -> list[str]:
 def may_depend_on_order(given: Input) -> bool:
     """Whether preloading could hide this script's failure."""
     local = any(_is_local(given.path.parent, name) for name in imported(given.text))
-    unusual = {name.partition(".")[0] for name in libraries(given)} - {"numpy", "tvm", "tvm_ffi", "torch", "onnx"}
+    unusual = {name.partition(".")[0] for name in libraries(given)} - _IN_ANY_ORDER
     return local or bool(unusual) or bool(prelude(given.text)) or "ctypes" in given.text

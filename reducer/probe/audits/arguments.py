@@ -37,7 +37,10 @@ def _copied(execution: Execution, value: Any) -> Any:
         is_strided = hasattr(value, "is_contiguous") and not value.is_contiguous()
         if is_strided or (hasattr(value, "copyfrom") and _placement(value)[1]):
             execution.doubt = "an argument is a view with an offset or strides, which a copy does not have"
-        return as_array(value).copy()
+        copy = as_array(value).copy()
+        if hasattr(value, "copyfrom") and (str(copy.dtype), copy.shape) != (str(value.dtype), tuple(value.shape)):
+            execution.doubt = f"an argument has the type {value.dtype}, which NumPy does not have"
+        return copy
     if kind in _SEQUENCES:
         return [_copied(execution, each) for each in value]
     if kind not in _UNCHANGING:

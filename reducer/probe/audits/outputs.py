@@ -19,7 +19,7 @@ from . import expectation as expectations
 from . import hazards, mismatches
 from .expectation import Expectation, Opinions, Steadiness
 
-_MOST_SECONDS = 60.0
+_MOST_SECONDS = 20.0
 _MOST_REASONS = 50
 
 

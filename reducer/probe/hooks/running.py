@@ -43,6 +43,7 @@ def _create_prim_func(call: Call) -> Any:
 
 def _hook_machine(relax: Any) -> None:
     hook(relax.VirtualMachine, "__init__", _load)
+    hook(relax.VirtualMachine, "set_instrument", _instrument)
     hook(relax.VirtualMachine, "set_input", _set_input)
     hook(relax.VirtualMachine, "save_function", _save_function)
     hook(relax.VirtualMachine, "invoke_stateful", _invoke_stateful)
@@ -128,6 +129,13 @@ def _bind(call: Call, name: str) -> None:
         if source := steps.producer(machine.module):
             ordered = machine._convert_func_named_args(call[1], args, **kwargs) if kwargs else args
             state.current().bound[source.id, name] = (call[1], tuple(ordered))
+
+
+def _instrument(call: Call) -> None:
+    with events.nested():
+        call()
+    if source := steps.producer(call[0].module):
+        source.doubt = "the VM has an instrument of the script's, which may skip or change any call"
 
 
 def _set_input(call: Call) -> None:
