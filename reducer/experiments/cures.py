@@ -28,6 +28,10 @@ _MOST_PLACES = 3  # at which one change is tried
 _MOST_EARLIER, _LARGEST_EARLIER = 16, 2  # runs in search of an earlier twin, in a script so many times the result
 
 
+def limit_on(good: Runner, judge: Judge) -> float:
+    return good.options.timeout or judge.patience + _STARTING
+
+
 def on_build(good: Runner, judge: Judge, script: Script) -> Verdict:
     """Under our hooks, which also see a failure that the script does not end in."""
     criterion = judge.criterion
@@ -35,7 +39,7 @@ def on_build(good: Runner, judge: Judge, script: Script) -> Verdict:
     setting = criterion.setting if can_fork else replace(criterion.setting, mode="fresh")
     there = judge.under(replace(criterion, setting=setting, stall=None, has_facts=False, pinned=""), runner=good)
     text = checks.with_expected(script.text, script.facts) or script.text
-    outcome = there.run(text, limit=good.options.timeout or judge.patience + _STARTING)
+    outcome = there.run(text, limit=limit_on(good, judge))
     verdict = there.criterion.verdict(outcome)
     if verdict.is_same or verdict.answer is Answer.OTHER or outcome.code:
         return Verdict(Answer.OTHER if verdict.passes else verdict.answer, outcome.summary)

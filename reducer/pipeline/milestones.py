@@ -58,7 +58,9 @@ def _passes_on(good: Runner, table: Table) -> bool:
     judge = replace(table.case.judge, deadline=math.inf)
     if len(table.case.history) == 1:  # the input, which has passed there
         return True
-    return cures.on_build(good, judge, Script(table.text)).passes
+    if not cures.on_build(good, judge, Script(table.text)).passes:
+        return False
+    return not replace(judge, runner=good).run_plainly(table.text, cures.limit_on(good, judge)).code
 
 
 def _gone_back(case: Case, guard: Guard, start: int) -> Case:

@@ -35,7 +35,7 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
     if (masked.repro, masked.arguments) != (result.repro, result.arguments):
         logger.warning(
             "The failure needs what looks like a credential. It is masked in issue.md, report.html and test_repro.py, "
-            "but not in repro.py or in the arguments in result.json: check those before you share them."
+            "but not in repro.py, passing.py or the arguments in result.json: check those before you share them."
         )
     shared = privacy.for_sharing(result, secrets)
     shared = replace(shared, is_scrubbed=(shared.repro, shared.arguments) != (result.repro, result.arguments))

@@ -126,7 +126,7 @@ def test_the_budget_bounds_triage(place):
     place.write("import queue\nqueue.Queue().get()", "fuzz/never.py")
     place.reduce("--budget", 1, given="fuzz", code=1)
     assert place.read("summary.json")["skipped"] == [
-        {"input": "never.py", "reason": "not run yet; go on with --resume"}
+        {"input": "never.py", "reason": "not run yet; go on with --resume", "unchecked": []}
     ]
 
 

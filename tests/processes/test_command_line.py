@@ -80,7 +80,7 @@ def test_quiet_json_and_verbose(place):
     quiet = place.reduce("-q")
     assert (quiet.stdout, quiet.stderr) == ("out/repro.py\n", "")
     assert json.loads(place.reduce("--json").stdout) == {**place.result, "folder": "out"}
-    assert "delete prints: " in place.reduce("-v").stderr
+    assert "delete_prints: " in place.reduce("-v").stderr
 
 
 @pytest.mark.parametrize("colour", [True, False])

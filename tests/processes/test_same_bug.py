@@ -10,7 +10,7 @@ LIBRARY = """
 import os
 
 def run(size, padding):
-    if (size > 2 and "good" not in os.environ.get("BUILD", "")) or padding == 0:
+    if (size > 2 and "good" not in os.environ.get("BUILD", "")) or padding < 2:
         os.abort()
 """
 
@@ -31,7 +31,7 @@ def test_a_step_that_the_good_build_does_not_cure_is_undone(place, good):
     place.reduce()
     assert subprocess.run([good, "repro.py"], cwd=place.out, env=place.environment).returncode < 0
     assert "has lost a cure" in place.reduce("--good", good).stderr
-    assert "library.run(3, 1)" in place.repro
+    assert "print" not in place.repro
     assert subprocess.run([good, "repro.py"], cwd=place.out, env=place.environment).returncode == 0
 
 

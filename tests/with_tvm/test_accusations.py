@@ -144,8 +144,8 @@ INNOCENT = {
         "",
     ),
     "capability_probe": (
-        DOUBLING + "try:\n    tvm.compile(Module, 'cuda')\n    has_gpu = True\nexcept Exception as error:\n"
-        "    print('not for the GPU:', error)\n    has_gpu = False\nrun()",
+        DOUBLING + "try:\n    run(index=[0])\n    takes_matrices = True\nexcept Exception as error:\n"
+        "    print('only vectors:', error)\n    takes_matrices = False\nrun()",
         "",
     ),
 }
@@ -159,8 +159,7 @@ GUILTY = {
     f"print(torch.compile(lambda x: {ADDING}, backend=relax_dynamo())(torch.rand(2, 3)))",
     "two_witnesses": POOL.format(body=WRONG_MIN + 'y = Einsum<equation = "abcd->abdc">(b)', first="nan"),
     "torch_as_witness": WITHOUT_RUNTIME + POOL.format(body=WRONG_MIN + "y = LeakyRelu(b)", first="nan"),
-    "reported_error": DOUBLING
-    + "try:\n    tvm.compile(Module, 'cuda')\nexcept Exception as error:\n    print(error)\nrun()",
+    "reported_error": DOUBLING + "try:\n    run(index=[0])\nexcept Exception as error:\n    print(error)\nrun()",
 }
 
 

@@ -1,7 +1,6 @@
 """A hook changes nothing about what it wraps."""
 
 import subprocess
-import sys
 
 import pytest
 from support.commands import WITHOUT_OVERLAYS
@@ -62,7 +61,7 @@ def test_every_hook_has_the_signature_of_its_target(release):
 
 def test_every_hook_takes_its_arguments_by_keyword(place):
     place.write(BY_KEYWORD)
-    assert f"passes under {sys.executable}: there is nothing to reduce.\n" in place.reduce("--check", code=1).stderr
+    assert place.reduce("--check", code=1).stderr.endswith("compared with a reference: 2 of 2.\n")
 
 
 AS_BY_HAND = """

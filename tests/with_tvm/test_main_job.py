@@ -89,7 +89,7 @@ def test_the_regression_test_fails_while_the_bug_is_there(reduced):
     place.write(test, "test_broken.py")
     place.write(test.replace(place.repro, "pass\n"), "test_fixed.py")
     process = place.spawn(place.python, "-m", "pytest", "-p", "no:cacheprovider", "test_broken.py", "test_fixed.py")
-    assert "1 failed, 1 passed" in process.communicate()[0]
+    assert "1 failed, 3 passed" in process.communicate()[0]
 
 
 def test_the_page_opens_in_a_browser(reduced, tmp_path):

@@ -39,16 +39,24 @@ def describe(stack: list[tuple[FrameType, int]], is_comparison: bool) -> protoco
         calling = _around(tree, at)
         walk.freeze(calling[-1], caller, _scope(tree, calling))
     check = _guarded(around)
-    values = () if _is_about_presence(around[-1]) else tuple(_plain_values(check, frame))
+    question = _question(check)
+    values = () if _is_about_presence(around[-1]) else tuple(_plain_values(question, frame))
     statements, contents = ({ast.unparse(check)}, set()) if state.watch().is_loose else (walk.statements, walk.contents)
-    digest = hashlib.sha256(repr((ast.unparse(check), values, sorted(contents))).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((ast.unparse(question), values, sorted(contents))).encode()).hexdigest()[:16]
     return protocol.Check(
         tuple(sorted(statements)), digest, values, _asks_tvm(check, frame, _scope(tree, around), tree)
     )
 
 
+def _question(check: ast.stmt) -> ast.AST:
+    """A message is no part of what is checked."""
+    if isinstance(check, (ast.Assert, ast.If)):
+        return check.test
+    return ast.Pass() if isinstance(check, ast.Raise) else check
+
+
 def _plain_values(node: ast.AST, frame: FrameType) -> Iterator[str]:
-    """Of each name, attribute or item that the check reads. Its message is no part of what it checks."""
+    """Of each name, attribute or item that the check reads."""
     if isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) and not any(
         isinstance(each, ast.Call) for each in ast.walk(node)
     ):
@@ -57,8 +65,7 @@ def _plain_values(node: ast.AST, frame: FrameType) -> Iterator[str]:
             if _is_plain(value):
                 yield repr(value)
         return
-    parts = [node.test] if isinstance(node, (ast.Assert, ast.If)) else ast.iter_child_nodes(node)
-    for part in parts:
+    for part in ast.iter_child_nodes(node):
         yield from _plain_values(part, frame)
 
 
