@@ -18,7 +18,7 @@ from reducer.judging.judge import Guard, Judge
 from reducer.judging.verdict import Answer, Verdict
 from reducer.running.runner import Runner
 from strategies import checks
-from strategies.changes import removals, variations
+from strategies.changes import questions, removals, variations
 from strategies.changes.change import Change
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
@@ -95,7 +95,10 @@ def _failed_on_the_result(table: Table) -> Iterator[Guard]:
     settings = {_key(each) for each in _settings(case.script)}
     rows = [*table.rows("removal"), *table.rows("target")]
     for row in rows:
-        if _key(row.change) in settings and row.verdict.answer in (Answer.SAME, Answer.OTHER):
+        # Another target has limits of its own, so failing there in another way shows nothing if there is a twin.
+        is_telling = row.change.what != "target" or not table.curing("twin")
+        is_uncured = row.verdict.is_same or (row.verdict.answer is Answer.OTHER and is_telling)
+        if _key(row.change) in settings and is_uncured:
             yield Guard(row.change.words, functools.partial(_is_cured_by, row.change))
     if signature.running_pass and signature.stage == "build":
         (row,) = table.rows("skip", signature.running_pass)
@@ -109,8 +112,9 @@ def lost(table: Table, case: Case) -> tuple[Guard, int] | None:
     start = 1 if case.flat else 0
     if len(case.history) <= start + 1:
         return None
+    first = case.history[start].script()
     for guard in _failed_on_the_result(table):
-        if guard.name not in kept and guard.holds(case.judge, case.history[start].script()):
+        if guard.name not in kept and not questions.catches(first) and guard.holds(case.judge, first):
             return guard, start
     if table.curing("twin") or kept or not case.script.facts.reaches_tvm:
         return None

@@ -21,7 +21,7 @@ from strategies.changes import distance, mutations, questions
 from strategies.changes.change import Change
 from strategies.core.script import Script
 
-_MOST_TRIED, _MOST_SLOW = 40, 6
+_MOST_TRIED, _MOST_SLOW = 40, 4
 _BATCH = 4  # mutations that are run side by side
 
 
@@ -30,7 +30,10 @@ def changes(table: Table, _about: str) -> Iterator[Change]:
     if table.signature.kind == "test":
         return
     seen = set()
-    for change in itertools.chain(_varied(table), _from_the_search(table), _mutated(table)):
+    every = itertools.chain(_varied(table), _from_the_search(table), _mutated(table))
+    if table.signature.is_unjudged:  # only a mutation is known to leave alone what the check expects
+        every = itertools.chain(_mutated(table))
+    for change in every:
         if change.text not in seen and is_fair(table.case.script, change, table.signature.last_step is not None):
             seen.add(change.text)
             yield change
@@ -47,7 +50,7 @@ def _is_slow(table: Table) -> bool:
 
 
 def _varied(table: Table) -> Iterator[Change]:
-    if not _is_slow(table) and not table.signature.is_unjudged:
+    if not _is_slow(table):
         yield from (row.change for row in table.curing("variation"))
     curing = [row.change for row in table.curing("removal")]
     yield from sorted(curing, key=lambda change: change.what == "operator")  # the settings say more
@@ -117,8 +120,6 @@ def _attachments(text: str) -> set[str]:
 def _reaches(table: Table, outcome: Outcome) -> bool:
     signature = table.signature
     kinds = {step.kind for step in outcome.record.steps.values()}
-    if signature.comparison and not signature.is_unjudged:
-        return "run" in kinds
     if signature.stage == "passes" and signature.running_pass:
         return signature.running_pass in outcome.passes
     if signature.breach and signature.breach.rule != "same structure" and signature.breach.guilty:

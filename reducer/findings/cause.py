@@ -22,7 +22,12 @@ from strategies.shared import record
 
 _NOT_LEGALIZED = re.compile(r"CodeGenVM cannot (emit|handle) this")
 _EXCERPT_LINES = 12
-_STAGES: dict[str, Literal["codegen", "run", "print"]] = {"build": "codegen", "run": "run", "print": "print"}
+_STAGES: dict[str, Literal["codegen", "run", "print"]] = {
+    "build": "codegen",
+    "export": "codegen",
+    "run": "run",
+    "print": "print",
+}
 
 
 def find(subject: Subject) -> Cause:

@@ -20,6 +20,7 @@ from strategies.core.syntax import callee
 
 _MISS = 0.02  # the chance, at most, that a flaky but interesting candidate is never seen to fail
 _MOST_REPEATS = 40
+_LATE_STAGES = ("import", "build", "export", "load", "run")  # no removal of an ingredient takes one of these away
 _BADLY = "an exit code other than 0"
 _ANY = Sighting(Identity("test", ""))
 
@@ -129,6 +130,11 @@ class Criterion:
             return Verdict(Answer.UNCHECKED, "our own check of it crashed")
         if outcome.code:
             return Verdict(Answer.OTHER, outcome.summary)
+        stage = "run" if self.signature.reference else self.signature.stage
+        if stage in _LATE_STAGES and all(step.kind != stage for step in outcome.record.steps.values()):
+            return Verdict(Answer.INVALID, "it does not get as far as the step that failed")
+        if not self.signature.fatal and (hidden := outcome.hidden_errors):
+            return Verdict(Answer.OTHER, f"it catches an error and does not print it: {hidden[0].shown[:200]}")
         if self.signature.comparison and outcome.unchecked:
             return Verdict(Answer.UNCHECKED, outcome.unchecked[0].why)
         return Verdict(Answer.PASSES)

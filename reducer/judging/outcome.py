@@ -57,6 +57,12 @@ class Outcome:
         return frozenset(name for event in relevant for name in event.names)
 
     @property
+    def hidden_errors(self) -> list[protocol.Raised]:
+        """Of a run with no failure: those that the script caught, and did not expect."""
+        expected = {event.message for event in self.all(protocol.Foreseen)}
+        return [event for event in self.all(protocol.Raised) if event.message not in expected]
+
+    @property
     def unchecked(self) -> list[protocol.Unchecked]:
         found = list(dict.fromkeys(self.all(protocol.Unchecked)))
         if self.in_hook and self.all(protocol.Finished):

@@ -16,6 +16,7 @@ from reducer.inputs import imports
 from reducer.judging.case import Case
 from reducer.judging.judge import Guard
 from reducer.judging.shrinking import Terms
+from reducer.probe.protocol import Raised
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner
 from strategies.core.script import Script
@@ -87,7 +88,7 @@ def loosened(case: Case, table: Table, terms: Terms) -> Case | None:
         return None
     if case.good:
         guard = cures.good_build(case.good)
-    elif twins := table.curing("twin"):
+    elif _finds_a_text(case) and (twins := table.curing("twin")):
         guard = cures.keeping(twins[0].change)
     else:
         return None
@@ -97,3 +98,9 @@ def loosened(case: Case, table: Table, terms: Terms) -> Case | None:
         return None
     judge = replace(case.judge.demanding(signature=failure, is_loose=True), guards=(*case.judge.guards, guard))
     return case.then(Script(case.script.text, judge.facts(outcome), case.script.tags), "loosen", judge)
+
+
+def _finds_a_text(case: Case) -> bool:
+    """Such a check fails on what is there. Any other fails on what is missing, as it may for a smaller program too,
+    whatever that one's twin does."""
+    return any(event.check and event.check.is_about_presence for event in case.observed.all(Raised))

@@ -208,6 +208,7 @@ class Check:
     digest: str  # of the values that it looked at
     values: tuple[str, ...] = ()  # the plain ones among those, as source
     asks_tvm: bool = False  # some of them come from TVM
+    is_about_presence: bool = False  # it demands that a text does not hold something
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@ class ThreadState(threading.local):
         self.is_own_work = False
         self.passes: list[BegunPass] = []
         self.failed_pass = ("", "", 0)  # the last error's text, the pass that raised it, and how deep it was caught
+        self.last_module: Any = None  # what the running step's last outermost pass gave
         self.is_traced = False  # each thread has its own default PassContext
 
 
@@ -64,6 +65,7 @@ class ProbeState:
     passes: deque[tuple[Any, str, tuple[Any, ...], dict[str, Any]]] = field(
         default_factory=_latest(2000)
     )  # by info: the call that made each
+    pipelines: deque[tuple[Any, str]] = field(default_factory=_latest(16))  # TVM's own, each with its source
     own_passes: deque[Any] = field(default_factory=_latest(2000))  # the info of each that is not TVM's
     traced: deque[tuple[Any, Any]] = field(
         default_factory=_latest(8)

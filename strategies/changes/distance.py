@@ -30,8 +30,14 @@ def in_words(first: str, second: str) -> str:
     for old, new in _differences(first, second):
         was, now = _joined(old), _joined(new)
         said.append(f"write `{now}` for `{was}`" if old and new else f"add `{now}`" if new else f"leave out `{was}`")
-    sentence = ", and ".join(dict.fromkeys(said))
-    return f"{sentence[:1].upper()}{sentence[1:]}."
+    if len(said) > 1:  # scattered tokens make no words
+        return f"Write `{_changed_lines(second, first)}` for `{_changed_lines(first, second)}`."
+    return f"{said[0][:1].upper()}{said[0][1:]}."
+
+
+def _changed_lines(text: str, other: str) -> str:
+    lines = (line.strip() for line in text.splitlines() if line not in other.splitlines())
+    return "; ".join(lines).replace("`", "'")
 
 
 def _joined(tokens: list[str]) -> str:

@@ -14,7 +14,7 @@ _BRANCHES = (ast.If, ast.IfExp, ast.Try, ast.While, ast.BoolOp)
 
 def is_still_asked(script: Script, other: Script, may_lose_calls: bool) -> bool:
     """`may_lose_calls` where a run will show whether the step that failed is still there."""
-    if _checks(script) != _checks(other) or _branches(script) != _branches(other):
+    if catches(script) or _checks(script) != _checks(other) or _branches(script) != _branches(other):
         return False
     if any(not _is_about_checks(branch) for branch in _branch_nodes(script)) and (
         _checks(script) or not may_lose_calls
@@ -22,6 +22,11 @@ def is_still_asked(script: Script, other: Script, may_lose_calls: bool) -> bool:
         return False  # the change may only have steered round the failure
     lost = _calls(script) - _calls(other)
     return may_lose_calls or not any(map(_is_essential, lost))
+
+
+def catches(script: Script) -> bool:
+    """Then it may seem to pass only because it has swallowed another error."""
+    return any(isinstance(node, ast.Try) and node.handlers for node in script.nodes)
 
 
 def _is_essential(name: str) -> bool:

@@ -99,7 +99,7 @@ def _script(record: Record, chain: list[Step], goal: Goal, faithful: bool, expec
     if isinstance(last, Run):
         output = comparison.output if comparison else None
         usage = replace(usage, function=last.function or "main", arguments=last.arguments, output=output)
-    origin = _origin(record, chain[0], usage, comparison)
+    origin = replace(_origin(record, chain[0], usage, comparison), is_faithful=faithful)
     if comparison:
         body = _compared(record, chain, comparison, origin, expected)
     elif goal.breach:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from strategies.flatten.origin import Origin
-from strategies.shared.record import Build, Load, Passes, Primitive, Record, Reparse, Run, Schedule, Step
+from strategies.shared.record import Build, Export, Load, Passes, Primitive, Record, Reparse, Run, Schedule, Step
 
 _PLAIN = Step()  # for a line to which no PassContext or target matters
 # A pipeline of the script's own runs up to here; the default one then finds little left to do.
@@ -43,6 +43,8 @@ class StepWriter:
             self._add(_PLAIN, self._variable, f"{step.core}.script.from_source({self.current}.script({step.printing}))")
         elif isinstance(step, Build):
             self._build(step)
+        elif isinstance(step, Export):
+            self._lines.append((_PLAIN, f"{self.current}.export_library({step.arguments})"))
         elif isinstance(step, Load):
             self._add(_PLAIN, "vm", f"tvm.relax.VirtualMachine({self.current}, {step.device})")
         elif isinstance(step, Run):
@@ -57,12 +59,15 @@ class StepWriter:
             self._add(step, self._variable, f"{made}({self.current})")
 
     def _build(self, step: Build) -> None:
-        if step.own_pipeline:
+        if step.pipeline and self._origin.is_faithful:
+            step = replace(step, options={**step.options, "relax_pipeline": step.pipeline})
+        elif step.own_pipeline:
             passes = self._record.passes.get(step.id, ())
             own = itertools.takewhile(lambda made: not any(name in made for name in _LOWERING), passes)
             self._passes(replace(step, scope=step.scope or step.target), list(own))
         options = {name: text for name, text in step.options.items() if text != "'default'"}
         is_usual = step.function.startswith("tvm.") and not step.options.keys() - {"relax_pipeline", "tir_pipeline"}
+        is_usual &= not self._origin.is_faithful
         arguments = [self.current, step.target, *(f"{name}={text}" for name, text in options.items())]
         self._add(
             step, "executable", f"{'tvm.compile' if is_usual else step.function}({', '.join(filter(None, arguments))})"

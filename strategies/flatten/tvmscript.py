@@ -46,6 +46,8 @@ def origin(module: PrintedModule, usage: Usage) -> Origin:
     arguments = list(usage.arguments)
     tree = patched(tree, {each: None for each in tree.body if isinstance(each, ast.ImportFrom)})  # `_imports` has it
     tree = _without_metadata(tree, module.constants, usage, arguments)
+    unwrapped = _blocks_with_shapes(tree)
+    tree = patched(tree, unwrapped)
     functions = list(filter(is_relax_function, find(tree, ast.FunctionDef)))
     returns_tuple = any(f.name == usage.function and callee(f.returns) == "Tuple" for f in functions)
     tree = patched(tree, {old: new for function in functions for old, new in _repairs(tree, function, usage).items()})
@@ -68,7 +70,18 @@ def origin(module: PrintedModule, usage: Usage) -> Origin:
         )
         lines.append(f"args = [{', '.join(given)}]")
     imports = _imports(text, used, _has_symbolic_signature(tree))
-    return Origin(imports, lines, find(tree, ast.ClassDef)[0].name)
+    name = find(tree, ast.ClassDef)[0].name
+    return Origin(imports, lines, f"tvm.relax.transform.ConvertToDataflow()({name})" if unwrapped else name)
+
+
+def _blocks_with_shapes(tree: ast.Module) -> dict[Any, Any]:
+    """The parser rejects a dataflow block in which one variable is the shape of another. A pass can make it."""
+    patch: dict[Any, Any] = {}
+    for block in (each for each in find(tree, ast.With) if dotted(each.items[0].context_expr) == "R.dataflow"):
+        shapes = {dotted(call.args[0]) for call in find(block, ast.Call) if dotted(call) == "R.Tensor" and call.args}
+        if shapes & set(writes(block)):
+            patch[block] = [each for each in block.body if not ast.unparse(each).startswith("R.output(")]
+    return patch
 
 
 def _has_symbolic_signature(tree: ast.Module) -> bool:

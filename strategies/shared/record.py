@@ -72,6 +72,15 @@ class Build(Step):
     target: str = ""
     options: dict[str, str] = field(default_factory=dict)
     own_pipeline: bool = False  # it was given a Relax pipeline as an object
+    pipeline: str = ""  # an expression for that, where it is one of TVM's own
+
+
+@dataclass(frozen=True)
+class Export(Step):
+    """What was built is compiled or linked into a library."""
+
+    kind = "export"
+    arguments: str = ""
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,13 @@ def test_a_script_that_goes_on_may_neither_gain_an_error_nor_lose_its_exit_code(
     assert not demands.failure(run(BUILD, caught, code=0, output=ERROR.shown))
 
 
+def test_an_error_that_is_only_no_longer_printed_has_not_been_cured():
+    caught = replace(ERROR, fatal=False)
+    printed = Criterion(run(BUILD, caught, code=0, output=ERROR.shown).failures[0])
+    assert printed.verdict(run(BUILD, caught, code=0)).answer is Answer.OTHER
+    assert printed.verdict(run(BUILD, code=0)).passes
+
+
 def test_an_invalid_candidate_is_rejected_only_where_the_input_was_valid():
     invalid = run(BUILD, protocol.Invalid("no"), ERROR)
     assert criterion(BUILD, ERROR).failure(invalid)

@@ -18,7 +18,7 @@ from ..references.onnx_evaluator import OnnxEvaluator
 from ..references.reference import NoReferenceError
 from ..shared import record
 from . import expectation as expectations
-from . import hazards, mismatches
+from . import given, hazards, mismatches
 from .expectation import Expectation, Opinions, Steadiness
 
 
@@ -53,6 +53,7 @@ def explain_check(function: str, tolerances: str, sides: list[list[Any]]) -> rec
             if found := explain(check, execution, index, expected):
                 state.current().explained.append(found)
                 return found
+    check = dataclasses.replace(check, digest=hashlib.sha256((digest + given.described()).encode()).hexdigest()[:16])
     operators = {name for run, _, _ in ways for name in run.model.operators()} - {"Constant"}
     return dataclasses.replace(check, culprit=operators.pop()) if len(operators) == 1 else check
 

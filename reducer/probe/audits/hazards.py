@@ -23,6 +23,7 @@ from . import operations
 
 # The type of a variable with no known shape and dtype, or of a tuple with a tensor that has no shape.
 _UNKNOWN = re.compile(r"R\.(Tensor|Object|Any)\b|[RT]\.Tuple\(.*R\.Tensor(?!\(\()")
+_LOWERED = re.compile(r"call_|(vm|memory|builtin)\.")
 _DIVISION = re.compile(r"(?i)div|mod|remainder")
 
 
@@ -45,6 +46,16 @@ def of_relax(module: Any) -> set[str]:
         # torch.export may fix a dimension that was asked to be dynamic. TVM then makes a symbol of that number.
         if any(isinstance(size, str) and size.isdigit() for size in value.shape or ()):
             found.add("a dynamic dimension that can have only one size")
+    return found
+
+
+def of_what_is_left(module: Any) -> set[str]:
+    """Of a module that has been through its passes. A shape that was unknown at first may be known by then."""
+    found = set()
+    for _, maker, operands in tvmscript.definitions(module):
+        types = (tvmscript.value_of(versions.type_of(each)).text for each in operands)
+        if maker and not _LOWERED.match(maker) and any(each.startswith("R.Tensor") for each in types):
+            found.add(f"an operand of {maker} whose shape no pass makes known")
     return found
 
 

@@ -18,6 +18,7 @@ from typing import Any
 from .. import protocol, state
 from ..models.literals import as_array
 from ..shared import family
+from . import given
 
 _LONG_TEXT = 200
 _EXITS = ("exit", "_exit", "fail")
@@ -42,9 +43,15 @@ def describe(stack: list[tuple[FrameType, int]], is_comparison: bool) -> protoco
     question = _question(check)
     values = () if _is_about_presence(around[-1]) else tuple(_plain_values(question, frame))
     statements, contents = ({ast.unparse(check)}, set()) if state.watch().is_loose else (walk.statements, walk.contents)
+    if not state.watch().is_loose and not _is_about_presence(around[-1]):
+        contents = {*contents, given.described().encode()}
     digest = hashlib.sha256(repr((ast.unparse(question), values, sorted(contents))).encode()).hexdigest()[:16]
     return protocol.Check(
-        tuple(sorted(statements)), digest, values, _asks_tvm(check, frame, _scope(tree, around), tree)
+        tuple(sorted(statements)),
+        digest,
+        values,
+        _asks_tvm(check, frame, _scope(tree, around), tree),
+        _is_about_presence(around[-1]),
     )
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import traceback
 from typing import Any
 
-from .. import events, versions
+from .. import events, state, versions
 from ..chains import Link
-from ..models.literals import UnwritableError, literal, target_literal
+from ..models.literals import UnwritableError, call_arguments, literal, target_literal
 from ..patching import Call, hook
 from ..shared import family, record
 from . import passes, steps
@@ -19,6 +20,18 @@ def install(member: family.Member, _root: Any) -> None:
     for path in member.build_functions:
         home, _, name = path.rpartition(".")
         hook(sys.modules.get(home), name, functools.partial(_build, path))
+
+
+def follow_pipelines(relax: Any) -> None:
+    for name in ("get_pipeline", "get_default_pipeline"):
+        hook(relax, name, functools.partial(_pipeline, f"{relax.__name__}.{name}"))
+
+
+def _pipeline(path: str, call: Call) -> Any:
+    made = call()
+    with contextlib.suppress(UnwritableError):
+        state.current().pipelines.appendleft((made, f"{path}({call_arguments(call.args, call.kwargs)})"))
+    return made
 
 
 def install_in_dynamo(module: Any) -> None:
@@ -66,7 +79,8 @@ def _build(path: str, call: Call) -> Any:
             written = target_literal(target)
     if written.startswith("{"):  # 0.21 builds for no dict
         written = f"{versions.member().core}.target.Target({written})"
-    step = record.Build(function=path, target=written, options=options, own_pipeline=own_pipeline)
+    named = next((text for made, text in list(state.current().pipelines) if made is given.get("relax_pipeline")), "")
+    step = record.Build(function=path, target=written, options=options, own_pipeline=own_pipeline, pipeline=named)
     link = steps.new(step, steps.source_of(call[0]))
     link.module = versions.snapshot(call[0])
     _weigh(link, given, written)

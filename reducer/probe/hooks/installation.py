@@ -23,6 +23,7 @@ def install() -> None:
         when_imported(member.root, functools.partial(compiling.install, member))
     for name in family.of_all(lambda member: member.pass_modules):
         when_imported(name, pass_sources.wrap_factories)
+    when_imported("tvm.relax", compiling.follow_pipelines)
     when_imported("tvm.relax.frontend.torch.dynamo", compiling.install_in_dynamo)
     frontends.install()
     comparisons.install()

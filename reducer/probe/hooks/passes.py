@@ -82,6 +82,8 @@ class _Tracer:
         ):  # the instrument may have been added while this pass ran
             return
         begun = state.current().thread.passes.pop()
+        if not state.current().thread.passes:
+            state.current().thread.last_module = module
         events.emit(protocol.InPass(_innermost()))
         keeps_values = pipelines.leave(begun, module)
         if begun.name == state.watch().show:

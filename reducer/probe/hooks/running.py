@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 from .. import events, state, versions
 from ..audits import arguments, expectation, hazards
 from ..chains import Execution, Link
-from ..models.literals import as_array, describe, leaves, literal
+from ..models.literals import UnwritableError, as_array, call_arguments, describe, leaves, literal
 from ..patching import Call, hook, when_imported
 from ..shared import family, record, values
 from . import steps
@@ -58,9 +59,18 @@ def _hand_on(call: Call) -> Any:
 
 
 def _export(call: Call) -> Any:
-    if source := steps.producer(call[0]):
-        state.current().libraries[os.path.realpath(call[1])] = source
-    with events.nested():
+    source = steps.producer(call[0])
+    if source is None:
+        with events.nested():
+            return call()
+    state.current().libraries[os.path.realpath(call[1])] = source
+    options = {
+        name: value for name, value in call.kwargs.items() if isinstance(value, (str, list)) and value != call[1]
+    }
+    step = record.Export()
+    with contextlib.suppress(UnwritableError):
+        step = record.Export(arguments=call_arguments([f"lib{os.path.splitext(call[1])[1]}"], options))
+    with steps.running(steps.new(step, source)):
         return call()
 
 

@@ -49,12 +49,17 @@ def new(step: record.Step, source: Link | None = None) -> Link:
 def running(link: Link) -> Iterator[None]:
     events.emit(protocol.Running(link.id))
     state.current().running.append(link)
+    state.current().thread.last_module = None
     try:
         with events.nested():
             yield
     except Exception as error:
         exceptions.note(error, step=link.id)
         exceptions.record(error, fatal=False)  # the script may catch it now and print it much later
+        module = state.current().thread.last_module
+        if module is not None and state.watch().facts and not state.current().thread.passes:
+            with events.own_work("checking the module that the failing step had"):
+                hazards.report(link.id, hazards.of_what_is_left(module))
         raise
     finally:
         state.current().running.pop()

@@ -96,7 +96,11 @@ class OnnxModel:
         with contextlib.suppress(Exception):
             ones = [sys.modules["numpy"].ones(shape, value.dtype) for shape, value in zip(shapes, inputs)]
             arrays = self._evaluate(proto, ones)
-        if not arrays and static and all("float" in value.dtype for value in inputs):
+        is_other_rank = any(
+            name in arrays and value.is_tensor and len(value.shape or ()) != arrays[name].ndim
+            for name, value in types.items()
+        )
+        if (not arrays or is_other_rank) and static and all("float" in value.dtype for value in inputs):
             ones = [sys.modules["numpy"].ones(shape, value.dtype) for shape, value in zip(shapes, inputs)]
             if not onnx_running.can_run(proto, ones):
                 events.emit(protocol.Hazards(None, (protocol.CANNOT_RUN,)))

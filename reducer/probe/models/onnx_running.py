@@ -39,12 +39,16 @@ def session(proto: Any) -> Any:
 def can_run(proto: Any, inputs: list[Any]) -> bool:
     """The checker passes many a model that no runtime can run."""
     with contextlib.suppress(Exception):  # each has its own errors
-        evaluate_as_it_is(proto, inputs)
-        return True
+        return _has_declared_ranks(proto, evaluate_as_it_is(proto, inputs))
     with contextlib.suppress(Exception):
-        session(proto).run(None, dict(zip(input_names(proto), inputs)))
-        return True
+        return _has_declared_ranks(proto, session(proto).run(None, dict(zip(input_names(proto), inputs))))
     return False
+
+
+def _has_declared_ranks(proto: Any, outputs: list[Any]) -> bool:
+    """A runtime may broadcast where the standard does not allow it."""
+    kinds = (info.type.tensor_type for info in proto.graph.output)
+    return all(len(kind.shape.dim) == each.ndim for kind, each in zip(kinds, outputs) if kind.HasField("shape"))
 
 
 def intermediates(proto: Any, inputs: list[Any]) -> dict[str, Any]:
