@@ -36,6 +36,7 @@ def test_nor_is_an_expected_module():
         ("build(f(1)).export('a')", "build(f(2)).export('a')", True),
         ("build(f(1)).export('a')", "build(f(1))", False),
         ("x = run(1)\nassert x == 2", "x = run(1)\nassert x == 1", False),
+        ("try:\n    f(1)\nexcept E:\n    pass", "try:\n    f(2)\nexcept E:\n    pass", False),
         ("n = 1\nif n:\n    crash()", "n = 0\nif n:\n    crash()", False),
         ("x = run(1)\nif x:\n    raise Wrong", "x = run(2)\nif x:\n    raise Wrong", True),
     ],

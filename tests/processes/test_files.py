@@ -56,7 +56,7 @@ def random_tree(rng, work, elsewhere):
 
 
 @pytest.mark.parametrize("overlays", [True, False])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(each, marks=pytest.mark.exhaustive) for each in (3, 4, 5))])
 def test_nothing_outside_the_output_folder_changes(place, tmp_path, seed, overlays):
     rng = random.Random(seed)
     folders = random_tree(rng, place.folder, tmp_path / "elsewhere")

@@ -122,7 +122,9 @@ def test_a_dynamic_dimension_does_not_become_one_that_torch_fixes(tmp_path):
         )
 
 
-@pytest.mark.parametrize("way", ["plainly", "resumed", "not flattened"])
+@pytest.mark.parametrize(
+    "way", ["resumed", *(pytest.param(each, marks=pytest.mark.exhaustive) for each in ("plainly", "not flattened"))]
+)
 def test_of_two_wrong_operators_the_first_is_delivered(place, way):
     place.write(wrong(values="torch.ones(1, 1, 2, 2)", rtol=1e-3))
     if way == "not flattened":

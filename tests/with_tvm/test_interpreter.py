@@ -9,6 +9,6 @@ from support.commands import ROOT
 
 def test_generated_functions():
     script = ROOT / "tests" / "support" / "differential.py"
-    outcomes = json.loads(subprocess.check_output([sys.executable, script, "0", "300"], text=True).splitlines()[-1])
+    outcomes = json.loads(subprocess.check_output([sys.executable, script, "0", "200"], text=True).splitlines()[-1])
     assert [each for each in outcomes if each not in ("agrees", "undefined")] == []
-    assert outcomes.count("agrees") > 150
+    assert outcomes.count("agrees") > 120

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 EXPORT = """
 import pathlib, onnx, onnx.parser, torch
 pathlib.Path("fuzz/bug-1").mkdir(parents=True)
@@ -31,6 +33,7 @@ class Module:
 """
 
 
+@pytest.mark.exhaustive
 def test_each_kind_reduces_to_a_script_that_needs_no_file(place):
     subprocess.run([place.python, "-c", EXPORT], cwd=place.folder, check=True)
     place.write(MODULE, "fuzz/module.py")

@@ -83,6 +83,7 @@ def test_a_result_with_no_assertion_says_so(place):
     assert "has no check of its own" in place.read("issue.md")
 
 
+@pytest.mark.exhaustive
 def test_a_check_of_the_scripts_own_can_still_pass_where_nothing_is_flattened(place):
     place.write(ONNX + "ok = np.isnan(got[0]) and got[1] == -1\nassert ok")
     place.reduce("--skip", "config")

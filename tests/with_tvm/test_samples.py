@@ -21,7 +21,7 @@ def test_every_release(reduced, release):
     [
         ("block_builder_bf16.py", 'disabled_pass=["tirx.BF16StorageLegalize"]', 100),
         ("pytest_unroll.py", "break", 80),
-        ("topi_schedule.py", "loop_partition", 150),
+        slow("topi_schedule.py", "loop_partition", 150),
         slow("nn_module_pool.py", "avg_pool2d", 90),
         slow("fx_wrong_result.py", "divisor_override", 190),
         slow("onnx_division.py", "Div(", 160),
@@ -64,6 +64,7 @@ def test_the_cause_and_a_workaround_that_is_the_users_script(reduced):
     assert 1 <= len(changed) <= 2
 
 
+@pytest.mark.exhaustive
 def test_a_failure_of_torchs_is_not_reported_to_tvm(place):
     place.write("""
         import torch

@@ -81,10 +81,34 @@ def test_a_check_of_generated_source_shrinks_to_a_plain_script(place):
     assert place.plain(place.read("passing.py")).returncode == 0
 
 
+@pytest.mark.exhaustive
 def test_tvms_own_calls_are_not_written_as_the_scripts(place):
     place.write(RULE)
     place.reduce()
     assert not [name for name in ("fuse", "bind", "reorder") if f".{name}(" in place.repro]
+
+
+COUNT = """
+import tvm
+from tvm.script import ir as I, relax as R
+@I.ir_module
+class Module:
+    @R.function
+    def main(x: R.Tensor((4,), "float32")):
+        a = R.exp(x)
+        b = R.exp(a)
+        return b
+print("unrelated")
+after = tvm.relax.transform.LegalizeOps()(Module)
+kernels = [each for each in after.functions.values() if isinstance(each, tvm.tirx.PrimFunc)]
+assert len(kernels) == 2
+"""
+
+
+def test_a_program_stays_where_the_same_output_would_be_right_for_a_smaller_one(place):
+    place.write(COUNT)
+    place.reduce()
+    assert (place.repro.count("R.exp("), "unrelated" in place.repro) == (2, False)
 
 
 def test_the_input_has_to_pass_on_the_good_build(place):
