@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import math
 import re
 from typing import Any
@@ -46,8 +47,7 @@ def origin(module: PrintedModule, usage: Usage) -> Origin:
     arguments = list(usage.arguments)
     tree = patched(tree, {each: None for each in tree.body if isinstance(each, ast.ImportFrom)})  # `_imports` has it
     tree = _without_metadata(tree, module.constants, usage, arguments)
-    unwrapped = _blocks_with_shapes(tree)
-    tree = patched(tree, unwrapped)
+    tree = patched(tree, _blocks_with_shapes(tree))
     functions = list(filter(is_relax_function, find(tree, ast.FunctionDef)))
     returns_tuple = any(f.name == usage.function and callee(f.returns) == "Tuple" for f in functions)
     tree = patched(tree, {old: new for function in functions for old, new in _repairs(tree, function, usage).items()})
@@ -70,18 +70,25 @@ def origin(module: PrintedModule, usage: Usage) -> Origin:
         )
         lines.append(f"args = [{', '.join(given)}]")
     imports = _imports(text, used, _has_symbolic_signature(tree))
-    name = find(tree, ast.ClassDef)[0].name
-    return Origin(imports, lines, f"tvm.relax.transform.ConvertToDataflow()({name})" if unwrapped else name)
+    return Origin(imports, lines, find(tree, ast.ClassDef)[0].name)
 
 
 def _blocks_with_shapes(tree: ast.Module) -> dict[Any, Any]:
-    """The parser rejects a dataflow block in which one variable is the shape of another. A pass can make it."""
+    """The parser rejects a dataflow block in which one variable is the shape of another. So a block ends after each."""
     patch: dict[Any, Any] = {}
     for block in (each for each in find(tree, ast.With) if dotted(each.items[0].context_expr) == "R.dataflow"):
         shapes = {dotted(call.args[0]) for call in find(block, ast.Call) if dotted(call) == "R.Tensor" and call.args}
-        if shapes & set(writes(block)):
-            patch[block] = [each for each in block.body if not ast.unparse(each).startswith("R.output(")]
+        ends = [index + 1 for index, each in enumerate(block.body) if shapes & set(writes(each))]
+        if ends and ast.unparse(block.body[-1]).startswith("R.output("):
+            bounds = itertools.pairwise(dict.fromkeys([0, *ends, len(block.body) - 1]))
+            patch[block] = [_part_of(block, start, end) for start, end in bounds]
     return patch
+
+
+def _part_of(block: ast.With, start: int, end: int) -> ast.With:
+    later = {name.id for each in block.body[end:] for name in reads(each)}
+    outputs = [name for each in block.body[start:end] for name in writes(each) if name in later]
+    return changed(block, body=[*block.body[start:end], statement(f"R.output({', '.join(outputs)})")])
 
 
 def _has_symbolic_signature(tree: ast.Module) -> bool:

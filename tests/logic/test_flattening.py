@@ -4,7 +4,8 @@ import pytest
 
 from strategies import checks
 from strategies.core.facts import Facts
-from strategies.flatten.origin import CannotFlattenError
+from strategies.flatten import tvmscript
+from strategies.flatten.origin import CannotFlattenError, Usage
 from strategies.flatten.scripts import Goal, flattened
 from strategies.shared.graphs import PrintedModule
 from strategies.shared.record import Breach, Build, Comparison, Given, Load, Passes, Record, Reparse, Run
@@ -79,3 +80,20 @@ def test_a_pass_of_the_scripts_own_keeps_its_source():
 def test_a_failure_outside_every_step_says_why_it_cannot_be_flattened():
     with pytest.raises(CannotFlattenError, match="no step"):
         body(Goal(None))
+
+
+def test_a_dataflow_block_ends_after_a_variable_that_is_a_shape():
+    printed = """# from tvm.script import ir as I
+# from tvm.script import relax as R
+@I.ir_module
+class Module:
+    @R.function
+    def main(x: R.Tensor((4,), dtype="float32"), n: R.Tensor((1,), dtype="int64")):
+        with R.dataflow():
+            shape: R.Shape(ndim=1) = R.tensor_to_shape(n)
+            y: R.Tensor(shape, dtype="float32") = R.reshape(x, shape)
+            R.output(y)
+        return y
+"""
+    (text,) = tvmscript.origin(PrintedModule(printed, (), True), Usage()).lines
+    assert (text.count("R.dataflow()"), "R.output(shape)" in text, "R.output(y)" in text) == (2, True, True)
