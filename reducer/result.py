@@ -59,6 +59,20 @@ class PassRepro:
 
 
 @dataclass(frozen=True)
+class SourcePlace:
+    """A place in TVM's source that a run points to."""
+
+    file: str | None  # relative to its repository
+    function: str | None
+    line: int | None
+    why: str
+    excerpt: str = ""  # a few numbered lines
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("file", "function", "line", "why")}
+
+
+@dataclass(frozen=True)
 class Cause:
     """Whose bug it is, and which step is guilty. What is not known is None."""
 
@@ -70,10 +84,12 @@ class Cause:
     before: str = ""  # the lines of IR that the guilty step changes
     after: str = ""
     upstream: str = ""  # a script that shows the failure without TVM
+    places: tuple[SourcePlace, ...] = ()  # the likeliest first
 
     def to_json(self) -> dict[str, Any]:
         named = {name: getattr(self, name) for name in ("owner", "kind", "stage", "name")}
-        return {**named, "evidence": [each.sentence for each in self.evidence]}
+        places = [each.to_json() for each in self.places]
+        return {**named, "evidence": [each.sentence for each in self.evidence], "places": places}
 
 
 @dataclass(frozen=True)

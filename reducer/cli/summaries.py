@@ -55,6 +55,10 @@ def print_result(result: Result, folder: Path) -> None:
         say(shown)
     for sentence in wording.cause(result):
         say(sentence)
+    for place in result.cause.places[:1] if result.cause else []:
+        say(f"The likeliest place in {result.member.name} is {wording.place(place)}")
+    for sentence in wording.origin(result):
+        say(sentence)
     say(wording.twin(result), "" if result.twin else "yellow")
     if result.workaround:
         say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from reducer.experiments.table import Kind, Table
 from reducer.judging import messages
+from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
 from reducer.search.cancel import Cancel
@@ -34,8 +35,9 @@ def _remedies(table: Table, text: str, guilty: str) -> Iterator[Change]:
     if is_primitive:
         yield from remedies.without_primitive(text, guilty)
     for name in filter(None, [guilty, *(each.name for each in curing if each.what == "pass")]):
-        yield from remedies.without_pass(text, name.rpartition(".")[2])
-    if guilty and not is_primitive and table.curing("skip", guilty):
+        if not is_verifier(name):
+            yield from remedies.without_pass(text, name.rpartition(".")[2])
+    if guilty and not is_primitive and not is_verifier(guilty) and table.curing("skip", guilty):
         yield from remedies.with_pass_disabled(text, guilty, table.case.script.member.core)
     if table.signature.stage == "import":
         yield from remedies.with_importer_flag(text)

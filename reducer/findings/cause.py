@@ -13,14 +13,17 @@ from dataclasses import replace
 from typing import Literal
 
 from reducer.experiments.experiment import Evidence, Experiment
-from reducer.findings import importers, owner
+from reducer.findings import importers, owner, parting
+from reducer.findings.places import leads
 from reducer.findings.subject import Subject
 from reducer.judging import messages
+from reducer.judging.identity import is_verifier
 from reducer.probe.protocol import Entering, Passed, Shown
 from reducer.result import Cause
 from strategies.shared import record
 
 _NOT_LEGALIZED = re.compile(r"CodeGenVM cannot (emit|handle) this")
+_HOLDS_PASSES = re.compile(r"\w*pipeline|sequential")
 _EXCERPT_LINES = 12
 _STAGES: dict[str, Literal["codegen", "run", "print"]] = {
     "build": "codegen",
@@ -34,27 +37,33 @@ def find(subject: Subject) -> Cause:
     if theirs := owner.elsewhere(subject):
         return theirs
     signature = subject.result.signature
-    leads = (
+    every = (
         _breach,
+        importers.mistyping_converter,
         importers.failing_converter,
         _primitive,
         _disabled_pass,
         _spoiling_pass,
         _scripts_pass,
+        parting.maker,
         _failing_pass,
         _not_legalized,
+        _code_generator,
         importers.ignored_attribute,
+        importers.wrong_operator,
         _skipped_pass,
         importers.lone_operator,
     )
     is_judged = not signature.is_unjudged and signature.kind != "test"
-    found = next(filter(None, (lead(subject) for lead in leads if is_judged)), None)
+    found = next(filter(None, (lead(subject) for lead in every if is_judged)), None)
     cause = found or Cause(stage=None if signature.running_pass else _STAGES.get(signature.stage))
     # An error that one step of TVM's raises about another's output is no missing feature.
     is_own_words = cause.stage != "pass" or cause.name == signature.running_pass
     cause = replace(
         cause, owner=subject.result.member.root, kind="unsupported" if signature.is_declined and is_own_words else "bug"
     )
+    with subject.terms.degradations.tolerating("finding the place in TVM's source"):
+        cause = replace(cause, places=leads.find(subject, cause))
     return _with_excerpts(subject, cause)
 
 
@@ -144,7 +153,9 @@ def _spoils_the_input(subject: Subject, spoiling: Passed) -> bool:
 def _scripts_pass(subject: Subject) -> Cause | None:
     """The last pass before a build that fails or gives a wrong result."""
     last = next(iter(_removals(subject, "pass")), None)
-    if last is None or not last.verdict.passes or not any(isinstance(step, record.Build) for step in _steps(subject)):
+    if last is None or not last.verdict.passes or is_verifier(last.change.name):
+        return None
+    if not any(isinstance(step, record.Build) for step in _steps(subject)):
         return None
     name = last.change.name
     return _guilty_pass(
@@ -154,7 +165,7 @@ def _scripts_pass(subject: Subject) -> Cause | None:
 
 def _failing_pass(subject: Subject) -> Cause | None:
     name = subject.result.signature.running_pass
-    if not name:
+    if not name or is_verifier(name) or _HOLDS_PASSES.fullmatch(name):
         return None
     evidence = [subject.table.seen(f"The failure is inside `{name}`.")]
     entries = subject.inspected.all(Entering) if subject.inspected else []
@@ -176,12 +187,21 @@ def _not_legalized(subject: Subject) -> Cause | None:
     return _guilty_pass("LegalizeOps", sentence, subject.table.baseline)
 
 
+def _code_generator(subject: Subject) -> Cause | None:
+    """The twin shows that the compiler which is given TVM's source works."""
+    twins = subject.table.curing("twin") if subject.result.signature.stage == "export" else []
+    if not twins or "Compilation error" not in subject.result.signature.message:
+        return None
+    sentence = "The source that TVM generates does not compile, and that for a script that passes does."
+    return Cause(stage="codegen", name="codegen", evidence=(Evidence(sentence, (subject.table.baseline, twins[0])),))
+
+
 def _skipped_pass(subject: Subject) -> Cause | None:
     signature = subject.result.signature
     if signature.kind == "hang" or signature.stage == "print":
         return None
     rows, curing = subject.table.rows("skip"), subject.table.curing("skip")
-    if len(curing) != 1:
+    if len(curing) != 1 or is_verifier(curing[0].change.name):
         return None
     name = curing[0].change.name
     if any(row.verdict.is_unchecked for row in rows):

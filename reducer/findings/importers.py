@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
+from reducer.experiments import traces
 from reducer.experiments.experiment import Evidence
 from reducer.findings.subject import Subject
 from reducer.judging import messages
-from reducer.probe.protocol import NUMPY, Raised, Shown
+from reducer.probe.protocol import NUMPY, Kernels, Mistyped, Shown
 from reducer.result import Cause
 
 _EXCERPT_LINES = 12
-_CONVERTER_FRAME = re.compile(r"(\w+(?:translator|frontend)\.py:\d+) in (\w+)")
+_OF_THE_MODEL = ("operator", "dynamic dimension")
 
 
 def _operators(subject: Subject) -> list[str]:
@@ -19,21 +18,58 @@ def _operators(subject: Subject) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in ("Constant", "getitem")]
 
 
+def _as_in_the_model(subject: Subject, converted: str) -> str:
+    """The PyTorch importer decomposes an operator first, and the user knows it by its own name."""
+    operators = _operators(subject)
+    return operators[0] if len(operators) == 1 else converted
+
+
+def mistyping_converter(subject: Subject) -> Cause | None:
+    """However much later the failure shows, unless it has a reason that a wrong type would not explain."""
+    signature = subject.result.signature
+    is_between_operators = signature.stage == "import" and not signature.operator
+    traced = traces.of(subject.table) if subject.claim("build").importer and not is_between_operators else None
+    needs_a_setting = any(row.change.what not in _OF_THE_MODEL for row in subject.table.curing("removal"))
+    if traced is None or needs_a_setting or any(each.wrong for each in traced.failing.outcome.all(Kernels)):
+        return None
+    for event in traced.failing.outcome.all(Mistyped):
+        sentence = (
+            f"The importer gives {event.ours} for `{event.operator}`, where {event.frontend} gives {event.theirs}."
+        )
+        name = _as_in_the_model(subject, event.operator)
+        return Cause(stage="import", name=name, evidence=(subject.table.seen(sentence),))
+    return None
+
+
 def failing_converter(subject: Subject) -> Cause | None:
-    signature, operators = subject.result.signature, _operators(subject)
+    """An importer also fails on inputs and weights, and then no operator is to blame."""
+    signature = subject.result.signature
     if signature.stage != "import":
         return None
     named = sorted(messages.operators(signature.message, signature.vocabulary))
-    name = signature.operator or next((each[0] for each in (named, operators) if len(each) == 1), None)
-    raised = subject.inspected.all(Raised) if subject.inspected else []
-    frames = [
-        f"{file.rpartition('/')[2]}:{line} in {function}" for each in raised for file, line, function in each.frames
-    ]
-    frame = _CONVERTER_FRAME.search("\n".join([*frames, signature.details]))
-    evidence = f"The importer fails at `{frame[1]}`, in `{frame[2]}`" if frame else "The importer fails"
-    return Cause(
-        stage="import", name=name, evidence=(subject.table.seen(evidence + (f", on `{name}`." if name else ".")),)
+    name = signature.operator or (named[0] if len(named) == 1 else None)
+    sentence = (
+        f"The importer fails on `{name}`." if name else "The importer fails, and not while it converts an operator."
     )
+    if not name and len(named) > 1:
+        sentence = f"The importer fails, and names {', '.join(f'`{each}`' for each in named)}."
+    return Cause(stage="import", name=name, evidence=(subject.table.seen(sentence),))
+
+
+def wrong_operator(subject: Subject) -> Cause | None:
+    """Tell a wrong converter from a wrong kernel."""
+    traced = traces.of(subject.table) if subject.result.signature.comparison else None
+    kernels = next(iter(traced.failing.outcome.all(Kernels)), None) if traced else None
+    if kernels is None or kernels.is_right_apart:
+        return None
+    if kernels.wrong:
+        sentence = f"Built alone, Relax's `{kernels.wrong[0]}` gives another result than NumPy or PyTorch does."
+        return Cause(name=_as_in_the_model(subject, kernels.wrong[0]), evidence=(subject.table.seen(sentence),))
+    name = _as_in_the_model(subject, kernels.first_wrong)
+    if kernels.unknown or not name or not subject.claim("build").importer:
+        return None
+    sentence = f"The importer makes a wrong module of `{name}`: TVM computes each operator of that module rightly."
+    return Cause(stage="import", name=name, evidence=(subject.table.seen(sentence),))
 
 
 def ignored_attribute(subject: Subject) -> Cause | None:

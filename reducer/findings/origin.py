@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from reducer.findings.subject import Subject
 from reducer.result import Place
 from strategies.core.script import Script
@@ -17,7 +19,13 @@ def find(subject: Subject) -> list[Place]:
             if node.label not in remaining or not node.outputs:
                 continue
             variable = node.outputs[0]
-            if place := places.get(variable, "") if places else variable:
+            place = places.get(variable, "") if places else _as_written(subject, variable)
+            if place:
                 operator = node.operator.removeprefix("op.").removeprefix("torch.ops.")
                 found.append(Place(operator, subject.trace(place), variable))
     return found
+
+
+def _as_written(subject: Subject, variable: str) -> str:
+    """A name that TVM made up means nothing to the user."""
+    return variable if re.search(rf"\b{re.escape(variable)}\b", subject.judge.runner.input.text) else ""

@@ -21,6 +21,7 @@ _NATIVE_LINE = re.compile(r"(?:(.*)\((.*?)([+-]0x[0-9a-f]+)?\) ?)?\[0x[0-9a-f]+\
 _SYSTEM = re.compile(
     r"lib(c|m|mvec|dl|rt|z|ffi|c\+\+|c\+\+abi|stdc\+\+|gcc_s|unwind|pthread|g?omp|[at]san)[.-]|ld-linux"
 )
+_COMPILER = re.compile(r"lib(tvm(?!_ffi)|tilelang)")
 _INTERPRETER = re.compile(r"(lib)?python|core\.(cpython|abi3)")
 _DUMPED_FRAME = re.compile(r'\s+File "(.*)", line (\d+|\?+) in (.*)')
 _GLUE = ("<frozen ", "<string>")
@@ -64,6 +65,12 @@ class Frame:
         )
 
 
+@dataclass(frozen=True)
+class Address:
+    library: str
+    offset: int
+
+
 def short(function: str) -> str:
     """A C++ name without its return type, template arguments and parameters."""
     count = 1
@@ -74,7 +81,7 @@ def short(function: str) -> str:
 
 
 @functools.cache
-def _demangled(symbol: str) -> str:
+def demangled(symbol: str) -> str:
     try:
         demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
     except (OSError, AttributeError):
@@ -94,9 +101,20 @@ def native_frames(backtrace: str, scratch: str) -> list[str]:
             frames.append(GENERATED)
         else:
             frames.append(
-                f"{os.path.basename(library)}{' ' if symbol else ''}{_demangled(symbol) if symbol else ''}{offset}"
+                f"{os.path.basename(library)}{' ' if symbol else ''}{demangled(symbol) if symbol else ''}{offset}"
             )
     return frames
+
+
+def addresses(backtrace: str) -> tuple[Address, ...]:
+    """The top frames in the libraries of TVM's family. One with a name has no offset, but others give the base."""
+    lines = [match for match in map(_NATIVE_LINE.fullmatch, backtrace.splitlines()) if match and match[1]]
+    lines = [match for match in lines if _COMPILER.match(os.path.basename(match[1]))]
+    absolute = [int(match[0].rpartition("[")[2].rstrip("]"), 16) for match in lines]
+    bases = {match[1]: at - int(match[3], 16) for match, at in zip(lines, absolute) if match[3] and not match[2]}
+    return tuple(Address(match[1], at - bases[match[1]]) for match, at in zip(lines, absolute) if match[1] in bases)[
+        :TOP
+    ]
 
 
 def printed_frames(backtrace: str) -> list[str]:

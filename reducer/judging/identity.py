@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -11,6 +12,11 @@ from reducer.judging.messages import Wording
 
 Kind = Literal["signal", "exception", "mismatch", "structure", "hang", "test"]
 _DISTINCT_STAGES = ("run", "print")  # the same error in a step of another kind is another failure
+
+
+def is_verifier(pass_name: str) -> bool:
+    """Such a pass changes nothing. It rejects, most often rightly, what an earlier step has made."""
+    return bool(re.search(r"Verif|Checker|Validat", pass_name))
 
 
 @dataclass(frozen=True)

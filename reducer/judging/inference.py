@@ -69,7 +69,15 @@ def from_signal(number: int, logs: Mapping[str, str], output: str, scratch: str,
         recursion=bool(cycle),
     )
     message = last_words[-1].strip() if last_words else ""
-    return Sighting(identity, message, step=where.step, packages=_packages(python), details="\n".join(details)[:30_000])
+    return Sighting(
+        identity,
+        message,
+        step=where.step,
+        packages=_packages(python),
+        details="\n".join(details)[:30_000],
+        stack=tuple(python),
+        addresses=frames.addresses(logs["native"]),
+    )
 
 
 def from_hang(logs: Mapping[str, str], scratch: str, where: Position) -> Sighting:
@@ -81,7 +89,7 @@ def from_hang(logs: Mapping[str, str], scratch: str, where: Position) -> Sightin
     identity = Identity(
         "hang", "hang", where.running_pass, where.stage, python=() if where.stage == "run" else stuck_in
     )
-    return Sighting(identity, step=where.step, details="\n".join(["timeout", *places]))
+    return Sighting(identity, step=where.step, details="\n".join(["timeout", *places]), stack=tuple(python))
 
 
 def from_exception(event: Raised, scratch: str, stage: str) -> Sighting:
@@ -107,7 +115,8 @@ def from_exception(event: Raised, scratch: str, stage: str) -> Sighting:
         counts = collections.Counter(frame.function for frame in stack)
         native, python = (), tuple(sorted(f" in {name}" for name, count in counts.items() if count > 3))
     digest = event.check.digest if event.check else ""
-    details = [event.shown, *(f"{each.file} {each.function}" for each in stack if not each.file.startswith(scratch))]
+    details = [*event.earlier, event.shown]
+    details += [f"{each.file} {each.function}" for each in stack if not each.file.startswith(scratch)]
     return Sighting(
         Identity("exception", event.type, event.running_pass, stage, native, python, recursion, digest=digest),
         event.message,
@@ -117,4 +126,7 @@ def from_exception(event: Raised, scratch: str, stage: str) -> Sighting:
         operator=event.operator,
         source="tvm" if in_tvm else "library" if inside else "script",
         details="\n".join(details)[:30_000],
+        earlier=event.earlier,
+        is_tvms_words=event.is_tvms_words,
+        stack=tuple(inside),
     )

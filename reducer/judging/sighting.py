@@ -17,7 +17,7 @@ OUT_OF_MEMORY = "out of memory"
 _UNSUPPORTED = re.compile(
     r"(?i)not (yet |currently )?(supported|implemented)|unsupported|only supports?|n[o']t support"
 )
-_PLAIN_FIELDS = ("message", "step", "fatal", "audited", "in_child", "source", "operator", "details")
+_PLAIN_FIELDS = ("message", "step", "fatal", "audited", "in_child", "source", "operator", "details", "is_tvms_words")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Sighting:
     operator: str = ""  # the one that an importer was converting
     vocabulary: frozenset[str] = frozenset()  # the operators of its model
     details: str = ""  # all the frames and crash output, for `--signature` to search
+    earlier: tuple[str, ...] = ()  # the errors that TVM was handling when this one arose, the first one first
+    is_tvms_words: bool = True  # TVM raised the error, and no library that TVM had called
+    stack: tuple[frames.Frame, ...] = ()  # with whole paths, innermost first. Not saved, like the next
+    addresses: tuple[frames.Address, ...] = ()  # of a crash
 
     @classmethod
     def of_comparison(cls, comparison: Comparison, stage: str = "", audited: bool = False, **seen: Any) -> Sighting:
@@ -124,8 +128,9 @@ class Sighting:
     @property
     def is_declined(self) -> bool:
         """TVM says that it does not support something."""
-        says_so = _UNSUPPORTED.search(self.identity.wording.headline) or "NotImplemented" in self.name
-        return self.kind == "exception" and self.source == "tvm" and bool(says_so)
+        first = self.earlier[0] if self.earlier else f"{self.name}: {self.identity.wording.headline}"
+        says_so = _UNSUPPORTED.search(first) or "NotImplemented" in first.partition(":")[0]
+        return self.kind == "exception" and self.source == "tvm" and self.is_tvms_words and bool(says_so)
 
     @property
     def last_step(self) -> int | None:
@@ -171,6 +176,7 @@ class Sighting:
 
     def describe(self) -> str:
         rows = [("failure", self.summary), ("pass", self.running_pass)]
+        rows += [("first error", " ".join(each.split())[:200]) for each in self.earlier[:1]]
         rows += [("native frame", frame) for frame in self.identity.native[:8]]
         rows += [("python frame", frame) for frame in self.identity.python]
         if self.comparison:
@@ -187,6 +193,7 @@ class Sighting:
             "native_frames": self.identity.native,
             "python_frames": self.identity.python,
             "message": self.message,
+            "earlier_errors": self.earlier,
             "reference": self.reference or None,
         }
 
@@ -195,7 +202,7 @@ class Sighting:
         identity = self.identity
         return {
             **{name: getattr(identity, name) for name in ("kind", "name", "running_pass", "stage", "recursion")},
-            **{name: getattr(self, name) for name in (*_PLAIN_FIELDS, "frozen", "packages", "summary")},
+            **{name: getattr(self, name) for name in (*_PLAIN_FIELDS, "frozen", "packages", "earlier", "summary")},
             "native": identity.native,
             "python": identity.python,
             "operands": "" if self.comparison else identity.digest,
@@ -208,7 +215,7 @@ class Sighting:
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Sighting:
         seen = {name: fields[name] for name in _PLAIN_FIELDS if name in fields}
-        seen |= {name: tuple(fields.get(name, ())) for name in ("frozen", "packages")}
+        seen |= {name: tuple(fields.get(name, ())) for name in ("frozen", "packages", "earlier")}
         stage = fields.get("stage", "")
         if fields["comparison"]:
             sighting = cls.of_comparison(Comparison(**fields["comparison"]), stage, **seen)

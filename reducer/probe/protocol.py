@@ -45,6 +45,7 @@ class Watch:
     validate: bool = False  # report what each pass does to the module
     show: str = ""  # print the module before and after the pass, primitive or importer of this name
     skip: str = ""  # do not run the pass of this name
+    locate: bool = False  # report which lines of TVM's Python run, and audit each converter and kernel
     is_loose: bool = False  # of a check that we cannot judge, only it and the plain values that it compares must stay
     seed: bool = False
     tvm_backtrace: bool = False  # let TVM's own, slow crash handler print too
@@ -223,6 +224,66 @@ class Raised(Event):
     operator: str = ""  # the one that an importer was converting
     check: Check | None = None
     comparison: record.Comparison | None = None
+    earlier: tuple[str, ...] = ()  # the errors that TVM was handling when this one arose, the first one first
+    is_tvms_words: bool = True  # TVM raised it, and no library that TVM had called
+
+
+@dataclass(frozen=True)
+class Work:
+    """One piece of what TVM does in Python: for one operator, one function or one call of the script's."""
+
+    kind: Literal["converter", "legalization", "rule", "pass", "call"]
+    name: str
+
+
+@dataclass(frozen=True)
+class Began(Event):
+    work: Work
+
+
+@dataclass(frozen=True)
+class Ended(Event):
+    work: Work
+    how: Literal["done", "declined", "failed"]
+
+
+@dataclass(frozen=True)
+class Covered(Event):
+    """Lines of one function that a piece of work has run for the first time."""
+
+    work: Work
+    file: str
+    lines: tuple[int, ...]
+    depth: int  # calls from the function with which the work began
+
+
+@dataclass(frozen=True)
+class Mistyped(Event):
+    """A converter has given another type than the frontend says that its operator has."""
+
+    operator: str
+    ours: str
+    theirs: str
+    frontend: str
+
+
+@dataclass(frozen=True)
+class HandedOver(Event):
+    """A legalization has called TOPI."""
+
+    operator: str
+    withheld: tuple[str, ...]  # the operator's attributes whose values are not among the arguments
+
+
+@dataclass(frozen=True)
+class Kernels(Event):
+    """Of a wrong result: the operators of the Relax module, each built alone, against a reference for Relax."""
+
+    wrong: tuple[str, ...]
+    right: tuple[str, ...]
+    unknown: tuple[str, ...]  # there is no reference for these
+    is_right_apart: bool  # one after another, they give the expected result
+    first_wrong: str = ""  # the first imported operator whose result is wrong, where there are several
 
 
 @dataclass(frozen=True)
@@ -294,6 +355,7 @@ class Degraded(Event):
 class Loaded(Event):
     path: str  # the folder that TVM was imported from
     stamp: str = ""  # changes when that is rebuilt or edited
+    libraries: tuple[str, ...] = ()  # the compiled parts of it that are loaded
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import re
 from reducer.judging import messages
 from reducer.judging.sighting import Sighting
 from reducer.probe import protocol
-from reducer.result import Cause, Result
+from reducer.result import Cause, Result, SourcePlace
 
 SCRUBBED = (
     "Home folders, user names and credentials in it are replaced, so put your own there. "
@@ -62,10 +62,15 @@ def _operators(result: Result) -> list[str]:
     return list(dict.fromkeys(name for name in short if name.replace("_", "").lower() in plain))
 
 
+def _first_message(signature: Sighting) -> str:
+    return signature.earlier[0].partition(": ")[2] if signature.earlier else signature.message
+
+
 def title(result: Result) -> str:
     """What fails, on which operator, in which step, and through which frontend or for which target."""
     signature, cause = result.signature, result.cause or Cause()
-    operators = ", ".join(_operators(result)[-3:])
+    is_between_operators = cause.stage == "import" and not cause.name
+    operators = "" if is_between_operators else ", ".join(_operators(result)[-3:])
     if signature.breach:
         what = signature.summary[:1].upper() + signature.summary[1:]
     elif signature.kind == "mismatch":
@@ -83,7 +88,7 @@ def title(result: Result) -> str:
     if any(routes) and not is_elsewhere(result):
         what += f" ({', '.join(filter(None, routes))})"
     if signature.kind == "exception":
-        what += f": {re.sub(r'0x[0-9a-fA-F]{5,}', '', messages.headline(signature.message))}"
+        what += f": {re.sub(r'0x[0-9a-fA-F]{5,}', '', messages.headline(_first_message(signature)))}"
     text = " ".join(re.sub(r"[\x00-\x1f`]", " ", what).split()).rstrip(":")
     text = text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
     # GitHub shows code spans in a title, and they keep an identifier from being read as markup.
@@ -101,15 +106,28 @@ def cause(result: Result) -> list[str]:
     elif found.kind == "unsupported":
         sentences.append(f"{result.member.name} says that it does not support this, so this is a feature request.")
     sentences += [each.sentence for each in found.evidence]
-    if not found.evidence and not signature.is_unjudged:
+    if not found.evidence and not found.places and not signature.is_unjudged:
         sentences.append("Which step is at fault is not known.")
     if signature.is_unjudged:
         sentences.append(
             "tvm-reduce could not judge the script's own check. It kept that check and shrank the rest, "
             "so whether the check is right is for a reader to decide."
         )
-    sentences += [f"`{each.operator}` is `{each.place}` in the original model." for each in result.origin[:5]]
     return [each for each in sentences if each]
+
+
+def place(found: SourcePlace) -> str:
+    """Where it is, and why it is suspected."""
+    file = f"`{found.file}:{found.line}`" if found.line else f"`{found.file}`"
+    if found.file and found.function:
+        return f"`{found.function}` in {file}. {found.why}"
+    return f"{file if found.file else f'`{found.function}`'}. {found.why}"
+
+
+def origin(result: Result) -> list[str]:
+    if not result.build.importer:  # then there is no model
+        return []
+    return [f"`{each.operator}` is `{each.place}` in the original model." for each in result.origin[:5]]
 
 
 def reference(signature: Sighting) -> list[str]:
@@ -168,13 +186,19 @@ def actual(result: Result) -> str:
     }[signature.kind]
 
 
+def _first_lines(message: str) -> list[str]:
+    lines = [line[:_LINE_WIDTH] for line in message.strip().splitlines()]
+    return lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "..."]
+
+
 def evidence(signature: Sighting) -> str:
     """The message, and the few frames that say where it failed."""
-    lines = [line[:_LINE_WIDTH] for line in signature.message.strip().splitlines()]
-    lines = lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "..."]
+    lines = _first_lines(signature.message)
     if signature.kind == "exception" or (signature.comparison and lines):
         name = "AssertionError" if signature.comparison else signature.name
         lines[:1] = [f"{name}: {lines[0]}" if lines else name]
+    for earlier in reversed(signature.earlier):
+        lines[:0] = [*_first_lines(earlier), "", "While TVM handled that error:", ""]
     packages = itertools.chain(signature.packages, itertools.repeat(""))
     python = [
         f"{frame} ({package})" if package else frame for frame, package in zip(signature.identity.python, packages)

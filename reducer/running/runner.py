@@ -206,7 +206,9 @@ class Runner:
     def _masked(self, event: Event) -> Event:
         """Before anything shortens a message, which could leave half a secret."""
         if isinstance(event, protocol.Raised):
-            return replace(event, message=self.secrets.masked(event.message), shown=self.secrets.masked(event.shown))
+            masked = self.secrets.masked
+            earlier = tuple(map(masked, event.earlier))
+            return replace(event, message=masked(event.message), shown=masked(event.shown), earlier=earlier)
         if isinstance(event, protocol.Invalid):
             return replace(event, reason=self.secrets.masked(event.reason))
         return event

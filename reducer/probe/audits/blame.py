@@ -24,14 +24,22 @@ def culprit(execution: Execution, expected_outputs: list[Any]) -> str:
     if len(operators) == 1:
         return str(operators.pop())
     if isinstance(model, OnnxModel):
-        module, names, inputs, expected = _exposed_onnx(model, execution.inputs)
-    elif isinstance(model, ExportedModel):
-        module, names, inputs, expected = _exposed_torch(model, execution.inputs)
-    else:
-        return ""
+        return _first_wrong(*_exposed_onnx(model, execution.inputs))
+    return _first_wrong(*_exposed_torch(model.program, execution.inputs)) if isinstance(model, ExportedModel) else ""
+
+
+def first_wrong_converted(execution: Execution) -> str:
+    """Among the operators that the converters get, into which the PyTorch importer has first decomposed the model."""
+    model = execution.model
+    if isinstance(model, ExportedModel):
+        return _first_wrong(*_exposed_torch(model.program.run_decompositions(), execution.inputs))
+    return culprit(execution, [])
+
+
+def _first_wrong(module: Any, names: list[str], inputs: list[Any], expected: list[Any]) -> str:
     results = _run(module, "main", inputs)
     for name, result, wanted in zip(names, results[-len(names) :], expected):
-        if _is_wrong(result, wanted):
+        if is_wrong(result, wanted):
             return name
     return ""
 
@@ -42,7 +50,7 @@ def _run(module: Any, function: str, inputs: list[Any]) -> list[Any]:
     return leaves(machine[function](*map(versions.resolve(versions.tensor_function()), inputs)))
 
 
-def _is_wrong(result: Any, wanted: Any) -> bool:
+def is_wrong(result: Any, wanted: Any) -> bool:
     if not hasattr(result, "dtype") or not hasattr(wanted, "dtype"):
         return False
     actual, slack = as_array(result), 10 * arrays.noise(arrays.epsilon([wanted.dtype]))
@@ -56,7 +64,7 @@ def _first_wrong_pass(execution: Execution, expected: list[Any]) -> str:
     if execution.in_place or not changes:
         return ""
     for name, module in [("", changes[0].before), *((change.name, change.after) for change in changes)]:
-        if any(map(_is_wrong, _run(module, execution.function, execution.inputs), expected)):
+        if any(map(is_wrong, _run(module, execution.function, execution.inputs), expected)):
             return name
     return ""
 
@@ -69,10 +77,10 @@ def _exposed_onnx(model: OnnxModel, given: list[Any]) -> tuple[Any, list[str], l
     return module, names, inputs, onnx_running.evaluate(proto, inputs)
 
 
-def _exposed_torch(model: ExportedModel, given: list[Any]) -> tuple[Any, list[str], list[Any], list[Any]]:
-    torch, graph = sys.modules["torch"], model.program.module()
+def _exposed_torch(program: Any, given: list[Any]) -> tuple[Any, list[str], list[Any], list[Any]]:
+    torch, graph = sys.modules["torch"], program.module()
     names: list[str] = []
-    examples = torch.utils._pytree.tree_leaves(model.program.example_inputs)
+    examples = torch.utils._pytree.tree_leaves(program.example_inputs)
     inputs = given[: sum(map(torch.is_tensor, examples))]
 
     def forward(_self: Any, *tensors: Any) -> tuple[Any, ...]:
@@ -86,5 +94,5 @@ def _exposed_torch(model: ExportedModel, given: list[Any]) -> tuple[Any, list[st
     exposed.graph_module = graph
     with torch.no_grad():
         expected = [as_array(each).copy() for each in exposed(*map(torch.tensor, inputs))]
-        program = torch.export.export(exposed, tuple(map(torch.tensor, inputs)))
-    return sys.modules["tvm.relax.frontend.torch"].from_exported_program(program), names, inputs, expected
+        again = torch.export.export(exposed, tuple(map(torch.tensor, inputs)))
+    return sys.modules["tvm.relax.frontend.torch"].from_exported_program(again), names, inputs, expected

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from typing import Any
 
 from .. import arrays, events, state
 from ..chains import Execution
 from ..shared import record
-from . import blame
+from . import blame, kernels
 from .expectation import Expectation, Opinions
 
 
@@ -31,6 +32,10 @@ def traced(check: record.Comparison, expectation: Expectation, index: int, opini
     if state.watch().blame:
         with events.own_work("finding the first wrong operator"):
             culprit = blame.culprit(execution, expectation.outputs)
+    if state.watch().locate:
+        # A converter may leave an operator that cannot be built alone, which only means that this is not known.
+        with events.own_work("checking each kernel"), contextlib.suppress(Exception):
+            kernels.report(execution, expectation.outputs)
     is_special = check.nature == "NaN or infinity"  # only now is it known which side is the expected one
     return dataclasses.replace(
         check,

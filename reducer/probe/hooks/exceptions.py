@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import os
 import sys
 import threading
@@ -17,6 +18,7 @@ from ..shared import family
 _PROBE = os.path.dirname(os.path.dirname(__file__))
 _FAMILY = ("tvm_ffi", *(each.root for each in family.MEMBERS))
 _NOTES = "_tvm_reduce_notes"
+_LONGEST_CHAIN = 20
 _MOST_RECORDED = 50  # a fuzzing loop may catch thousands
 
 
@@ -54,8 +56,35 @@ def record(error: BaseException, fatal: bool) -> None:
             operator=_converted_operator(stack),
             check=_check(stack, bool(notes.get("is_check"))) if is_check else None,
             comparison=comparison,
+            earlier=tuple(f"{type(each).__name__}: {_text(each)}"[:2000] for each in _handled(cause)),
+            is_tvms_words=bool(stack) and _is_raised_by_tvm(cause),
         )
     )
+
+
+def _handled(error: BaseException) -> list[BaseException]:
+    """Those that TVM had caught and was handling, the first one first. A fallback that fails hides the real trouble."""
+    chain: list[BaseException] = []
+    earlier = error.__cause__ or error.__context__
+    while earlier is not None and len(chain) < _LONGEST_CHAIN and _is_caught_by_tvm(earlier):
+        chain.insert(0, earlier)
+        earlier = earlier.__cause__ or earlier.__context__
+    return [each for each in chain if _text(each) != _text(error)]
+
+
+def _is_caught_by_tvm(error: BaseException) -> bool:
+    return error.__traceback__ is not None and _is_tvms(error.__traceback__.tb_frame)
+
+
+def _is_raised_by_tvm(error: BaseException) -> bool:
+    """A library's function that is written in C has no frame, so the innermost one has to be at a `raise`."""
+    innermost = error.__traceback__
+    while innermost and innermost.tb_next:
+        innermost = innermost.tb_next
+    if innermost is None or not _file(innermost.tb_frame).endswith(".py"):
+        return True
+    is_at_raise = innermost.tb_frame.f_code.co_code[innermost.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    return is_at_raise and _is_tvms(innermost.tb_frame)
 
 
 def record_exit(request: SystemExit) -> None:
@@ -108,7 +137,7 @@ def _text(error: BaseException) -> str:
 def _root_cause(error: BaseException) -> BaseException:
     """The exception that left TVM, where a script or TVM's parser has wrapped it in another."""
     chain = [error]
-    while len(chain) < 20:
+    while len(chain) < _LONGEST_CHAIN:
         last = chain[-1]
         earlier = last.__cause__ or (None if _in_tvm(last) and not _is_diagnostic(last) else last.__context__)
         if earlier is None:

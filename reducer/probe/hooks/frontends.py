@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import itertools
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +17,7 @@ from ..models import torch_eager
 from ..models.literals import UnwritableError, leaves, literal
 from ..models.onnx_model import OnnxModel
 from ..models.torch_model import ExportedModel, TracedModel
-from ..patching import Call, hook, when_imported
+from ..patching import Call, hook, when_imported, wrap
 from ..shared import record
 from . import printing, steps
 
@@ -24,6 +26,7 @@ _MOST_EVALUATED = 64
 
 def install() -> None:
     when_imported("torch.export", lambda module: hook(module, "export", _export))
+    when_imported("torch.fx.proxy", lambda module: wrap(module.TracerBase, "_filter_traceback_frames", _with_helpers))
     when_imported("torch.fx", lambda module: hook(module, "symbolic_trace", _symbolic_trace))
     when_imported("tvm.relax.frontend", lambda module: hook(module, "detach_params", _detach_params))
     for home, name, make_model in (
@@ -34,6 +37,18 @@ def install() -> None:
     ):
         when_imported(f"tvm.relax.frontend.{home}", functools.partial(_hook_importer, name, make_model))
     when_imported("onnx.reference", lambda module: hook(module.ReferenceEvaluator, "run", _evaluate))
+
+
+def _with_helpers(plain: Any, tracer: Any, stack: Any) -> Any:
+    """An export keeps only the frames named `forward`, and so gives a helper's operators the line of its caller."""
+    kept = plain(tracer, stack)
+    if not state.watch().observe or not kept or kept[-1] not in stack:
+        return kept
+    last = max(index for index, frame in enumerate(stack) if frame == kept[-1])
+    torch = os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep
+    # Once torch is entered, what follows is its own machinery, which may call anything.
+    kept.extend(itertools.takewhile(lambda frame: not frame.filename.startswith(torch), stack[last + 1 :]))
+    return kept
 
 
 def _evaluate(call: Call) -> Any:

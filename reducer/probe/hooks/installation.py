@@ -35,14 +35,18 @@ def report_location() -> None:
 
 
 def _report(root: Any) -> None:
-    folder = os.path.dirname(root.__file__)
-    events.emit(protocol.Loaded(folder, _stamp(folder) if state.watch().observe else ""))
+    folder, watch = os.path.dirname(root.__file__), state.watch()
+    libraries = _libraries() if watch.observe or watch.locate else ()
+    events.emit(protocol.Loaded(folder, _stamp(folder, libraries) if watch.observe else "", libraries))
 
 
-def _stamp(folder: str) -> str:
-    """When the package's sources, or a library of it that is loaded, last changed."""
+def _libraries() -> tuple[str, ...]:
     with open("/proc/self/maps", errors="replace") as maps:
-        libraries = set(re.findall(r"(?m) (/.*/libtvm[^/]*\.so)$", maps.read()))
+        return tuple(sorted(set(re.findall(r"(?m) (/.*/lib(?:tvm|tilelang)[^/]*\.so)$", maps.read()))))
+
+
+def _stamp(folder: str, libraries: tuple[str, ...]) -> str:
+    """When the package's sources, or one of its libraries, last changed."""
     sources = glob.glob(os.path.join(glob.escape(folder), "**", "*.py"), recursive=True)
     return str(max(os.stat(path).st_mtime_ns for path in (folder, *libraries, *sources) if os.path.exists(path)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import math
 import re
@@ -65,6 +66,11 @@ class OnnxModel:
             types.update({info.name: onnx_graph.type_of(info.type) for info in graph.input})
         return types
 
+    @functools.cached_property
+    def stated_types(self) -> dict[str, values.Value]:
+        """By shape inference, with the shapes that TVM was given."""
+        return self._types(self._with_given_shapes())
+
     def _evaluate(self, proto: Any, inputs: list[Any]) -> dict[str, Any]:
         feeds = {info.name: array for info, array in zip(self._inputs(proto), inputs)}
         with sys.modules["numpy"].errstate(all="ignore"):
@@ -109,13 +115,17 @@ class OnnxModel:
             if array.dtype.kind != "U" and (static or not known.is_tensor):
                 types[name] = describe(array)
 
-    def _normalised(self, renamer: Renamer) -> tuple[Any, dict[str, Any]]:
-        """A light copy with plain names and the shapes given to TVM; and its large weights, by those names."""
+    def _with_given_shapes(self) -> Any:
         proto = self._light()
         for info in self._inputs(proto):
             if info.name in self.shapes:
                 sizes = [_size(size) for size in self.shapes[info.name]]
                 info.type.CopyFrom(self._onnx.helper.make_tensor_type_proto(info.type.tensor_type.elem_type, sizes))
+        return proto
+
+    def _normalised(self, renamer: Renamer) -> tuple[Any, dict[str, Any]]:
+        """A light copy with plain names and the shapes given to TVM; and its large weights, by those names."""
+        proto = self._with_given_shapes()
         names = renamer.model(proto)
         return proto, {names[tensor.name]: tensor for tensor in self._weights()}
 

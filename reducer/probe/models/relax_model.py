@@ -65,6 +65,14 @@ class RelaxModel:
             pass
         return list(map(as_array, leaves(self._evaluate(name, function.body.body, known))))
 
+    def calls(self, name: str, inputs: list[Any]) -> Iterator[tuple[str, Any, list[Any], Any]]:
+        """Each operator with its call, its operands as plain data, and what TVM gives for it alone."""
+        known: dict[Any, Any] = {}
+        for binding in self._values(name, inputs, known):
+            if binding.var in known and (operator := _operator(binding.value)):
+                operands = [_plain(each, known) for each in binding.value.args]
+                yield operator, binding.value, operands, leaves(known[binding.var])[0]
+
     def store_values(self, name: str, inputs: list[Any]) -> None:
         """Save each binding's real value, until one fails or crashes."""
         if not versions.relax() or not isinstance(self.function(name), versions.relax().Function):
@@ -130,6 +138,17 @@ def _bindings(function: Any) -> list[Any]:
 def _operands(call: Any, known: dict[Any, Any]) -> list[Any]:
     operands = (known.get(each, versions.constant_array(each)) for each in call.args)
     return [as_array(each) if hasattr(each, "dtype") else each for each in operands]
+
+
+def _plain(operand: Any, known: dict[Any, Any]) -> Any:
+    tensor = known.get(operand, versions.constant_array(operand))
+    if hasattr(tensor, "numpy"):
+        return as_array(tensor)
+    if type(operand).__name__ in ("Tuple", "ShapeExpr"):
+        return [_plain(each, known) for each in (operand.fields if hasattr(operand, "fields") else operand.values)]
+    while hasattr(type(operand), "value"):  # a number, within a PrimValue in some releases
+        operand = operand.value
+    return operand
 
 
 def _operator(expression: Any) -> str:

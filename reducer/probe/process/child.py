@@ -18,7 +18,7 @@ from .. import boot, events, protocol
 from ..audits import audit
 from ..confinement import redirection
 from ..confinement.calls import Vetting
-from ..hooks import exceptions, installation, seen
+from ..hooks import coverage, exceptions, installation, seen
 from ..patching import when_imported, wrap
 from . import crashes, offspring, reads
 
@@ -97,6 +97,8 @@ def _prepare(job: protocol.Job, is_child: bool) -> None:
     reads.watch(job, is_child)
     when_imported("_pytest.faulthandler", crashes.keep_from_pytest)
     installation.report_location()
+    if job.watch.locate:
+        coverage.watch()
     if job.watch.seed:
         _seed_everything()
     sys.dont_write_bytecode = True

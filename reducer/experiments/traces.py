@@ -1,0 +1,88 @@
+"""What TVM's Python does for the repro, and for its neighbours that pass."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+from reducer.experiments.experiment import Experiment
+from reducer.experiments.table import Table
+from reducer.judging.outcome import Outcome
+from reducer.judging.sighting import Sighting
+from reducer.probe.protocol import Began, Covered, Ended, Work
+from strategies.changes.change import Change
+
+_MOST_NEIGHBOURS = 3
+
+
+@dataclass(frozen=True)
+class Trace:
+    row: Experiment
+    outcome: Outcome
+
+    def works(self, kind: str) -> list[Work]:
+        """In the order in which each last began."""
+        latest_first = (event.work for event in reversed(self.outcome.all(Began)) if event.work.kind == kind)
+        return list(dict.fromkeys(latest_first))[::-1]
+
+    def ended(self, kind: str, how: str) -> list[Work]:
+        return [event.work for event in self.outcome.all(Ended) if (event.work.kind, event.how) == (kind, how)]
+
+    @property
+    def interrupted(self) -> Work | None:
+        """The innermost work that the last error came out of, or that was under way when the process died."""
+        under_way: list[Work] = []
+        failed = None
+        for event in self.outcome.events:
+            if isinstance(event, Began):
+                under_way.append(event.work)
+                failed = failed if event.work.kind in ("call", "pass") else None
+            elif isinstance(event, Ended) and under_way:
+                under_way.pop()
+                failed = failed or (event.work if event.how == "failed" else None)
+        return failed or next(reversed(under_way), None)
+
+    @functools.cached_property
+    def lines(self) -> frozenset[tuple[str, int]]:
+        return frozenset((event.file, line) for event in self.outcome.all(Covered) for line in event.lines)
+
+
+@dataclass(frozen=True)
+class Traces:
+    failing: Trace
+    failure: Sighting  # as that run shows it
+    passing: tuple[Trace, ...]  # the twin first, where there is one
+
+
+def of(table: Table) -> Traces | None:
+    """None where the failure does not show while it is traced, or cannot be."""
+    return table.once("traces", lambda: _traced(table))
+
+
+def _traced(table: Table) -> Traces | None:
+    judge = table.case.judge
+    if table.signature.kind in ("hang", "test") or judge.criterion.setting.mode != "fork":
+        return None
+    watch = judge.watching(locate=True, validate=bool(table.signature.running_pass))
+    rows = {row.change.text: row for row in _neighbours(table)}
+    chosen = [table.baseline, *list(rows.values())[:_MOST_NEIGHBOURS]]
+
+    def run(change: Change) -> Outcome | None:
+        return judge.reproduce(change.text, watch) if change is table.baseline.change else judge.run(change.text, watch)
+
+    failing, *others = table.each(run, [row.change for row in chosen])
+    failure = failing and judge.failure(failing)
+    if not failing or not failure:
+        return None
+    passing = [
+        Trace(row, each) for row, each in zip(chosen[1:], others) if each and judge.criterion.verdict(each).passes
+    ]
+    return Traces(Trace(table.baseline, failing), failure, tuple(passing))
+
+
+def _neighbours(table: Table) -> list[Experiment]:
+    """The twin, and one more for each thing that can be changed to make the repro pass."""
+    twins = table.curing("twin")
+    others = [row for row in table.all() if row.kind in ("variation", "removal") and row.verdict.passes]
+    firsts = {row.change.what: row for row in reversed([*twins, *others])}
+    return [row for row in (*twins, *others) if firsts[row.change.what] is row]

@@ -1,0 +1,1 @@
+"""The places in TVM's source that the runs point to."""
