@@ -33,7 +33,7 @@ TORCH = _MODEL.format(
         x = F.hardtanh(self.norm(x), -1.5, 1.0) + F.gelu(x)
         x = torch.tril(x, 1) * torch.sigmoid(x) + torch.flip(x, [3]).cumsum(2)
         gate = F.softmax(x, 1) * torch.rsqrt(x * x + 1)
-        x = torch.cat([gate.mean(2), F.log_softmax(x, 2).amax(3)], 2)
+        x = torch.cat([gate.mean(2), F.log_softmax(x, 2).sum(3)], 2)
         return self.head(torch.tanh(x / 4))""",
     ending="""\
 machine = tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
@@ -46,7 +46,7 @@ CUDA = _MODEL.format(
         x = F.hardtanh(x, -1.5, 1.0) + F.gelu(x)
         x = torch.tril(x, 1) * torch.sigmoid(x) + torch.flip(x, [3]).exp()
         gate = F.softmax(x, 3) * torch.rsqrt(x * x + 1)
-        x = torch.cat([gate.sum(3), x.amax(3)], 2)
+        x = torch.cat([gate.sum(3), x.mean(2)], 2)
         return self.head(torch.tanh(x / 4))""",
     ending="""tvm.compile(module, tvm.target.Target({"kind": "cuda", "arch": "sm_80"}))""",
 )

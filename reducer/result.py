@@ -14,6 +14,7 @@ from reducer.experiments.experiment import Evidence, Experiment
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import Unchecked
+from strategies.changes.repairs.repair import Repair
 from strategies.core.libraries import member_of
 from strategies.core.size import Sizes
 from strategies.shared import family
@@ -124,6 +125,24 @@ class Passing:
 
 
 @dataclass(frozen=True)
+class Step:
+    """A change to the user's script that gets it past this failure, though perhaps only as far as another."""
+
+    row: Experiment
+    repair: Repair | None = None  # where it rewrites the model
+    gives_up: bool = False  # it takes something from the whole model, and so may hide other failures
+
+    @property
+    def shortfall(self) -> str:
+        """What it does, and how far the script then gets; empty where it passes."""
+        if self.row.verdict.passes:
+            return ""
+        return (
+            f"{self.row.change.words} {self.row.verdict.reason[:1].upper()}{self.row.verdict.reason[1:].rstrip('.')}."
+        )
+
+
+@dataclass(frozen=True)
 class Build:
     """How the result reaches TVM."""
 
@@ -170,6 +189,7 @@ class Result:
     origin: list[Place] = field(default_factory=list)
     trigger: Trigger = field(default_factory=Trigger)
     twin: Passing | None = None
+    step_on: Step | None = None
     workaround: Passing | None = None
     experiments: list[Experiment] = field(default_factory=list)  # all that were run, of which findings hold some
 
@@ -227,5 +247,6 @@ class Result:
             ],
             "twin": self.twin and self.twin.change,
             "workaround": self.workaround and self.workaround.change,
+            "partial_workaround": (self.step_on and self.step_on.shortfall) or None,
             "experiments": [row.to_json() for row in self.experiments],
         }

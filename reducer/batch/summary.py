@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,7 @@ _STAGES = {"import": "import", "primitive": "schedule"}
 class Bucket:
     """The inputs that show one failure, and the reduction of one of them."""
 
+    number: int  # that of its folder
     signature: Sighting
     inputs: list[str]
     folder: str = ""
@@ -31,6 +33,7 @@ class Bucket:
     reduced: dict[str, str] = field(default_factory=dict)  # by member, the folder of its own result
     places: int | None = None  # with --keep-going: how many of the model's operators were taken out for it
     origin: list[dict[str, str]] = field(default_factory=list)
+    mended: str = ""  # with --keep-going: the change that gets the model past it
 
     @property
     def cause(self) -> dict[str, Any]:
@@ -39,7 +42,14 @@ class Bucket:
             return self.result.cause
         kind = "unsupported" if self.signature.is_declined else "bug"
         stage = _STAGES.get(self.signature.stage)
-        return {"owner": None, "kind": kind, "stage": stage, "name": self.signature.operator or None, "evidence": []}
+        return {
+            "owner": None,
+            "kind": kind,
+            "stage": stage,
+            "name": self.signature.operator or None,
+            "evidence": [],
+            "places": [],
+        }
 
     @property
     def is_unsupported(self) -> bool:
@@ -55,7 +65,9 @@ class Bucket:
     def facts(self) -> list[str]:
         facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] else []
         if self.places:
-            facts.append(f"Places in the model with these operators: {self.places}")
+            facts.append(f"Operators taken out for it: {self.places}")
+        if self.mended:
+            facts.append(f"Mended: {self.mended}")
         return facts + [f"{each['operator']}: {each['place']}" for each in self.origin[:3]]
 
     @property
@@ -73,6 +85,7 @@ class Bucket:
 
     def to_json(self) -> dict[str, Any]:
         return {
+            "number": self.number,
             "signature": self.signature.summary,
             "inputs": self.inputs,
             "repro": self.repro,
@@ -80,10 +93,20 @@ class Bucket:
             "cause": self.cause,
             "places": self.places,
             "origin": self.origin,
+            "mended": self.mended or None,
             "error": self.error or None,
             "lacking": self.lacking,
             "repros": {name: f"{folder}/repro.py" for name, folder in self.reduced.items()},
         }
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What `--keep-going` comes to."""
+
+    runs: bool  # with all the changes the model builds, runs, and agrees with a reference of the original
+    changes: tuple[str, ...]  # those that workaround.py has
+    words: str
 
 
 @dataclass(frozen=True)
@@ -92,6 +115,7 @@ class Summary:
     skipped: dict[str, str]
     warnings: list[str]
     unchecked: dict[str, tuple[dict[str, str], ...]] = field(default_factory=dict)  # by skipped input
+    answer: Answer | None = None
 
     def sections(self) -> list[tuple[str, list[Bucket]]]:
         bugs = [each for each in self.buckets if not each.is_unsupported]
@@ -116,6 +140,7 @@ class Summary:
                 for name, reason in self.skipped.items()
             ],
             "warnings": self.warnings,
+            "model": self.answer and dataclasses.asdict(self.answer),
         }
 
 
@@ -147,7 +172,7 @@ def _is_same(first: Bucket, second: Bucket) -> bool:
 
 def _bucket(ledger: Ledger, number: int, members: list[str]) -> Bucket:
     tried = {name: ledger.tried[name] for name in members if name in ledger.tried}
-    bucket = Bucket(ledger.signatures[number], sorted(members))
+    bucket = Bucket(number + 1, ledger.signatures[number], sorted(members))
     bucket.reduced = {name: each.folder for name, each in tried.items() if not each.attempt.error}
     if (found := ledger.result_of(number)) is None:
         bucket.error = next((f"{name} {each.attempt.error}" for name, each in tried.items()), "")

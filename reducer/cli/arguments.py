@@ -73,7 +73,7 @@ def reduce(
     trust_pickle: Annotated[bool, typer.Option(
         "--trust-pickle", help="Load pickled models and inputs, which runs code in them.")] = False,
     keep_going: Annotated[bool, typer.Option(
-        "--keep-going", help="After each failure of one model, take its trigger out and go on.")] = False,
+        "--keep-going", help="Mend each failure of one model, and go on until it runs.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Batch: reduce every member of each bucket.")] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Batch: run on this Dask scheduler.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,7 +43,8 @@ def print_result(result: Result, folder: Path) -> None:
         console.print(printable(text), style=style, soft_wrap=True)
 
     say(result.signature.summary, "bold red")
-    console.print(_table(["axis", "", "before", "after"], [list(map(str, row)) for row in result.size_rows()], (2, 3)))
+    sizes = [list(map(str, row)) for row in result.size_rows() if any(row[2:])]
+    console.print(_table(["axis", "", "before", "after"], sizes, (2, 3)))
     if result.other_builds:
         rows = [[each.tvm or "-", each.python, each.words, each.verdict.reason] for each in result.other_builds]
         console.print(_table(["TVM", "python", "verdict", ""], rows))
@@ -62,7 +62,9 @@ def print_result(result: Result, folder: Path) -> None:
     say(wording.twin(result), "" if result.twin else "yellow")
     if result.workaround:
         say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")
-    for each in result.degraded:
+    elif result.step_on:
+        say(f"No workaround, but one change gets past this failure. {result.step_on.shortfall}")
+    for each in dict.fromkeys(result.degraded):
         say(f"Degraded: {each.what}: {each.why}", "yellow")
     for doubt in result.unchecked:
         say(f"Not checked in the input: {doubt.what}: {doubt.why}", "yellow")
@@ -72,8 +74,9 @@ def print_result(result: Result, folder: Path) -> None:
     say(f"{ending}{how}.{rate} {result.runs} runs in {result.seconds:.0f} s.")
     if result.needs or result.arguments:
         say(f"It still needs: {', '.join([*result.needs, *result.arguments])}")
-    if result.build.importer and not result.test and result.before.model_operators > result.after.model_operators:
-        say("The model has other operators. --keep-going looks for more failures among them.")
+    has_more = result.before.model_operators > result.after.model_operators
+    if result.build.importer and not result.test and not result.workaround and (has_more or result.step_on):
+        say("--keep-going mends or takes out what fails, and goes on through the model.")
     say(f"  {folder / 'repro.py'}", "bold")
     for line in _other_files(result, folder):
         say(f"  {line}")
@@ -95,11 +98,11 @@ def _other_files(result: Result, folder: Path) -> Iterator[str]:
 
 
 def print_batch(summary: Summary, folder: Path) -> None:
-    console, ranks = _console(), itertools.count(1)
+    console = _console()
     for heading, buckets in summary.sections():
         rows = [
             [
-                str(next(ranks)),
+                str(bucket.number),
                 str(len(bucket.inputs)),
                 "\n".join([bucket.signature.summary, *bucket.facts(), *bucket.remarks()]),
                 bucket.repro or bucket.inputs[0],
@@ -108,10 +111,16 @@ def print_batch(summary: Summary, folder: Path) -> None:
         ]
         console.print(heading, style="bold")
         console.print(_table(["#", "inputs", "failure", "script"], rows, (0, 1)))
-    failing = len({name for bucket in summary.buckets for name in bucket.inputs})
-    console.print(f"{failing} inputs in {len(summary.buckets)} buckets; {len(summary.skipped)} skipped.")
+    if summary.answer is None:
+        failing = len({name for bucket in summary.buckets for name in bucket.inputs})
+        skipped = f"; {len(summary.skipped)} skipped" if summary.skipped else ""
+        console.print(f"{failing} inputs in {len(summary.buckets)} buckets{skipped}.")
     if unchecked := sum(map(bool, summary.unchecked.values())):
         console.print(f"{unchecked} of those have outputs that could not be checked; summary.json says why.")
     for warning in summary.warnings:
         console.print(printable(warning), style="yellow", soft_wrap=True)
+    if summary.answer:
+        console.print(printable(summary.answer.words), style="bold", soft_wrap=True)
+    if summary.answer and summary.answer.changes:
+        console.print(printable(f"  {folder / 'workaround.py'}  (use it in the place of the input)"), soft_wrap=True)
     console.print(printable(f"  {folder / 'index.html'}\n  {folder / 'summary.json'}"), soft_wrap=True)

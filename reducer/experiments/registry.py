@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from reducer.experiments import attributes, dropped_options, remedies, removals, skips, twin, variations, without_tvm
+from reducer.experiments import (
+    attributes,
+    dropped_options,
+    remedies,
+    removals,
+    repairs,
+    skips,
+    twin,
+    variations,
+    without_tvm,
+)
 from reducer.experiments.table import Kind
 
 KINDS: dict[str, Kind] = {
@@ -15,4 +25,6 @@ KINDS: dict[str, Kind] = {
     "attribute": attributes.KIND,
     "without TVM": without_tvm.KIND,
     "remedy": remedies.KIND,
+    "repair of the repro": repairs.IN_THE_REPRO,
+    "repair": repairs.IN_THE_INPUT,
 }

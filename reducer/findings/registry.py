@@ -38,6 +38,7 @@ FINDINGS = (
     Finding("twin", "passing.py", twin.find),
     Finding("controls", "the controls", controls.find),
     Finding("cause", "finding the cause", cause.find),
+    Finding("step_on", "looking for a workaround", workaround.find_step),
     Finding("workaround", "workaround.py", workaround.find),
     Finding("origin", "tracing operators to the model", origin.find),
     Finding("trigger", "varying the trigger", trigger.find),

@@ -2,16 +2,68 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from reducer.experiments import repairs
+from reducer.experiments.experiment import Experiment
 from reducer.findings.subject import Subject
-from reducer.result import Cause, Passing
+from reducer.judging.verdict import Answer
+from reducer.result import Cause, Passing, Step
+from strategies.changes import remedies
 
 
 def find(subject: Subject) -> Passing | None:
+    step: Step | None = subject.claim("step_on")
+    if step is None or not step.row.verdict.passes:
+        return None
+    given = subject.judge.runner.input
+    checked = replace(step.row.change, text=step.row.change.text + (given.check if step.repair else ""))
+    return Passing.of(replace(step.row, change=checked), given.text)
+
+
+def find_step(subject: Subject) -> Step | None:
+    """A change that passes; or else one that gets past this failure. Where a pass is guilty, the model is not."""
     signature = subject.case.source.signature
     if signature.kind in ("test", "hang") or signature.is_unjudged:
         return None
     cause: Cause = subject.claim("cause") or Cause()
     guilty = cause.name if cause.name and cause.stage in ("pass", "schedule") else ""
-    for row in subject.table.curing("remedy", guilty):
-        return Passing.of(row, subject.judge.runner.input.text)
+    is_the_models = guilty in ("", "LegalizeOps") and _only_operators_cure(subject)
+    steps = []
+    for look in (_repair, _remedy) if is_the_models else (_remedy, _repair):
+        if step := look(subject, guilty):
+            steps.append(step)
+            if step.row.verdict.passes:
+                return step
+    return min(steps, key=lambda step: step.gives_up, default=None)
+
+
+def _only_operators_cure(subject: Subject) -> bool:
+    return all(row.change.what in ("operator", "dynamic dimension") for row in subject.table.curing("removal"))
+
+
+def _remedy(subject: Subject, guilty: str) -> Step | None:
+    rows = subject.table.rows("remedy", guilty)
+    for row in [row for row in rows if row.verdict.passes] or list(filter(_gets_further, rows)):
+        return Step(row, gives_up=row.change.words == remedies.STATIC_SHAPES)
     return None
+
+
+def _gets_further(row: Experiment) -> bool:
+    failure = row.verdict.sighting
+    return row.verdict.answer is Answer.OTHER and failure is not None and bool(failure.stage or failure.comparison)
+
+
+def _repair(subject: Subject, _guilty: str) -> Step | None:
+    """One that gives something up is made for the inputs of the user's script, so it cannot be tried on the repro."""
+    table, further = subject.table, None
+    for repair in repairs.candidates(table):
+        if not repair.gives_up and not table.curing("repair of the repro", repair.sentences):
+            continue
+        for row in table.rows("repair", repair.sentences):
+            step = Step(row, repair, bool(repair.gives_up))
+            if row.verdict.passes or (not repair.gives_up and (_gets_further(row) or row.verdict.is_unchecked)):
+                return step
+            if _gets_further(row):
+                further = further or step
+    return further

@@ -22,6 +22,7 @@ class Input:
     text: str  # valid Python, with "\n" for line ends, to be saved as UTF-8
     digest: str  # of the file as it is
     files: tuple[Path, ...] = ()  # the files and folders that a model's driver loads, the model first
+    check: str = ""  # as in a reader's Script
 
     @property
     def script_name(self) -> str:
@@ -39,7 +40,7 @@ def read(path: Path, target: str = "llvm", inputs: Path | None = None, trust_pic
             _require_content(inputs)
         script = reader.read(Request(path, target, inputs, trust_pickle))
         text = script.text if reader.is_model else tvmscript.with_driver(runners.with_runner(script.text), target)
-        return Input(path.absolute(), text, digest(path), tuple(file.absolute() for file in script.files))
+        return Input(path.absolute(), text, digest(path), tuple(file.absolute() for file in script.files), script.check)
     except OSError as error:
         raise BadInputError(f"{error.filename or path}: cannot be read: {error.strerror}.") from error
 

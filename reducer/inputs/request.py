@@ -22,3 +22,4 @@ class Script:
 
     text: str
     files: tuple[Path, ...] = ()
+    check: str = ""  # statements that end a driver in a comparison with its model, where it has none

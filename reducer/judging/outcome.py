@@ -70,6 +70,12 @@ class Outcome:
         return found
 
     @property
+    def agrees(self) -> bool:
+        """Of an audited run: compiled code ran, and each of its outputs was compared and is right."""
+        is_compared = any(each.compared for each in self.all(protocol.Tally))
+        return is_compared and not self.code and not self.failures and not self.unchecked
+
+    @property
     def summary(self) -> str:
         if self.failures:
             return self.failures[0].summary

@@ -146,11 +146,10 @@ def sight(runner: Runner, watch: Watch) -> FirstRun:
     pool, cancel, started = ThreadPoolExecutor(runner.options.jobs + 2), Cancel(), time.monotonic()
     try:
         future = pool.submit(_Lookout(runner, watch, pool, cancel).look)
+        hint = "" if runner.options.timeout else " If it hangs, stop it and give --timeout SECONDS to reduce the hang."
         while not wait([future], HEARTBEAT).done:
-            hint = (
-                "" if runner.options.timeout else " If it hangs, stop it and give --timeout SECONDS to reduce the hang."
-            )
             logger.info(f"The input is still running after {time.monotonic() - started:.0f} s.{hint}")
+            hint = ""
         return future.result()
     except LateError as error:
         raise NothingToReduceError(_TOO_SLOW) from error

@@ -258,6 +258,11 @@ class Covered(Event):
 
 
 @dataclass(frozen=True)
+class Outlined(Event):
+    outline: graphs.Outline
+
+
+@dataclass(frozen=True)
 class Mistyped(Event):
     """A converter has given another type than the frontend says that its operator has."""
 

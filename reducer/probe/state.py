@@ -79,6 +79,7 @@ class ProbeState:
     snapshots: deque[tuple[str, Any]] = field(
         default_factory=_latest(6)
     )  # the last passes, each with the module that it was given
+    original: Any = None  # the model that the script is mending, for the next import
     # What has been found out:
     expectations: dict[tuple[int, bool], Any] = field(default_factory=dict)  # by run, and whether it is the deeper one
     explained: list[record.Comparison] = field(default_factory=list)  # the script's own that we have traced to a run

@@ -31,7 +31,7 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
             folder.write(name, text)
         else:
             folder.set_aside(name)  # from before --resume
-    masked = with_texts(result, secrets.masked)
+    masked, unmasked_step = with_texts(result, secrets.masked), result.step_on
     if (masked.repro, masked.arguments) != (result.repro, result.arguments):
         logger.warning(
             "The failure needs what looks like a credential. It is masked in issue.md, report.html and test_repro.py, "
@@ -44,4 +44,4 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
     folder.write("report.html", page.text(shared, drawings))
     result = replace(masked, repro=result.repro, arguments=result.arguments, workaround=result.workaround)
     folder.write_json("result.json", result.to_json())  # last, since it says that all is there
-    return result
+    return replace(result, step_on=unmasked_step)

@@ -71,14 +71,13 @@ def _is_any_input(value: Value) -> bool:
 
 
 def without_trigger(script: Script, variables: Sequence[str], everywhere: bool) -> Removal | None:
-    """`variables` are those that a reduction kept. The last one goes, wherever it stands after the same operators."""
+    """`variables` are those that a reduction kept. The last one goes, with each that has operands like its own."""
     for graph in all_graphs(script):
         kept = [node for node in graph.nodes if set(node.outputs) & set(variables)]
         if not kept or graph.callers:
             continue
         same = [node for node in graph.nodes if node.operator == kept[-1].operator]
-        needed = _producers(graph, kept[-1]) & {node.operator for node in kept[:-1]}
-        chosen = [node for node in same if everywhere or needed <= _producers(graph, node)]
+        chosen = [node for node in same if everywhere or _operands(graph, node) == _operands(graph, kept[-1])]
         removed = _with_dependants(graph, chosen)
         others = [node.outputs[0] for node in same if node not in removed and node.outputs]
         if len(removed) == len(graph.nodes):
@@ -89,8 +88,12 @@ def without_trigger(script: Script, variables: Sequence[str], everywhere: bool) 
     return None
 
 
-def _producers(graph: Graph, node: Node) -> set[str]:
-    return {graph.producers[name].operator for name in node.inputs if name in graph.producers}
+def _operands(graph: Graph, node: Node) -> list[tuple[object, ...]]:
+    found: list[tuple[object, ...]] = []
+    for name in node.inputs:
+        value, maker = graph.value(name), graph.producers.get(name)
+        found.append((maker and maker.operator, value.dtype, len(value.shape or ()), _is_static(value)))
+    return found
 
 
 def _with_dependants(graph: Graph, chosen: list[Node]) -> set[Node]:

@@ -6,6 +6,7 @@ import ast
 import itertools
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from strategies.changes import distance
@@ -41,7 +42,7 @@ def of(script: Script, values: Collection[str] = ()) -> Iterator[Change]:
     """The likeliest of each kind first. `values` are those that the script's check looked at, as source."""
     expected = _expectations(script, values)
     kinds = [_special_values(script), _operators(script), _keywords(script), _dtypes(script), _arithmetic(script)]
-    kinds += [_numbers(script), _borrowed_numbers(script)]
+    kinds += [_ranks(script), _numbers(script), _borrowed_numbers(script)]
     for mutation in filter(None, itertools.chain(*itertools.zip_longest(*kinds))):
         what, was, now, patch = mutation
         new = candidate(script, patch) if expected.isdisjoint(patch) else None
@@ -97,13 +98,20 @@ def _other_operators(graph: Graph, node: Node) -> Iterator[_Mutation]:
         return
     plain = operands.simplest(graph)
     if plain.startswith("op.") and graph.value(used[0]).dtype == "int64" != graph.value(node.inputs[0]).dtype:
-        plain = "op.Shape"
+        plain = "op.ArgMax"
     call = expression(f"{plain}({node.inputs[0]})")
     if len(node.outputs) > 1:
         patch: dict[Any, Any] = {node.syntax: assignment(expression(used[0]), call)}
     else:
         patch = {value_of(node.syntax) or node.syntax: call}
     yield "operator", node.operator.removeprefix("op."), plain.removeprefix("op."), patch
+
+
+def _ranks(script: Script) -> Iterator[_Mutation]:
+    for graph in all_graphs(script):
+        for name in (each for each in graph.parameters if graph.value(each).shape == ()):
+            inputs = {**dict.fromkeys(graph.parameters), name: replace(graph.value(name), shape=(1,))}
+            yield f"shape of `{name}`", "[]", "[1]", graph.write(replace(graph.unchanged(), inputs=inputs))
 
 
 def _keywords(script: Script) -> Iterator[_Mutation]:

@@ -5,86 +5,16 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from strategies.changes.change import Change
+from strategies.changes.source import Source, Splice
 from strategies.core.syntax import callee, find, is_build, keyword, string
 
-_Splice = tuple[int, int, str]  # from one byte to another, and what takes their place
+STATIC_SHAPES = "Export the model with static shapes. That gives up dynamic ones."
 _IMPORTER_FLAGS = {
     "from_exported_program": ("run_ep_decomposition=False",),
 }
-
-
-class _Source:
-    def __init__(self, text: str) -> None:
-        self.tree, self._data = ast.parse(text), text.encode()
-        self._starts = [0, *(match.end() for match in re.finditer(b"\n", self._data)), len(self._data)]
-        self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
-
-    def span(self, node: Any) -> tuple[int, int]:
-        return self._starts[node.lineno - 1] + node.col_offset, self._starts[node.end_lineno - 1] + node.end_col_offset
-
-    def text_of(self, node: ast.AST) -> str:
-        return self._data[slice(*self.span(node))].decode()
-
-    def statement_of(self, node: ast.AST) -> ast.stmt:
-        while not isinstance(node, ast.stmt):
-            node = self.parents[node]
-        return node
-
-    def removal(self, first: ast.AST, last: ast.AST) -> _Splice:
-        """Of an item among others, with its comma; and with its line, where it has that to itself."""
-        start, end = self.span(first)[0], self.span(last)[1]
-        if comma := re.match(rb"\s*, *", self._data[end:]):
-            end += comma.end()
-        elif comma := re.search(rb", *$", self._data[max(start - 8, 0) : start]):
-            start -= len(comma[0])
-        line = self._data.rfind(b"\n", 0, start) + 1
-        rest = re.match(rb" *(#.*)?\n", self._data[end:])
-        return (line, end + rest.end(), "") if rest and not self._data[line:start].strip() else (start, end, "")
-
-    def element_removal(self, element: ast.expr) -> _Splice:
-        holder = self.parents[element]
-        if isinstance(holder, ast.Tuple) and len(holder.elts) == 2:  # what is left still needs a comma
-            other = next(each for each in holder.elts if each is not element)
-            return (*self.span(holder), f"({self.text_of(other)},)")
-        return self.removal(element, element)
-
-    def own_statement(self, node: ast.AST) -> ast.stmt | None:
-        """The statement that is there only for this call or store. One that also builds or checks has to stay."""
-        statement = self.statement_of(node)
-        if isinstance(statement, ast.Expr) and statement.value is node:
-            return statement
-        if isinstance(statement, ast.Assign) and node in statement.targets:
-            return statement
-        if isinstance(statement, ast.Assign) and isinstance(node, ast.Call) and statement.value is node:
-            return statement
-        return None
-
-    def statement_removal(self, statement: ast.stmt) -> _Splice:
-        blocks = (value for _, value in ast.iter_fields(self.parents[statement]) if isinstance(value, list))
-        if any(statement in block and len(block) > 1 for block in blocks):
-            return self.removal(statement, statement)
-        return (*self.span(statement), "pass")
-
-    def added_argument(self, call: ast.Call, argument: str) -> _Splice:
-        given = [*call.args, *call.keywords]
-        end = max(self.span(each)[1] for each in given) if given else self.span(call)[1] - 1
-        return end, end, f", {argument}" if given else argument
-
-    def remedies(self, change: str, splices: Sequence[_Splice]) -> Iterator[Change]:
-        """All the splices together, where there are any and they leave Python."""
-        data = self._data
-        for start, end, new in sorted(set(splices), reverse=True):
-            data = data[:start] + new.encode() + data[end:]
-        try:
-            ast.parse(data.decode())
-        except SyntaxError:
-            return
-        if splices:
-            yield Change("remedy", "", change, data.decode())
 
 
 def without_option(text: str, label: str, kind: str) -> Iterator[Change]:
@@ -92,7 +22,7 @@ def without_option(text: str, label: str, kind: str) -> Iterator[Change]:
 
     `kind` is the argument of `PassContext` that would hold it.
     """
-    source, splices = _Source(text), []
+    source, splices = Source(text), []
     for node in ast.walk(source.tree):
         name, holder = string(node), source.parents.get(node)
         if isinstance(node, ast.keyword) and callee(holder) == "PassContext" and label.startswith(f"{node.arg}="):
@@ -118,7 +48,7 @@ def without_option(text: str, label: str, kind: str) -> Iterator[Change]:
     yield from source.remedies(change, list(_filtered_options(source, label, kind)))
 
 
-def _filtered_options(source: _Source, label: str, kind: str) -> Iterator[_Splice]:
+def _filtered_options(source: Source, label: str, kind: str) -> Iterator[Splice]:
     """For options that are computed, or come from the command line or a file."""
     for context in (call for call in find(source.tree, ast.Call) if callee(call) == "PassContext"):
         option = keyword(context, kind)
@@ -135,7 +65,7 @@ def _filtered_options(source: _Source, label: str, kind: str) -> Iterator[_Splic
 
 
 def without_pass(text: str, name: str) -> Iterator[Change]:
-    source, splices = _Source(text), []
+    source, splices = Source(text), []
     for made in (call for call in find(source.tree, ast.Call) if callee(call) == name):
         user = source.parents[made]
         if isinstance(user, ast.Call) and user.func is made and user.args:
@@ -156,7 +86,7 @@ def without_pass(text: str, name: str) -> Iterator[Change]:
 
 def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
     """A new PassContext would hide the options of one that the script has, so it is only for a script with none."""
-    source, change = _Source(text), f"Disable the pass `{name}`."
+    source, change = Source(text), f"Disable the pass `{name}`."
     calls = find(source.tree, ast.Call)
     if contexts := [call for call in calls if callee(call) == "PassContext"]:
         yield from source.remedies(change, [each for call in contexts for each in _disabling(source, call, name)])
@@ -171,7 +101,7 @@ def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
     yield from source.remedies(change, splices)
 
 
-def _disabling(source: _Source, context: ast.Call, name: str) -> Iterator[_Splice]:
+def _disabling(source: Source, context: ast.Call, name: str) -> Iterator[Splice]:
     spread = [each for each in context.keywords if each.arg is None]
     if listed := keyword(context, "disabled_pass"):
         given = source.text_of(listed.value)
@@ -190,7 +120,7 @@ def _disabling(source: _Source, context: ast.Call, name: str) -> Iterator[_Splic
 
 def without_primitive(text: str, name: str) -> Iterator[Change]:
     """Each call alone, the last first, and then all of them."""
-    source = _Source(text)
+    source = Source(text)
     calls = [call for call in find(source.tree, ast.Call) if callee(call) == name]
     statements = [statement for statement in map(source.own_statement, calls) if statement]
     for statement in statements[::-1][:3]:
@@ -201,7 +131,7 @@ def without_primitive(text: str, name: str) -> Iterator[Change]:
 
 
 def with_importer_flag(text: str) -> Iterator[Change]:
-    source = _Source(text)
+    source = Source(text)
     for importer, flags in _IMPORTER_FLAGS.items():
         calls = [call for call in find(source.tree, ast.Call) if callee(call) == importer]
         for flag in flags:
@@ -211,6 +141,6 @@ def with_importer_flag(text: str) -> Iterator[Change]:
 
 
 def with_static_shapes(text: str) -> Iterator[Change]:
-    source = _Source(text)
+    source = Source(text)
     options = [each for each in find(source.tree, ast.keyword) if each.arg == "dynamic_shapes"]
-    return source.remedies("Export the model with static shapes.", [source.removal(each, each) for each in options])
+    return source.remedies(STATIC_SHAPES, [source.removal(each, each) for each in options])

@@ -12,6 +12,7 @@ from .graphs import OnnxGraph, PrintedModule, TorchGraph
 from .values import Value
 
 Graph = Union[TorchGraph, OnnxGraph]
+NOTE_ORIGINAL = "_tvm_reduce_original"  # a builtin under our hooks, to which a mended script shows the model as it was
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _MOST, _MOST_OPERATORS, _MOST_PASSES = 5, 3, 2
 _MOVES_NOTHING = ("Constant", "getitem")
 # Checks in these reject what their caller has made: IR's constructors, type inference, verifiers and the runtime.
 _REJECTS = re.compile(r"^include/|/(ir|op|runtime)/|verif|well_formed|codegen_vm|make_packed_api")
+_NEEDED = "The repro has been cut down to the operators that the failure needs."
 _OF_LLVM = re.compile(r"LLVM module verification failed")
 
 Places = Iterator[SourcePlace]
@@ -77,6 +78,8 @@ class _Leads:
     def _of_each(self, kind: str, why: str) -> Places:
         """The best of each first. Among many operators, nothing points to one."""
         works = self._works(kind)
+        if len(works) > _MOST_OPERATORS:  # an export adds assertions and arithmetic on sizes to the model's own
+            works = [each for each in works if each.name in self._outcome.operators]
         if len(works) > _MOST_OPERATORS:
             return
         verb = "converts" if kind == "converter" else "legalizes"
@@ -88,9 +91,8 @@ class _Leads:
         return self._of_each("converter", why)
 
     def _operators(self) -> Places:
-        why = "The repro has been cut down to the operators that the failure needs."
-        yield from list(self._converters(why))[:_MOST_OPERATORS]
-        yield from self._of_each("legalization", why)
+        yield from list(self._converters(_NEEDED))[:_MOST_OPERATORS]
+        yield from self._of_each("legalization", _NEEDED)
 
     def _pass(self, name: str, why: str) -> Places:
         inspected = self._subject.inspected or self._outcome
@@ -106,7 +108,9 @@ class _Leads:
         elif name == "LegalizeOps":
             for work in self._trace.ended("legalization", "declined") if self._trace else []:
                 yield from self._to.work(work, f"It leaves `{work.name}` as it is.")
-            yield from self._operators()
+            for operator in sorted(self._failure.identity.wording.operators):
+                yield from self._to.makers(operator, "That is not legalized in this form.")
+            yield from self._converters(_NEEDED)
         else:
             yield from self._pass(name, f"The pass `{name}` is the guilty step.")
 
@@ -154,14 +158,14 @@ class _Leads:
             yield from list(self._to.work(work, f"The importer fails on what it makes of `{work.name}`."))[:1]
         else:
             yield from list(self._to.work(work, f"The legalization of `{work.name}` fails."))[:1]
-        yield from self._converters("The repro has been cut down to the operators that the failure needs.")
+        yield from self._converters(_NEEDED)
 
     def _wrong_result(self) -> Places:
         kernels = next(iter(self._outcome.all(Kernels)), None)
         if kernels is None:
             yield from self._operators()
             if self._failure.reference == TENSOR_EXPRESSIONS:
-                yield from self._to.direct_calls("The function is wrong before it is built.")
+                yield from self._to.named("create_prim_func", ["te"], "The TIR differs from its tensor expressions.")
             return
         for operator in kernels.wrong[:1]:
             yield from self._to.kernel(
@@ -204,6 +208,8 @@ class _Leads:
             yield from self._code_generator("The script's check is about what the build gives.")
         elif isinstance(last, record.Run):
             yield from self._of_each("legalization", why)
+        elif called := re.search(r"target\.build\.(\w+)", self._subject.table.text):
+            yield from self._to.code_generator(called[1], "The script's check is about what the build gives.")
         elif last is None:
             yield from self._to.direct_calls("The script's check is about what TVM returns.")
 

@@ -77,14 +77,25 @@ class Library:
         before, after = [path for at, path in checks if at <= address], [path for at, path in checks if at > address]
         return before[-1] if before and after and before[-1] == after[0] else None
 
-    def function_at(self, address: int) -> str | None:
+    def _functions(self) -> Iterator[tuple[int, int, int]]:
+        """The address and the size of each that has a symbol, and where in the file its name is."""
         for table in (each for each in self._sections if each.kind in _SYMBOL_TABLES):
-            for name, kind, _, _, start, size in _SYMBOL.iter_unpack(
-                self._data[table.offset : table.offset + table.size]
-            ):
-                if kind & 0xF == _FUNCTION and start <= address < start + size:
-                    return frames.demangled(self._text_at(self._sections[table.link].offset + name))
-        return None
+            symbols = _SYMBOL.iter_unpack(self._data[table.offset : table.offset + table.size])
+            for name, kind, _, _, start, size in symbols:
+                if kind & 0xF == _FUNCTION and start:
+                    yield start, size, self._sections[table.link].offset + name
+
+    def function_at(self, address: int) -> str | None:
+        names = (name for start, size, name in self._functions() if start <= address < start + size)
+        return next((frames.demangled(self._text_at(name)) for name in names), None)
+
+    def definitions(self, name: str) -> Iterator[tuple[str, str]]:
+        """The file and the name of each function that C++ calls as Python does this one: `FindRoot` for `find_root`."""
+        wanted = name.replace("_", "").lower()
+        for start, _, at in self._functions():
+            symbol = self._text_at(at)
+            if f"{len(wanted)}{wanted}e" in symbol.lower() and (file := self.file_at(start)):
+                yield file, frames.demangled(symbol)
 
 
 def named_after(name: str, files: list[str], folders: list[str]) -> str | None:

@@ -21,7 +21,7 @@ from reducer.probe.protocol import Covered, HandedOver, Loaded, Work
 from reducer.result import SourcePlace
 
 _SHARED = 4  # callers, from which on a function on the stack is a mere helper
-_MOST_PER_WORK = 2
+_MOST_PER_WORK, _LEAST_SHARE = 2, 0.2  # functions; of the best score, below which one is not named
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Pointer:
         return ranking.suspects(self.traces, work) if self.traces else []
 
     def of_suspects(self, suspects: list[Suspect], why: str) -> Iterator[SourcePlace]:
-        for each in [each for each in suspects if not each.only_calls_cpp][:_MOST_PER_WORK]:
+        best = [each for each in suspects if not each.only_calls_cpp][:_MOST_PER_WORK]
+        for each in (each for each in best if each.score >= best[0].score * _LEAST_SHARE):
             count = len(each.own_lines)
             lines = f"{count} of its lines run" if count > 1 else "One of its lines runs"
             more = f" {lines} for the repro and for no passing neighbour." if count else ""
@@ -87,6 +88,8 @@ class Pointer:
             stack = [each for each in stack if (each.file, each.line) in ran]
         else:
             stack = stack[:1]
+        if self.failure.operator and not (work and work.kind == "converter"):  # the loop over the nodes has failed
+            stack = [each for each in stack if each is self.failure.stack[0]]
         for frame in sorted(stack, key=_is_helper):
             is_innermost = frame is self.failure.stack[0]
             why = "The failure arises on this line." if is_innermost else "The failure arises in a call on this line."
@@ -116,7 +119,25 @@ class Pointer:
                 elif function and function.startswith("tvm::") and "ffi::" not in function:
                     yield SourcePlace(None, function, None, f"{where} in this function.")
 
+    def _definitions(self, name: str) -> Iterator[tuple[str, str]]:
+        """Not of a pass: its function only makes it, and comes before the first check of its file."""
+        if name.islower():
+            for library in self._libraries.values():
+                yield from library.definitions(name)
+
+    def makers(self, operator: str, why: str) -> Iterator[SourcePlace]:
+        """The converters that have emitted this operator of Relax."""
+        for event in self.outcome.all(Covered):
+            if event.work.kind == "converter" and "/relax/op/" in event.file:
+                function = python_source.function_at(event.file, event.lines[0])
+                if function and function.name == operator:
+                    yield from self.work(event.work, f"It converts `{event.work.name}`, and emits `{operator}`. {why}")
+
     def named(self, name: str, folders: list[str], why: str) -> Iterator[SourcePlace]:
+        for file, function in self._definitions(name):
+            if set(folders) <= set(file.split("/")):
+                yield SourcePlace(file, function, None, f"{why} This function of the library is named after it.")
+                return
         if file := libraries.named_after(name, self._files, folders):
             yield SourcePlace(file, None, None, f"{why} This file of the library is named after it.")
 

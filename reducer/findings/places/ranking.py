@@ -41,7 +41,8 @@ def suspects(traces: Traces, work: Work) -> list[Suspect]:
     for event in traces.failing.outcome.all(Covered):
         if event.work == work and DECIDES.search(event.file):
             for line in event.lines:
-                if function := python_source.function_at(event.file, line):
+                function = python_source.function_at(event.file, line)
+                if function and not function.name.endswith("item__"):
                     ran[function].add(line)
                     depths[function] = min(event.depth, depths.get(function, event.depth))
     levels = sorted(set(depths.values()))

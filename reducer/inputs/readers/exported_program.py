@@ -25,6 +25,19 @@ for node in program.graph.find_nodes(op="placeholder"):
             raise ValueError(f"{node.name} is {like.dtype} {like.shape}, not {tensor.dtype} {tensor.shape} as saved")
         tensors.append(tensor)"""
 
+_CHECK = f"""
+import numpy as np
+
+
+{drivers.COMPARE}
+
+given, named = torch.utils._pytree.tree_unflatten(tensors, program.call_spec.in_spec)
+expected = torch.utils._pytree.tree_leaves(program.module()(*given, **named))
+for result, tensor in zip(list(results)[-len(expected) :], expected):
+    compare(result, to_numpy(tensor))
+print("TVM agrees with the original model.")
+"""
+
 
 def read(request: Request) -> Script:
     path = request.path
@@ -38,9 +51,9 @@ def read(request: Request) -> Script:
     load = f"program = torch.export.load({drivers.location(path, path)})"
     file = saved.named_file(request)
     if file is None:
-        return Script(torch_driver.script(request, None, guard, drivers.loading(load), _EXAMPLES), (path,))
+        return Script(torch_driver.script(request, None, guard, drivers.loading(load), _EXAMPLES), (path,), _CHECK)
     load = "\n".join([load, torch_driver.reading_inputs(file, path), _SAVED])
-    return Script(torch_driver.script(request, file, guard, drivers.loading(load)), (path, file))
+    return Script(torch_driver.script(request, file, guard, drivers.loading(load)), (path, file), _CHECK)
 
 
 def _pickled_object(path: Path) -> str | None:

@@ -59,7 +59,27 @@ def read(request: Request) -> Script:
     parts = [] if shapes else [build]
     for trial in data.trials:
         parts += [trial.arguments, build if shapes else "", f"{drivers.RUN}\n{trial.checks}"]
-    return Script(drivers.script(_LIBRARIES, data.helpers, load, *parts), (path, *weights, *data.files))
+    text = drivers.script(_LIBRARIES, data.helpers, load, *parts)
+    check = "" if any(trial.checks for trial in data.trials) else _against_the_original(model)
+    return Script(text, (path, *weights, *data.files), check)
+
+
+def _against_the_original(model: Outline) -> str:
+    results = "[results]" if len(model.outputs) == 1 else "results"
+    return f"""
+
+{drivers.COMPARE}
+
+try:
+    from onnxruntime import InferenceSession as Reference
+except ImportError:
+    from onnx.reference import ReferenceEvaluator as Reference
+
+feeds = dict(zip({[value.name for value in model.inputs]!r}, args))
+for result, expected in zip({results}, Reference(path).run(None, feeds)):
+    compare(result, np.asarray(expected))
+print("TVM agrees with the original model.")
+"""
 
 
 def _external_files(path: Path, model: Outline) -> list[Path]:

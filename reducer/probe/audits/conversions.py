@@ -35,9 +35,11 @@ def audit(node: Any, converted: Any) -> None:
 def _converted_types(converted: Any) -> list[values.Value]:
     if not isinstance(converted, versions.relax().Expr):
         return []
+    builder = versions.relax().BlockBuilder()
+    builder._begin_binding_block()
     try:
-        kind = versions.type_of(converted)
-    except (RuntimeError, ValueError):  # the expression has not been given a type yet
+        kind = versions.type_of(builder.normalize(converted))  # some releases leave that until the converter is done
+    except (RuntimeError, ValueError, TypeError):  # the importer will meet the same error
         return []
     return [tvmscript.value_of(each) for each in getattr(kind, "fields", [kind])]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from .. import events, protocol, versions
+from .. import arrays, events, protocol, versions
 from ..chains import Execution
 from ..models import numpy_operators, relax_in_torch
 from ..models.literals import as_array
@@ -21,7 +21,7 @@ def report(execution: Execution, expected: list[Any]) -> None:
     found: dict[bool | None, list[str]] = {True: [], False: [], None: []}
     for operator, call, operands, result in model.calls(entry, inputs):
         found[_is_right(operator, call, operands, result)].append(operator)
-    is_right_apart = not any(map(blame.is_wrong, model.evaluate(entry, inputs), expected))
+    is_right_apart = not any(map(_differs, model.evaluate(entry, inputs), expected))
     first = ""
     if not is_right_apart and not found[False] and execution.link.root.step.kind == "import":
         with contextlib.suppress(Exception):  # a model need not import once all its values are outputs
@@ -42,3 +42,8 @@ def _is_right(operator: str, call: Any, operands: list[Any], result: Any) -> boo
     if wanted is None or wanted.shape != actual.shape:  # the shape is not the kernel's to choose
         return None
     return not blame.is_wrong(actual, wanted.astype(actual.dtype))
+
+
+def _differs(actual: Any, expected: Any) -> bool:
+    """NumPy has PyTorch's bfloat16 as float32, so the dtype tells only for integers."""
+    return blame.is_wrong(actual, expected) or (actual.dtype != expected.dtype and not arrays.is_floating(expected))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import os
 import sys
+import traceback
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -16,6 +17,7 @@ from ..protocol import Work
 from ..shared import family
 
 _ONNX_DISPATCH, _ONNX_CONVERTER = "_convert_operator", "_impl_v"
+_PROBE = os.path.dirname(os.path.dirname(__file__))
 _LEAVING = {number for name, number in dis.opmap.items() if name.startswith(("RETURN_", "YIELD_"))}
 
 
@@ -55,8 +57,7 @@ class _Tracer:
         if running and (outer is None or outer.running_pass != running):
             return _Call(Work("pass", running), 0, running)
         if outer is None:
-            is_scripts = frame.f_back is not None and frame.f_back.f_code.co_filename == state.current().job.script
-            return _Call(Work("call", frame.f_code.co_name), 0, running, is_muted=not is_scripts)
+            return _Call(Work("call", frame.f_code.co_name), 0, running, is_muted=not _is_scripts_call(frame))
         if outer.work.kind == "legalization" and "/topi/" in frame.f_code.co_filename and outer.subject is not None:
             conversions.report_hand_over(outer.work.name, outer.subject, frame)
             return _Call(outer.work, outer.depth + 1, running)
@@ -82,6 +83,11 @@ class _Tracer:
 
 def _is_importing(frame: FrameType) -> bool:
     return frame.f_code.co_name == "<module>"
+
+
+def _is_scripts_call(frame: FrameType) -> bool:
+    callers = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame.f_back))
+    return next((file for file in callers if not file.startswith(_PROBE)), "") == state.current().job.script
 
 
 def _work_of(frame: FrameType) -> tuple[Work | None, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import copy
 import functools
@@ -13,7 +14,7 @@ from typing import Any
 
 from .. import events, protocol, state
 from ..audits import hazards, trust
-from ..models import torch_eager
+from ..models import outlines, torch_eager
 from ..models.literals import UnwritableError, leaves, literal
 from ..models.onnx_model import OnnxModel
 from ..models.torch_model import ExportedModel, TracedModel
@@ -26,6 +27,8 @@ _MOST_EVALUATED = 64
 
 def install() -> None:
     when_imported("torch.export", lambda module: hook(module, "export", _export))
+    when_imported("torch.export", lambda module: wrap(module.ExportedProgram, "run_decompositions", _decompose))
+    setattr(builtins, record.NOTE_ORIGINAL, _note_original)
     when_imported("torch.fx.proxy", lambda module: wrap(module.TracerBase, "_filter_traceback_frames", _with_helpers))
     when_imported("torch.fx", lambda module: hook(module, "symbolic_trace", _symbolic_trace))
     when_imported("tvm.relax.frontend", lambda module: hook(module, "detach_params", _detach_params))
@@ -118,13 +121,38 @@ def _from_onnx(proto: Any, options: dict[str, Any]) -> Any:
     return model
 
 
+def _outline(model: Any) -> None:
+    with events.own_work("listing what could be rewritten"):
+        if isinstance(model, OnnxModel):
+            events.emit(protocol.Outlined(outlines.of_onnx(model)))
+        elif isinstance(model, ExportedModel):
+            events.emit(protocol.Outlined(outlines.of_program(model.program)))
+
+
+def _decompose(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The importer does this first, so its converters get other operators than the script's."""
+    program = plain(*args, **kwargs)
+    if state.watch().locate and state.current().running and not events.is_own_work():
+        with events.own_work("listing what could be rewritten"):
+            events.emit(protocol.Outlined(outlines.of_program(program)))
+    return program
+
+
+def _note_original(model: Any) -> None:
+    """A script on trial calls this before it mends its model, so that the references compute the original."""
+    state.current().original = model
+
+
 def _hook_importer(name: str, make_model: Callable[[Any, dict[str, Any]], Any], module: Any) -> None:
     hook(module, name, functools.partial(_import, name, make_model))
 
 
 def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: Call) -> Any:
     given, watch = call.after(0), state.watch()
-    model = make_model(call[0], given)
+    original, state.current().original = state.current().original, None
+    model = make_model(call[0] if original is None else original, given)
+    if watch.locate or original is not None:
+        _outline(model)
     options = {}
     for option, value in given.items():
         try:

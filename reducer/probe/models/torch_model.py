@@ -36,6 +36,11 @@ def _store_values(graph: Any, writer: Writer, inputs: list[Any]) -> None:
         interpreter.run(*inputs)
 
 
+def _tensor(array: Any) -> Any:
+    """PyTorch cannot read the narrow types of ml_dtypes, all of whose values float32 holds."""
+    return sys.modules["torch"].tensor(array.astype("float32") if array.dtype.kind == "V" else array)
+
+
 def _frozen(model: Any) -> Frozen | None:
     with events.own_work("remembering the model's state"):
         return Frozen(model)
@@ -123,9 +128,8 @@ class ExportedModel:
         return self._write()[1]
 
     def _tensors(self, inputs: list[Any]) -> list[Any]:
-        torch = sys.modules["torch"]
         pairs = zip(inputs, self._examples())
-        return [torch.tensor(array).to(example.device, example.dtype) for array, example in pairs]
+        return [_tensor(array).to(example.device, example.dtype) for array, example in pairs]
 
     def outputs(self, inputs: list[Any], as_exported: bool = False) -> list[Any]:
         torch, remaining = sys.modules["torch"], iter(self._tensors(inputs))

@@ -1,0 +1,134 @@
+"""Find the failures behind one that nothing mends, by taking its operators out.
+
+The model is flattened once, with a build and a run after it. Each round removes operators from that script and reduces
+what then fails. A removed value becomes an input only where an input is just as good; otherwise its users go too, so
+that no failure is of our making.
+"""
+
+from __future__ import annotations
+
+import ast
+import collections
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from reducer.batch import tasks
+from reducer.batch.rounds import NO_TIME, Rounds
+from reducer.batch.summary import Bucket
+from reducer.errors import NothingToReduceError
+from reducer.pipeline import refusals
+from reducer.probe.protocol import Watch
+from reducer.result import Result
+from reducer.running.runner import Runner
+from strategies.changes import excision
+from strategies.changes.repairs import mending
+from strategies.changes.repairs.repair import Repair
+from strategies.core.script import Script
+from strategies.core.syntax import assigned_name, find, is_build
+from strategies.flatten.origin import CannotFlattenError
+
+_MOST_ROUNDS = 40
+_MOST_NARROW = 2  # cuts for one failure, after which its operator goes wherever it stands
+
+
+class Cutting:
+    def __init__(self, rounds: Rounds, on_repair: Callable[[Bucket, Repair], None]) -> None:
+        self._rounds, self._on_repair = rounds, on_repair
+        self._repairs: list[Repair] = []  # of failures that showed only behind a cut
+        self._cuts: collections.Counter[int] = collections.Counter()
+
+    def go(self, runner: Runner, result: Result, bucket: Bucket) -> str:
+        """From a script that has been reduced. Returns why it ended."""
+        observed = self._rounds.run(runner, Watch(observe=True, audit=True))
+        signature = refusals.choose(runner, observed, self._rounds.setting)
+        sources = (runner.input.text, *runner.siblings.values())
+        builds = any(is_build(node) for source in sources for node in ast.walk(ast.parse(source)))
+        try:
+            last = signature.last_step if signature else None
+            text = excision.whole_model(observed.record, observed.facts, last, runner.options.target, builds)
+        except CannotFlattenError as error:
+            return f"No failure behind it was looked for, since the model cannot be rewritten: {error}."
+        return self._from(text, [each.variable for each in result.origin], bucket, observed.record.places)
+
+    def _from(self, text: str, variables: list[str], bucket: Bucket, places: Mapping[str, str]) -> str:
+        rounds, is_mended = self._rounds, False
+        for _ in range(_MOST_ROUNDS):
+            others: list[str] = []
+            if not is_mended:
+                removal = self._cut(text, variables, bucket)
+                if removal is None:
+                    return f"Stopped, since nothing more can be taken out for: {bucket.signature.summary}"
+                text, others = removal.text, removal.others
+            if not text or rounds.time_left == NO_TIME:
+                return "Stopped at --budget." if text else "No operator is left to try."
+            runner = rounds.runner_for(self._mended(text), is_the_users=False)
+            verdict = tasks.verdict_on(runner)
+            if verdict.signature is None:
+                return _ending(text, verdict)
+            known = rounds.bucket_of(verdict.signature)
+            if known is bucket and others and self._cuts[bucket.number] >= _MOST_NARROW:
+                variables, is_mended = others, False
+                continue
+            trace = _Trace(runner.input.text, places)
+            try:
+                result, bucket = rounds.reduce(runner, verdict.signature, trace, known)
+            except NothingToReduceError as error:
+                return f"Stopped at a failure that could not be reduced: {error}"
+            variables, is_mended = trace.variables, self._takes_its_repair(result, bucket)
+        return f"Stopped after {_MOST_ROUNDS} rounds."
+
+    def _cut(self, text: str, variables: list[str], bucket: Bucket) -> excision.Removal | None:
+        facts = self._rounds.run(self._rounds.runner_for(text, is_the_users=False), Watch()).facts
+        everywhere = bucket.is_unsupported or self._cuts[bucket.number] >= _MOST_NARROW
+        removal = excision.without_trigger(Script(text, replace(facts, executes=True)), variables, everywhere)
+        if removal:
+            self._cuts[bucket.number] += 1
+            bucket.places = (bucket.places or 0) + removal.places
+        return removal
+
+    def _mended(self, text: str) -> str:
+        for repair in self._repairs:
+            text = mending.applied(text, repair) or text
+        return text
+
+    def _takes_its_repair(self, result: Result, bucket: Bucket) -> bool:
+        step = result.step_on
+        if step is None or step.repair is None or step.gives_up or step.repair in self._repairs:
+            return False
+        self._repairs.append(step.repair)
+        self._on_repair(bucket, step.repair)
+        return True
+
+
+def _ending(text: str, verdict: tasks.Triage) -> str:
+    if verdict.is_cut_short:
+        return "Stopped at --budget."
+    ending = _reach(text) if verdict.reason == tasks.PASSES else f"cannot be tried further ({verdict.reason})"
+    if verdict.reason == tasks.UNCHECKED:
+        ending = f"runs, but its result was not checked ({verdict.unchecked[0]['why']})"
+    return f"With those operators taken out, the model {ending}. None that depends on a removed size was tried."
+
+
+def _reach(text: str) -> str:
+    """How far a script of ours that passes has taken the model."""
+    if "VirtualMachine(" in text:
+        return "passes"
+    if any(map(is_build, ast.walk(ast.parse(text)))):
+        return "builds, and was not run"
+    return "passes the script's own steps, and was not built"
+
+
+class _Trace:
+    """From a place in a script of ours to one in the user's model. It remembers which variables it was asked about."""
+
+    def __init__(self, text: str, places: Mapping[str, str]) -> None:
+        self._places = places
+        self._by_line = {each.lineno: assigned_name(each) for each in find(ast.parse(text), ast.Assign)}
+        self.variables: list[str] = []
+
+    def __call__(self, place: str) -> str:
+        """An ONNX node or a Relax binding of ours is known by its variable, and a torch operator by its line."""
+        line = re.search(r"\.py:(\d+)", place)
+        self.variables.append(self._by_line.get(int(line[1]), place) if line else place)
+        return self._places.get(self.variables[-1], self.variables[-1])

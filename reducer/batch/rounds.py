@@ -1,0 +1,90 @@
+"""The reductions of `--keep-going`, each in the folder of its bucket, and what is saved of them for `--resume`."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from reducer.batch.summary import Bucket
+from reducer.batch.tasks import Attempt
+from reducer.errors import ResumeError
+from reducer.judging import outcome as outcomes
+from reducer.judging.outcome import Outcome
+from reducer.judging.sighting import Sighting
+from reducer.pipeline import reduction
+from reducer.probe.protocol import Watch
+from reducer.progress import Progress
+from reducer.result import Result
+from reducer.running.runner import Limits, Runner, Setting
+from reducer.storage.folder import OutputFolder
+
+NO_TIME = 0.01  # a budget has to be above zero
+
+
+class Rounds:
+    def __init__(self, first: Runner, folder: OutputFolder, progress: Progress) -> None:
+        self.first, self.folder, self._progress = first, folder, progress
+        self.setting = Setting(mode="fork" if first.interpreter.can_fork() else "fresh")
+        self.buckets: list[Bucket] = []
+
+    @property
+    def time_left(self) -> float | None:
+        budget = self.first.options.budget
+        return budget and max(budget - self._progress.seconds, NO_TIME)
+
+    def runner_for(self, text: str, is_the_users: bool) -> Runner:
+        """For a later form of the model. One that is still the user's script needs its files and arguments."""
+        given = replace(self.first.input, text=text, digest=hashlib.sha256(text.encode()).hexdigest())
+        options = replace(self.first.options, signature=None, good=None, budget=self.time_left)
+        if not is_the_users:
+            given, options = replace(given, files=(), check=""), replace(options, arguments=())
+        return Runner(self.first.interpreter, given, options)
+
+    def run(self, runner: Runner, watch: Watch) -> Outcome:
+        budget = self.first.options.budget
+        deadline = self._progress.started + budget if budget and self.buckets else None
+        limits = Limits(self.first.options.timeout, deadline=deadline)
+        return outcomes.read(runner.run(runner.input.text, self.setting, watch, limits))
+
+    def bucket_of(self, signature: Sighting) -> Bucket | None:
+        return next((each for each in self.buckets if each.signature.is_grouped_with(signature)), None)
+
+    def reduce(
+        self, runner: Runner, signature: Sighting, trace: Callable[[str], str] = str, known: Bucket | None = None
+    ) -> tuple[Result, Bucket]:
+        """A failure that has its bucket is reduced again only to learn where it is."""
+        number = len(self.buckets) + 1
+        name = f"{known.folder}/members/{runner.input.digest[:8]}" if known else f"buckets/{number:02}-{signature.slug}"
+        self._progress.signature, self._progress.done = signature.summary, len(self.buckets)
+        with OutputFolder(self.folder.make_folder(name)) as folder, contextlib.closing(runner):
+            try:
+                result = reduction.run(runner, folder, self._progress, signature, trace)
+            except ResumeError:  # an earlier round has gone another way
+                afresh = Runner(runner.interpreter, runner.input, replace(runner.options, resume=False))
+                result = reduction.run(afresh, folder, self._progress, signature, trace)
+        if known:
+            return result, known
+        origin, inputs = result.to_json()["origin"], [runner.input.path.name]
+        self.buckets.append(Bucket(number, result.signature, inputs, name, Attempt.of(result), places=0, origin=origin))
+        return result, self.buckets[-1]
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "folder": each.folder,
+                "signature": each.signature.to_json(),
+                "cause": each.cause,
+                "origin": each.origin,
+                "mended": each.mended,
+            }
+            for each in self.buckets
+        ]
+
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        for number, each in enumerate(saved, 1):
+            signature, inputs = Sighting.from_json(each["signature"]), [self.first.input.path.name]
+            bucket = Bucket(number, signature, inputs, each["folder"], Attempt(finished=True, cause=each["cause"]))
+            self.buckets.append(replace(bucket, places=0, origin=each["origin"], mended=each["mended"]))

@@ -1,0 +1,77 @@
+"""What a repair has to know of a model."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+from ..shared import graphs, values
+from . import onnx_graph, onnx_running
+from .onnx_model import OnnxModel
+
+_MOST = 40  # operators; a repro has few
+# What ONNX's schemas call the inputs that say how an operator works, and are no data.
+_SIZES = frozenset(
+    "axes axis shape size sizes starts ends steps pads repeats K split start limit delta depth scales dft_length "  # noqa: SIM905
+    "frame_step frame_length image_shape block_shape output_shape num_mel_bins sample_rate".split()
+)
+
+
+def of_program(program: Any) -> graphs.Outline:
+    nodes = [node for node in program.graph.nodes if hasattr(node.target, "_schema")]
+    return graphs.Outline("from_exported_program", tuple(dict.fromkeys(map(_of_torch, nodes[-_MOST:]))))
+
+
+def _dtypes(held: Any) -> tuple[str, ...]:
+    leaves = sys.modules["torch"].utils._pytree.tree_leaves
+    found = leaves([each.meta.get("val") for each in leaves(held) if hasattr(each, "meta")])
+    return tuple(str(each.dtype).removeprefix("torch.") for each in found if hasattr(each, "dtype"))
+
+
+def _of_torch(node: Any) -> graphs.Operation:
+    parameters = node.target._schema.arguments
+    given = {**{each.name: value for each, value in zip(parameters, node.args)}, **node.kwargs}
+    defaults = {each.name: each.default_value for each in parameters if each.has_default_value()}
+    attributes = tuple(name for name, default in defaults.items() if given.get(name, default) != default)
+    has_definition = node.target in importlib.import_module("torch._decomp").decomposition_table
+    return graphs.Operation(str(node.target), _dtypes(node.args), _dtypes(node), attributes, has_definition)
+
+
+def of_onnx(model: OnnxModel) -> graphs.Outline:
+    proto, definitions = model.proto, sys.modules["onnx"].defs
+    opset = max((each.version for each in proto.opset_import if each.domain in ("", "ai.onnx")), default=0)
+    nodes = [node for node in onnx_graph.all_nodes(proto.graph) if not node.domain and definitions.has(node.op_type)]
+    roles: dict[str, set[str]] = {}
+    for node in nodes:
+        formal = definitions.get_schema(node.op_type, opset).inputs
+        for index, name in enumerate(node.input):
+            roles.setdefault(name, set()).add(formal[min(index, len(formal) - 1)].name)
+    inputs = {name: model.stated_types.get(name, values.Value()) for name in onnx_running.input_names(proto)}
+    sizes = tuple(name for name in inputs if name in roles and roles[name] <= _SIZES)
+    operations = (_of_node(model, node, opset) for node in nodes[-_MOST:] if node.op_type != "Constant")
+    return graphs.Outline("from_onnx", tuple(dict.fromkeys(operations)), inputs, sizes)
+
+
+def _of_node(model: OnnxModel, node: Any, opset: int) -> graphs.Operation:
+    definitions = sys.modules["onnx"].defs
+    schema, every = definitions.get_schema(node.op_type, opset), definitions.get_all_schemas_with_history()
+    versions = sorted(each.since_version for each in every if each.name == node.op_type and not each.domain)
+    later = [each for each in versions if each > opset][:1]
+    earlier = [schema.since_version - 1] if versions[0] < schema.since_version else []
+    stored = {
+        each.name: sys.modules["onnx"].helper.tensor_dtype_to_np_dtype(each.data_type).name
+        for each in model.proto.graph.initializer
+    }
+
+    def dtypes(names: Any) -> tuple[str, ...]:
+        return tuple(stored.get(name) or model.stated_types.get(name, values.Value()).dtype for name in names if name)
+
+    return graphs.Operation(
+        node.op_type,
+        dtypes(node.input),
+        dtypes(node.output),
+        tuple(each.name for each in node.attribute),
+        schema.has_function or schema.has_context_dependent_function,
+        (*later, *earlier),
+    )

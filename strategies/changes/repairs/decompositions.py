@@ -1,0 +1,15 @@
+"""PyTorch's own definition of the operator in others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from strategies.changes.repairs.repair import TORCH, Repair, Trouble, short
+
+
+def repairs(trouble: Trouble) -> Iterator[Repair]:
+    for operation in trouble.operations(TORCH):
+        if operation.has_definition:
+            own = f"torch._decomp.decomposition_table[torch.ops.{operation.name}]"
+            words = f"Replace `{short(operation)}` by PyTorch's decomposition of it."
+            yield Repair(TORCH, words, decomposition=(operation.name, own))

@@ -1,0 +1,24 @@
+"""ONNX's own definition of the operator in others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from strategies.changes.repairs import static_shapes
+from strategies.changes.repairs.repair import ONNX, Repair, Trouble
+
+_INLINING = """\
+def with_body_of(model, operator):
+    model = onnx.shape_inference.infer_shapes(model)  # some bodies depend on the types of the operands
+    return onnx.inliner.inline_selected_functions(model, [("", operator)], inline_schema_functions=True)"""
+
+
+def repairs(trouble: Trouble) -> Iterator[Repair]:
+    """A body computes its axes and shapes from constants, which TVM's converters need to have as such."""
+    for operation in trouble.operations(ONNX):
+        if operation.has_definition:
+            words = f"Replace `{operation.name}` by its function body."
+            body = Repair(ONNX, words, (f'model = with_body_of(model, "{operation.name}")',), definitions=(_INLINING,))
+            yield body
+            yield body + static_shapes.FOLDING
+            yield from (fixing + body + static_shapes.FOLDING for fixing in static_shapes.fixings(trouble))

@@ -1,0 +1,109 @@
+"""Put a repair into a script: a function `mended`, through which the model goes on its way to the importer.
+
+Further repairs join that function. All else of the script stays as it is.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+
+from strategies.changes.repairs.repair import Repair
+from strategies.changes.source import Source, Splice
+from strategies.core.syntax import callee, dotted, find
+from strategies.shared.record import NOTE_ORIGINAL
+
+_SAYS = '    """The same model, rewritten to get past a failure in TVM."""\n'
+_OURS = re.compile(rf"(?m)^def (\w+)\(model\):\n{re.escape(_SAYS)}((?:    .*\n)*?)    return model\n")
+_NEW_TABLE = "    table = torch.export.default_decompositions()\n"
+_DECOMPOSING = "    model = model.run_decompositions(table)\n"
+_LIBRARIES = ("copy", "numpy", "torch", "tvm", "onnx", "onnx.inliner", "onnx.reference", "onnx.version_converter")
+
+
+def importer_calls(tree: ast.AST, importer: str) -> dict[ast.Call, ast.expr]:
+    """Each with its model. A helper may be handed the importer, and then the model."""
+    names = {importer, *(each.asname for each in find(tree, ast.alias) if each.name == importer)}
+    found = {}
+    for call in find(tree, ast.Call):
+        given = [*call.args, *(each.value for each in call.keywords if each.arg in ("model", "exported_program"))]
+        if given[1:] and dotted(given[0]).rpartition(".")[2] in names and not isinstance(given[0], ast.Call):
+            found[call] = given[1]
+        elif callee(call) in names and given and not isinstance(given[0], ast.Starred):
+            found[call] = given[0]
+    return found
+
+
+def unused_name(text: str, wanted: str) -> str:
+    while re.search(rf"\b{wanted}\b", text):
+        wanted += "_"
+    return wanted
+
+
+def before(source: Source, calls: list[ast.Call], definitions: str) -> Splice:
+    """Just ahead of the statement of the module that holds the first call, with the imports that are missing there."""
+    body = source.tree.body
+    index = next(index for index, each in enumerate(body) if calls[0] in ast.walk(each))
+    offset = source.end_of_line(body[index - 1]) if index else 0
+    return offset, offset, _spaced(_imports(body[:index], definitions), definitions)
+
+
+def _imports(earlier: list[ast.stmt], code: str) -> str:
+    present = {each.name for node in earlier if isinstance(node, ast.Import) for each in node.names if not each.asname}
+    return "".join(
+        f"import {name}\n" for name in _LIBRARIES if re.search(rf"(?<![\w.]){name}\.\w", code) and name not in present
+    )
+
+
+def _spaced(imports: str, definitions: str) -> str:
+    return f"{imports}\n\n{definitions}\n\n"
+
+
+def applied(text: str, repair: Repair) -> str | None:
+    """None where the script does not itself call the importer, or has a name that the repair needs."""
+    if not _OURS.search(text):
+        source = Source(text)
+        calls = importer_calls(source.tree, repair.importer)
+        if not calls:
+            return None
+        name = unused_name(text, "mended")
+        spans = map(source.span, calls.values())
+        splices = [each for start, end in spans for each in ((start, start, f"{name}("), (end, end, ")"))]
+        text = source.spliced([*splices, before(source, list(calls), f"def {name}(model):\n{_SAYS}    return model\n")])
+    ours = _OURS.search(text)
+    assert ours is not None
+    head, body, rest = text[: ours.start()], _joined(ours[2], repair), text[ours.end(2) :]
+    new = [each for each in dict.fromkeys(repair.definitions) if each not in head]
+    if any(re.search(rf"(?m)^(def )?{_defined(each)}\b", text) for each in new):
+        return None
+    imports = _imports(ast.parse(head).body, "".join([*new, body]))
+    definitions = "".join(f"{each}\n\n\n" for each in new)
+    head = f"{head.rstrip()}\n{_apart(head, imports)}\n\n".lstrip("\n")
+    return f"{head}{definitions}def {ours[1]}(model):\n{_SAYS}{body}{rest}"
+
+
+def _apart(head: str, imports: str) -> str:
+    """An import needs no blank lines after another."""
+    follows_an_import = head.rstrip().rpartition("\n")[2].startswith(("import ", "from "))
+    return imports if follows_an_import or not imports else f"\n{imports}"
+
+
+def _defined(definition: str) -> str:
+    return definition.removeprefix("def ").partition("(")[0]
+
+
+def _joined(body: str, repair: Repair) -> str:
+    """Each decomposition traces the whole model again, so neighbours share one."""
+    body += "".join(textwrap.indent(each, "    ") + "\n" for each in repair.statements)
+    if repair.decomposition is None:
+        return body
+    operator, function = repair.decomposition
+    key = f"table[torch.ops.{operator}]"
+    if body.endswith(_DECOMPOSING) and f"    {key}" not in body.rpartition(_NEW_TABLE)[2]:
+        return f"{body.removesuffix(_DECOMPOSING)}    {key} = {function}\n{_DECOMPOSING}"
+    return f"{body}{_NEW_TABLE}    {key} = {function}\n{_DECOMPOSING}"
+
+
+def showing_the_original(text: str) -> str:
+    """For a run under our hooks, whose references then compute the model as it was."""
+    return text.replace(_SAYS, f"{_SAYS}    {NOTE_ORIGINAL}(model)\n")
