@@ -103,7 +103,7 @@ def _judged(table: Table, judge: Judge, change: Change) -> Verdict:
             return Verdict(Answer.SAME)
         if failure.kind == "exception" and (failure.source != "tvm" or not failure.stage):
             return Verdict(Answer.INVALID, failure.summary)
-        return Verdict(Answer.OTHER, f"{_how_far(failure)}: {failure.summary}", failure)
+        return Verdict(Answer.OTHER, _how_far(failure), failure)
     if outcome.code:
         return Verdict(Answer.INVALID, outcome.summary)
     if not outcome.agrees:
@@ -116,7 +116,7 @@ def _is_same(table: Table, failure: Sighting) -> bool:
     """By the repro's failure: the input's may name several operators, and one that is left is another failure."""
     pinned = table.case.judge.criterion.pinned
     if failure.comparison and table.signature.comparison:
-        return not pinned or failure.comparison.culprit in ("", pinned)
+        return not pinned or failure.comparison.culprit == pinned
     mine, theirs = table.signature.identity.wording.operators, failure.identity.wording.operators
     return table.signature.is_grouped_with(failure) or (
         failure.name == table.signature.name and bool(mine & theirs) and failure.is_declined
@@ -125,8 +125,8 @@ def _is_same(table: Table, failure: Sighting) -> bool:
 
 def _how_far(failure: Sighting) -> str:
     if failure.comparison:
-        return "The model then builds and runs, and its result is wrong"
-    return _GOT_TO.get(failure.stage, "The script then fails")
+        return f"The model then builds and runs, and gives a {failure.summary}"
+    return f"{_GOT_TO.get(failure.stage, 'The script then fails')}: {failure.summary}"
 
 
 def _of_the_repro(table: Table, change: Change) -> Verdict:

@@ -17,7 +17,7 @@ from reducer.judging.identity import Identity
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer
 from reducer.report import issue, page, privacy, regression, wording
-from reducer.result import Cause, Passing, Result, Trigger
+from reducer.result import Cause, Passing, Result, SourcePlace, Trigger
 from reducer.secrets import Secrets
 from strategies.core.script import Script
 from strategies.core.size import measure
@@ -111,9 +111,10 @@ def test_the_test_of_an_exception_is_the_script_as_a_function(result):
 
 def test_findings_stay_text(result):
     plain, rows = NASTY.replace("`", ""), (row("dtype", NASTY, Answer.PASSES),)
+    place = SourcePlace(plain, plain, 1, f"It converts `{plain}`.", NASTY)
     made = replace(
         result,
-        cause=Cause("tvm", evidence=(Evidence(f"It fails in `{plain}`.", rows),), before=NASTY),
+        cause=Cause("tvm", evidence=(Evidence(f"It fails in `{plain}`.", rows),), before=NASTY, places=(place, place)),
         trigger=Trigger(rows, (Evidence(f"It fails for {plain}.", rows),)),
         workaround=Passing(f"Leave `{plain}` out.", "", NASTY),
     )

@@ -18,8 +18,8 @@ from strategies.shared import record
 
 _MOST, _MOST_OPERATORS, _MOST_PASSES = 5, 3, 2
 _MOVES_NOTHING = ("Constant", "getitem")
-# Checks in these reject what their caller has made: IR's constructors, type inference, verifiers and the runtime.
-_REJECTS = re.compile(r"^include/|/(ir|op|runtime)/|verif|well_formed|codegen_vm|make_packed_api")
+# These only reject what their caller has made: inline helpers, constructors, type inference, verifiers, the runtime.
+_REJECTS = re.compile(r"\.h$|/(ir|op|runtime)/|verif|well_formed|codegen_vm|make_packed_api")
 _NEEDED = "The repro has been cut down to the operators that the failure needs."
 _OF_LLVM = re.compile(r"LLVM module verification failed")
 
@@ -176,7 +176,7 @@ class _Leads:
         said = "The imported module is wrong"
         if not kernels.unknown:
             said += ", and TVM computes each of its operators rightly"
-        if kernels.first_wrong:
+        if kernels.first_wrong and len(self._works("converter")) > 1:
             first = Work("converter", kernels.first_wrong)
             yield from self._to.work(first, f"It converts `{first.name}`, the first whose result is wrong. {said}.")
         yield from self._converters(f"{said}.")

@@ -138,8 +138,8 @@ class Pointer:
             if set(folders) <= set(file.split("/")):
                 yield SourcePlace(file, function, None, f"{why} This function of the library is named after it.")
                 return
-        if file := libraries.named_after(name, self._files, folders):
-            yield SourcePlace(file, None, None, f"{why} This file of the library is named after it.")
+        if alike := libraries.named_after(name, self._files, folders):
+            yield SourcePlace(alike, None, None, f"{why} This file of the library is named after it.")
 
     def of_pass(self, name: str, why: str, sources: list[str]) -> Iterator[SourcePlace]:
         """`sources` are expressions for passes, from which the package of this one is told."""

@@ -18,6 +18,8 @@ from ..models.torch_model import ExportedModel
 def culprit(execution: Execution, expected_outputs: list[Any]) -> str:
     """The model is built again with every value as an output. Empty where none of those is wrong."""
     model = execution.model
+    if isinstance(model, (OnnxModel, ExportedModel)):
+        model = execution.link.model  # as TVM was given it, where the script has mended it
     if isinstance(model, RelaxModel) and (guilty := _first_wrong_pass(execution, expected_outputs)):
         return guilty
     operators = set(model.operators()) - {"Constant"}

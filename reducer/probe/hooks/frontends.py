@@ -161,6 +161,8 @@ def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: C
             events.degrade(f"writing the importer's option {option}", error)
     link = steps.new(record.Import(function=name, options=options))
     link.model = link.origin = model
+    if original is not None and watch.blame:
+        link.model = make_model(call[0], call.after(0))
     with events.own_work("listing the model's operators"):
         events.emit(protocol.Operators(tuple(model.operators())))
     if watch.observe:

@@ -21,7 +21,7 @@ def {name}(x, kernel, stride=(), padding=0, ceil_mode=False, count_include_pad=T
     if divisor is None or ceil_mode:
         return NotImplemented
     window = torch.Size(kernel * ({rank} // len(kernel))).numel()
-    return {operator}(x, kernel, stride, padding) * (window / divisor)"""
+    return {operator}(x * (window / divisor), kernel, stride, padding)"""
 _SPELLINGS = {
     ("add", "alpha"): _SCALED_OPERAND,
     ("sub", "alpha"): _SCALED_OPERAND,

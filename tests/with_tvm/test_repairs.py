@@ -1,0 +1,75 @@
+"""A mended model runs in TVM and agrees with the original."""
+
+import pytest
+
+COUNTING = """
+import torch, tvm
+from tvm.relax.frontend.torch import from_exported_program
+
+def positions(ids):
+    return (ids != 1).cumsum(-1)
+
+class Model(torch.nn.Module):
+    def forward(self, ids):
+        return {result}
+
+program = torch.export.export(Model(), (torch.tensor([0, 1, 2]),))
+tvm.compile(from_exported_program(program), "llvm")
+print("built")
+"""
+UNALIGNED = """
+import torch
+from tvm.relax.frontend.torch import from_exported_program
+model = torch.nn.Linear(2, 2, bias=False).bfloat16()
+model.weight.data = torch.ones(64, dtype=torch.bfloat16)[4:8].view(2, 2)
+from_exported_program(torch.export.export(model, (torch.ones(1, 2, dtype=torch.bfloat16),)))
+"""
+TWO_BODIES = '''
+import onnx
+from tvm.relax.frontend.onnx import from_onnx
+from_onnx(onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
+g (float[4] x, float[N] p, float[M] q) => (float[4] y, int64 k) <int64 zero = {0}> {
+    y = Celu<alpha = 2.0>(x) r = Mul(p, q) s = Shape(r) k = Gather(s, zero)}"""))
+'''
+
+
+def test_a_wrong_dtype_is_traced_to_its_converter_and_cast(place):
+    place.write(COUNTING.format(result="positions(ids) * 2"))
+    place.reduce()
+    cause = place.result["cause"]
+    assert (cause["stage"], cause["places"][0]["function"]) == ("import", "BaseFXGraphImporter._cumsum")
+    assert place.result["origin"] == [{"operator": "aten.cumsum", "place": "crash.py:5"}]
+    assert place.result["workaround"] == "Compute `cumsum` of bool in int64."
+    assert place.plain(place.read("workaround.py")).stdout == "built\n"
+    assert not [row for row in place.result["trigger"] if row["value"] == "c" and row["answer"] == "passes"]
+
+
+@pytest.mark.exhaustive
+def test_a_repair_under_which_the_script_passes_and_the_model_is_wrong_is_no_workaround(place):
+    place.write(COUNTING.format(result="torch.add(ids, positions(ids), alpha=3)"))
+    place.reduce()
+    assert (place.result["workaround"], (place.out / "workaround.py").exists()) == (None, False)
+    assert "builds and runs, and gives a wrong result" in place.result["partial_workaround"]
+
+
+@pytest.mark.exhaustive
+def test_the_first_error_of_a_chain_is_shown_and_the_weights_are_copied(place):
+    place.write(UNALIGNED)
+    place.reduce(degraded=["flattening"])
+    assert (place.result["cause"]["kind"], place.result["cause"]["name"]) == ("bug", None)
+    assert "aligned" in place.read("issue.md").splitlines()[0]
+    assert place.plain(place.read("workaround.py")).returncode == 0
+
+
+def test_keep_going_mends_one_failure_after_another_and_resumes(place):
+    place.write(TWO_BODIES)
+    done = place.reduce("--keep-going")
+    summary = place.read("summary.json")
+    assert summary["model"]["runs"] and "agrees with the original" in done.stdout
+    assert ["function body" in each for each in summary["model"]["changes"]] == [True, False]
+    assert "gives up dynamic shapes" in summary["model"]["changes"][1]
+    assert all(each["repro"].startswith(f"buckets/{each['number']:02}-") for each in summary["buckets"])
+    workaround = place.read("workaround.py")
+    assert place.plain(workaround).returncode == 0
+    place.reduce("--keep-going", "--resume")
+    assert (place.read("workaround.py"), place.read("summary.json")["model"]) == (workaround, summary["model"])
