@@ -12,7 +12,7 @@ from strategies.ir import arithmetic, buffers, devices, functions, kernels, rela
 from strategies.onnx import hoisting, subgraphs
 from strategies.options import config, passes
 from strategies.python import expressions, inlining, literals, naming, parameters, seen, statements, tensors
-from strategies.torch import aten, axes, dims, layers, submodules
+from strategies.torch import aten, axes, dims, dynamo, layers, submodules
 
 
 def _structure(form: str, axis: Axis, read: structure.Reader) -> list[Strategy]:
@@ -135,6 +135,8 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("inline_variables", "python", inlining.variables),
     Strategy("inline_module_classes", "model", submodules.inline_classes),
     Strategy("use_a_layer", "model", layers.use_layer),
+    Strategy("dynamo.compile_once", "model", dynamo.compile_once),
+    Strategy("dynamo.use_a_function", "model", dynamo.use_a_function),
     Strategy("unwrap_the_module", "ir", functions.unwrap_module),
     Strategy("respell_as_te", "ir", te.respell),
     Strategy("name_loops", "passes", schedules.name_loops),

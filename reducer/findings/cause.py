@@ -23,6 +23,7 @@ from reducer.result import Cause
 from strategies.shared import record
 
 _NOT_LEGALIZED = re.compile(r"CodeGenVM cannot (emit|handle) this")
+_REJECTED_SOURCE = re.compile(r"\blib\d+\.\w+:\d+:\d+: error")
 _HOLDS_PASSES = re.compile(r"\w*pipeline|sequential")
 _EXCERPT_LINES = 12
 _STAGES: dict[str, Literal["codegen", "run", "print"]] = {
@@ -183,17 +184,32 @@ def _not_legalized(subject: Subject) -> Cause | None:
     left = [name for name in operators if re.search(rf"R\.(\w+\.)?{name}\(", after)]
     if not left:
         return None
+    if late := _late_shape(subject, left[0]):
+        sentence = (
+            f"`LegalizeOps` leaves `{left[0]}`, which then has an operand of unknown shape. "
+            f"`{late}` makes that shape known only afterwards, and nothing legalizes the operator again."
+        )
+        return _guilty_pass(late, sentence, subject.table.baseline)
     sentence = f"`{left[0]}` is still in the module after `LegalizeOps`, and the code generator cannot emit it."
     return _guilty_pass("LegalizeOps", sentence, subject.table.baseline)
 
 
+def _late_shape(subject: Subject, operator: str) -> str:
+    """The pass that makes the shapes of this operator's operands known, after the last legalization."""
+    passed = _passed(subject)
+    last = max((index for index, each in enumerate(passed) if each.name == "LegalizeOps"), default=len(passed))
+    waits = [(each.name, operator in [name.rpartition(".")[2] for name in each.shapeless]) for each in passed[last:]]
+    if not waits or not waits[0][1]:
+        return ""
+    return next((name for name, is_waiting in waits if not is_waiting), "")
+
+
 def _code_generator(subject: Subject) -> Cause | None:
-    """The twin shows that the compiler which is given TVM's source works."""
-    twins = subject.table.curing("twin") if subject.result.signature.stage == "export" else []
-    if not twins or "Compilation error" not in subject.result.signature.message:
+    signature = subject.result.signature
+    if signature.stage != "export" or not _REJECTED_SOURCE.search(signature.message):
         return None
-    sentence = "The source that TVM generates does not compile, and that for a script that passes does."
-    return Cause(stage="codegen", name="codegen", evidence=(Evidence(sentence, (subject.table.baseline, twins[0])),))
+    evidence = subject.table.seen("The compiler finds an error in the source that TVM has generated.")
+    return Cause(stage="codegen", name="codegen", evidence=(evidence,))
 
 
 def _skipped_pass(subject: Subject) -> Cause | None:

@@ -100,6 +100,12 @@ class Sighting:
         was_in_system = self.kind == "signal" and any(map(frames.is_systems, self.identity.native[:1]))
         if was_in_system and (self.name, self.running_pass) == (other.name, other.running_pass):
             return True
+        if self.name == "BackendCompilerFailed":  # which only wraps TVM's error
+            return self.identity.python == other.identity.python
+        if self.running_pass == "_pipeline":  # which only holds the pass that fails
+            return replace(self, identity=replace(self.identity, running_pass=other.running_pass)).is_grouped_with(
+                other
+            )
         return self.is_grouped_with(other) or (was_check and is_property)
 
     def contains(self, pattern: str) -> bool:

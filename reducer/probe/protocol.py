@@ -128,6 +128,7 @@ class Passed(Event):
     changed: bool
     well_formed: bool
     retyped: str = ""  # how a result's type changed
+    shapeless: tuple[str, ...] = ()  # the operators of Relax that have an operand of unknown shape afterwards
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ _READABLE_WIDTH = 100  # a longer line reads worse than the variable that it sav
 
 def _bound(function: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr] | None:
     names = [each.arg for each in function.args.args]
-    if function.args.vararg or find(call, ast.Starred) or not all(each.arg for each in call.keywords):
+    if find(call, ast.Starred) or not all(each.arg for each in call.keywords):
         return None
     values: dict[str, ast.expr] = dict(zip(reversed(names), reversed(function.args.defaults)))
     values |= {
@@ -49,6 +49,15 @@ def _bound(function: ast.FunctionDef, call: ast.Call) -> dict[str, ast.expr] | N
         extra = [each for each in call.keywords if each.arg not in known]
         values[function.args.kwarg.arg] = ast.Dict([ast.Constant(e.arg) for e in extra], [e.value for e in extra])
     return values
+
+
+def _spread(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[ast.AST, Any] | None:
+    """The arguments in the place of `*args`. None where the function does more with those than to hand them on."""
+    rest = function.args.vararg
+    uses = [script.parent(name) for name in reads(function) if rest and name.id == rest.arg]
+    if len(uses) > 1 or not all(isinstance(each, ast.Starred) for each in uses):
+        return None
+    return dict.fromkeys(uses, call.args[len(function.args.args) :])
 
 
 def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[Any, Any] | None:
@@ -64,7 +73,10 @@ def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[
         for name, value in values.items()
         if name not in direct and describe(value) != name
     ]
-    body += [patched(each, substitution([each], direct)) for each in function.body]
+    spread = _spread(script, function, call)
+    if spread is None:
+        return None
+    body += [patched(each, {**substitution([each], direct), **spread}) for each in function.body]
     result = value_of(body.pop()) if isinstance(last, ast.Return) else None
     if not body:
         return {call: result} if result else None

@@ -36,6 +36,17 @@ EXAMPLES = [
     ("call the test directly", PARAMETRIZED.format("(1, 2)"), "def test_it(a, b):\n    run(a, b)\ntest_it(1, 2)"),
     ("use seen values", "def f(config):\n    run(config.width)", "def f(config):\n    run(48)"),
     ("unwrap blocks", "for size in [1, 2, 3]:\n    run(size)", "size = 2\nrun(size)"),
+    ("inline functions", "def timed(f, *args):\n    return f(*args)\ntimed(run, 1, 2)", "run(1, 2)"),
+    (
+        "dynamo: compile once",
+        "f = torch.compile(g)\nfor n in (1, 2):\n    f(n)",
+        "f = torch.compile(g, dynamic=True)\nn = 2\nf(n)",
+    ),
+    (
+        "dynamo: use a function",
+        "class M(Module):\n    def forward(self, x):\n        return x.view(1)\ntorch.compile(M())(a)",
+        "torch.compile(lambda x: x.view(1))(a)",
+    ),
     ("unpack assignments", "a, b = 1, 2\nrun(a, b)", "a = 1\nb = 2\nrun(a, b)"),
     ("shrink related numbers", "run(200, threads=128)", "run(3, threads=2)"),
     ("shrink related numbers", "run(96, 32)", "run(3, 1)"),

@@ -132,12 +132,15 @@ class _Leads:
             yield from native[:1]
         elif failure.running_pass and not is_verifier(failure.running_pass):
             yield from self._to.python_stack()
+            yield from self._rules(where_they_part=True)
             yield from deciding
             yield from self._pass(failure.running_pass, f"The failure is inside the pass `{failure.running_pass}`.")
             yield from native
+            yield from self._rules(where_they_part=False)
         elif failure.stage == "export":
             yield from self._code_generator("The source that TVM has written does not compile.")
         elif failure.running_pass or failure.stage == "run" or _OF_LLVM.search(failure.message):
+            yield from self._rules(where_they_part=False)
             yield from self._operators()
         else:
             is_in_python = failure.kind == "exception" and not failure.identity.native
@@ -148,6 +151,19 @@ class _Leads:
             elif not deciding:
                 yield from self._to.direct_calls("The repro fails in a call of its own.")
             yield from native
+
+    def _rules(self, where_they_part: bool) -> Places:
+        """Those of dlight that made the schedule which a later step fails on, unless that takes an option."""
+        traced, table = self._to.traces, self._subject.table
+        if traced is None or any(row.change.what == "option" for row in table.curing("removal")):
+            return
+        shared = {rule for each in traced.passing for rule in each.ended("rule", "done")}
+        for rule in dict.fromkeys(traced.failing.ended("rule", "done")):
+            why = f"The rule `{rule.name}` made the schedule that a later step fails on."
+            if not where_they_part:
+                yield from self._to.work(rule, why)
+            elif traced.passing and rule not in shared:
+                yield from self._to.work(rule, f"{why} It makes none for a passing neighbour.")
 
     def _within(self, work: Work) -> Places:
         stack = list(self._to.python_stack())

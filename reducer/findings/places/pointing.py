@@ -116,7 +116,7 @@ class Pointer:
                 where = "The crash is" if not index else "A caller of the code that crashes is"
                 if file:
                     yield SourcePlace(file, function, None, f"{where} between two checks of this file in the library.")
-                elif function and function.startswith("tvm::") and "ffi::" not in function:
+                elif function and function.startswith("tvm::") and not re.search("ffi::|Functor", function):
                     yield SourcePlace(None, function, None, f"{where} in this function.")
 
     def _definitions(self, name: str) -> Iterator[tuple[str, str]]:

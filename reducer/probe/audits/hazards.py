@@ -49,14 +49,19 @@ def of_relax(module: Any) -> set[str]:
     return found
 
 
-def of_what_is_left(module: Any) -> set[str]:
-    """Of a module that has been through its passes. A shape that was unknown at first may be known by then."""
+def shapeless(module: Any) -> set[str]:
+    """The operators that have an operand of unknown shape."""
     found = set()
     for _, maker, operands in tvmscript.definitions(module):
         types = (tvmscript.value_of(versions.type_of(each)).text for each in operands)
         if maker and not _LOWERED.match(maker) and any(each.startswith("R.Tensor") for each in types):
-            found.add(f"an operand of {maker} whose shape no pass makes known")
+            found.add(maker)
     return found
+
+
+def of_what_is_left(module: Any) -> set[str]:
+    """Of a module that has been through its passes. A shape that was unknown at first may be known by then."""
+    return {f"an operand of {maker} whose shape no pass makes known" for maker in shapeless(module)}
 
 
 def of_module(module: Any) -> set[str]:

@@ -9,6 +9,7 @@ from .. import events, protocol, state, versions
 from ..chains import Change, Link
 from ..models import tvmscript
 from ..shared import record
+from . import hazards
 
 
 def latest_modules() -> list[Link]:
@@ -108,4 +109,5 @@ def audit_types() -> None:
 
 def summarise(change: Change) -> protocol.Passed:
     changed = not versions.resolve(versions.structural_equal())(change.before, change.after)
-    return protocol.Passed(change.name, changed, versions.is_well_formed(change.after), _retyping(change)[2])
+    shapeless = tuple(sorted(hazards.shapeless(change.after)))
+    return protocol.Passed(change.name, changed, versions.is_well_formed(change.after), _retyping(change)[2], shapeless)

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import traceback
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 from .. import events, protocol, state
@@ -78,9 +78,7 @@ def _is_caught_by_tvm(error: BaseException) -> bool:
 
 def _is_raised_by_tvm(error: BaseException) -> bool:
     """A library's function that is written in C has no frame, so the innermost one has to be at a `raise`."""
-    innermost = error.__traceback__
-    while innermost and innermost.tb_next:
-        innermost = innermost.tb_next
+    innermost = _innermost(error)
     if innermost is None or not _file(innermost.tb_frame).endswith(".py"):
         return True
     is_at_raise = innermost.tb_frame.f_code.co_code[innermost.tb_lasti] == dis.opmap["RAISE_VARARGS"]
@@ -139,11 +137,24 @@ def _root_cause(error: BaseException) -> BaseException:
     chain = [error]
     while len(chain) < _LONGEST_CHAIN:
         last = chain[-1]
-        earlier = last.__cause__ or (None if _in_tvm(last) and not _is_diagnostic(last) else last.__context__)
+        is_its_own = _in_tvm(last) and not _is_diagnostic(last) and not _has_borrowed_traceback(last)
+        earlier = last.__cause__ or (None if is_its_own else last.__context__)
         if earlier is None:
             break
         chain.append(earlier)
     return next((link for link in reversed(chain) if _in_tvm(link)), error)
+
+
+def _innermost(error: BaseException | None) -> TracebackType | None:
+    entry = error.__traceback__ if error else None
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return entry
+
+
+def _has_borrowed_traceback(error: BaseException) -> bool:
+    """`torch.compile` wraps its backend's error in one of its own, and gives that the same traceback."""
+    return error.__context__ is not None and _innermost(error) is _innermost(error.__context__)
 
 
 def _is_diagnostic(error: BaseException) -> bool:

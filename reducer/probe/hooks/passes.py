@@ -141,7 +141,8 @@ def traced(call: Call) -> Any:
         if len(state.current().thread.passes) > depth:
             # Out of a pass that is written in Python, the same error may come as a new object.
             text, inner, at = state.current().thread.failed_pass
-            name = inner if at > depth and text and text in str(error) else _innermost()
+            is_the_same = text in str(error) if text else not str(error)  # a bare `assert` has no text
+            name = inner if at > depth and is_the_same else _innermost()
             state.current().thread.failed_pass = (str(error), name, depth)
             exceptions.note(error, running_pass=name)
             del state.current().thread.passes[depth:]
