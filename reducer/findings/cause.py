@@ -16,7 +16,7 @@ from reducer.experiments.experiment import Evidence, Experiment
 from reducer.findings import importers, owner, parting
 from reducer.findings.places import leads
 from reducer.findings.subject import Subject
-from reducer.judging import messages
+from reducer.judging import frames, messages
 from reducer.judging.identity import is_verifier
 from reducer.probe.protocol import Entering, Passed, Shown
 from reducer.result import Cause
@@ -50,6 +50,7 @@ def find(subject: Subject) -> Cause:
         _failing_pass,
         _not_legalized,
         _code_generator,
+        _tvms_own_primitive,
         importers.ignored_attribute,
         importers.wrong_operator,
         _skipped_pass,
@@ -210,6 +211,17 @@ def _code_generator(subject: Subject) -> Cause | None:
         return None
     evidence = subject.table.seen("The compiler finds an error in the source that TVM has generated.")
     return Cause(stage="codegen", name="codegen", evidence=(evidence,))
+
+
+def _tvms_own_primitive(subject: Subject) -> Cause | None:
+    """MetaSchedule applies primitives in threads, whose errors come with their frames."""
+    functions = [frames.short(each) for each in messages.quoted_functions(subject.result.signature.message)]
+    for called, caller in itertools.pairwise(functions):
+        if "ScheduleNode::" in called and "ScheduleNode::" not in caller:
+            name = re.sub(r"(?<!^)(?=[A-Z])", "_", called.rpartition("::")[2]).lower()
+            sentence = f"TVM applies the primitive `{name}` in `{caller}`, and that primitive refuses."
+            return Cause(stage="schedule", name=name, evidence=(subject.table.seen(sentence),))
+    return None
 
 
 def _skipped_pass(subject: Subject) -> Cause | None:

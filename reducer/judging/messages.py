@@ -16,6 +16,7 @@ _DTYPE = re.compile(r"(u?int|b?float)\d+")
 _PRINTED_FUNCTION = re.compile(r"(?m)^\s*(?:# from|@[A-Z]\w?\.|def )")
 _RELAX_OPERATOR = re.compile(r"(?<![\w./])(?:R|relax)\.((?:[a-z]+\.)?[a-z]\w*)\b(?![.:]\w)")
 _NOT_OPERATORS = {"const", "shape", "str", "dtype", "prim_value", "tuple", "py", "cc"}
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t]+.*\n)+(?=\S)")
 _FRAGMENT = 16
 _MOST_LINES, _MOST_WORDS = 3, 16  # what follows is mostly printed IR
 
@@ -51,9 +52,20 @@ class Wording:
         return said[0] == said[1]
 
 
+def without_traceback(message: str) -> str:
+    """An error from a worker thread or process comes within another, as text, after its frames."""
+    return _TRACEBACK.sub("", message)
+
+
+def quoted_functions(message: str) -> list[str]:
+    """Those of a traceback within it, innermost first."""
+    quoted = _TRACEBACK.search(message)
+    return re.findall(r'(?m)^\s+File ".*?",(?: line \d+,)? in (.*)', quoted[0])[::-1] if quoted else []
+
+
 def headline(message: str) -> str:
     """The lines that say what is wrong, without the IR that TVM prints around them."""
-    lines = [line for line in message.splitlines() if line.strip()]
+    lines = [line for line in without_traceback(message).splitlines() if line.strip()]
     kept = lines[:1]
     for line in lines[1:_MOST_LINES]:
         continues = kept[-1].rstrip().endswith((":", "!")) or len(kept[-1].split()) < 3

@@ -24,7 +24,7 @@ from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import refusals
-from reducer.probe.protocol import Loaded, Watch
+from reducer.probe.protocol import Loaded, SlowImport, Watch
 from reducer.running.runner import Limits, Runner, Setting
 from reducer.search.cancel import Cancel
 from strategies.core.script import Script
@@ -168,6 +168,7 @@ def observe(runner: Runner) -> Case:
 def _with_signature(runner: Runner) -> Case:
     seen = sight(runner, Watch(observe=True, audit=True))
     criterion, outcome = seen.criterion, seen.hooked
+    runner.interpreter.also_preload([event.name for event in outcome.all(SlowImport)])
     kind = HangJudge if criterion.signature.kind == "hang" else Judge
     judge = kind(runner, replace(criterion, hazards=outcome.hazards(criterion.signature)), seen.plain)
     if criterion.signature.is_unjudged or criterion.watch.run_hazards:

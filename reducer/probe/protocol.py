@@ -365,6 +365,13 @@ class Loaded(Event):
 
 
 @dataclass(frozen=True)
+class SlowImport(Event):
+    """The compiler has imported a part of itself only when it came to need it, and that took long."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Spawned(Event):
     """The script started another program."""
 

@@ -187,7 +187,7 @@ def actual(result: Result) -> str:
 
 
 def _first_lines(message: str) -> list[str]:
-    lines = [line[:_LINE_WIDTH] for line in message.strip().splitlines()]
+    lines = [line[:_LINE_WIDTH] for line in messages.without_traceback(message).strip().splitlines()]
     return lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "..."]
 
 

@@ -32,6 +32,7 @@ class Interpreter:
         self.is_closed = False
         self.runs = 0
         self._servers: dict[str | None, Server] = {}  # by prelude; under None, the one that preloads nothing
+        self._replaced: list[Server] = []
         self._server(None)
         if preload:
             self._server("")  # it warms up while the first fresh run is under way
@@ -53,6 +54,15 @@ class Interpreter:
                     logger.warning("A fork server died; starting another.")
                     dead.close()
             return self._servers[prelude]
+
+    def also_preload(self, names: Sequence[str]) -> None:
+        """For the jobs from now on. Those under way, of another input of a batch, end on the server that they have."""
+        with self._lock:
+            if self.is_closed or set(names) <= set(self._preload):
+                return
+            self._preload = list(dict.fromkeys([*self._preload, *names]))
+            self._replaced.append(self._servers[""])
+            self._servers[""] = Server(self.python, self.area, self._preload, "", self._environment)
 
     def can_fork(self, prelude: str = "") -> bool:
         """False where preloading itself crashes."""
@@ -95,8 +105,9 @@ class Interpreter:
     def close(self) -> None:
         with self._lock:
             self.is_closed = True
-        for server in self._servers.values():
+        servers = [*self._servers.values(), *self._replaced]
+        for server in servers:
             server.stop()
-        for server in self._servers.values():
+        for server in servers:
             server.close()
         self.area.remove()

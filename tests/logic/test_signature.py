@@ -125,3 +125,10 @@ def test_a_list_of_operators_may_shrink_but_not_grow():
     assert matches(both, one)
     assert not matches(one, both)
     assert not both.is_grouped_with(one)
+
+
+def test_an_error_within_another_is_told_by_its_own_words_and_not_by_its_frames():
+    quoted = 'worker failed with Traceback (most recent call last):\n  File "<unknown>", in tvm::Apply()\n{}\n'
+    first, second = (error(quoted.format(each)) for each in ("ScheduleError: refused", "ValueError: no such block"))
+    assert first.summary.endswith("worker failed with ScheduleError: refused")
+    assert not first.identity.matches(second.identity)

@@ -104,6 +104,7 @@ class _Leads:
         if self._cause.stage == "schedule":
             if self._failure.stage == "primitive":
                 yield from self._native()
+            yield from self._to.quoted_callers()
             yield from self._to.named(name, ["schedule"], f"The primitive `{name}` is the guilty step.")
         elif name == "LegalizeOps":
             for work in self._trace.ended("legalization", "declined") if self._trace else []:

@@ -14,7 +14,7 @@ from reducer.experiments.traces import Traces
 from reducer.findings.places import libraries, python_source, ranking
 from reducer.findings.places.libraries import Library
 from reducer.findings.places.ranking import Suspect
-from reducer.judging import frames
+from reducer.judging import frames, messages
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.probe.protocol import Covered, HandedOver, Loaded, Work
@@ -66,6 +66,7 @@ class Pointer:
         suspects = self.suspects(Work("legalization", operator))
         topi = [each for each in suspects if "/topi/" in each.function.file and not each.only_calls_cpp]
         own = [each for each in suspects if "/topi/" not in each.function.file]
+        own = [each for each in own[:_MOST_PER_WORK] if _computes(each)] or own
         calls = {each for each in self.outcome.all(HandedOver) if each.operator == operator}
         withheld = sorted({name for each in calls for name in each.withheld})
         if withheld and len(calls) == 1:
@@ -103,6 +104,13 @@ class Pointer:
                 is_check = frame is native[0]
                 why = "The check on this line fails." if is_check else "It calls the check that fails."
                 yield SourcePlace(file, frames.short(frame.function), frame.line, why, self._excerpt(file, frame.line))
+
+    def quoted_callers(self) -> Iterator[SourcePlace]:
+        """Of a schedule primitive, in the traceback that an error quotes."""
+        functions = [frames.short(each) for each in messages.quoted_functions(self.failure.message)]
+        within = [index for index, function in enumerate(functions) if "ScheduleNode::" in function]
+        for function in functions[within[-1] + 1 :][:_MOST_PER_WORK] if within else []:
+            yield SourcePlace(None, function, None, "It asks for the primitive that refuses.")
 
     def _excerpt(self, file: str, line: int) -> str:
         """A build from source has its C++ beside `python/`."""

@@ -15,7 +15,7 @@ from reducer.probe.protocol import Covered, Work
 DECIDES = re.compile(
     r"/(frontend|legalize_ops|topi|dlight|meta_schedule|backend|transform)/(?!(function_pass|transform)\.py)|dlight/"
 )
-_ONLY_CALLS_CPP = re.compile(r"return (cpp|_ffi_api)\.")
+_ONLY_CALLS_CPP = re.compile(r"return (_?cpp|_ffi_api)\.")
 
 
 @dataclass(frozen=True)

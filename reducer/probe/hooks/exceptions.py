@@ -11,7 +11,7 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from .. import events, protocol, state
-from ..audits import foresight, own_checks
+from ..audits import conversions, foresight, own_checks
 from ..patching import when_imported, wrap
 from ..shared import family
 
@@ -110,8 +110,8 @@ def _converted_operator(stack: list[tuple[FrameType, int]]) -> str:
             operator, node = frame.f_locals.get("op_name"), frame.f_locals.get("node")
             if isinstance(operator, str):
                 return operator
-            if getattr(node, "op", "") == "call_function":
-                return str(getattr(getattr(node, "target", None), "__name__", "")).partition(".")[0]
+            if conversions.is_torch_operator(node):
+                return conversions.name_of(node)
     return ""
 
 

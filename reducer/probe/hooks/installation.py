@@ -6,12 +6,16 @@ import functools
 import glob
 import os
 import re
+import sys
+import time
 from typing import Any
 
 from .. import events, patching, protocol, state
 from ..patching import when_imported
 from ..shared import family
 from . import comparisons, compiling, frontends, pass_sources, passes, printing, running, schedules
+
+_SLOW_IMPORT = 3.0  # seconds; starting another fork server takes about as long
 
 
 def install() -> None:
@@ -49,6 +53,21 @@ def _stamp(folder: str, libraries: tuple[str, ...]) -> str:
     """When the package's sources, or one of its libraries, last changed."""
     sources = glob.glob(os.path.join(glob.escape(folder), "**", "*.py"), recursive=True)
     return str(max(os.stat(path).st_mtime_ns for path in (folder, *libraries, *sources) if os.path.exists(path)))
+
+
+def report_slow_imports() -> None:
+    """MetaSchedule imports its tensor intrinsics on first use, which takes 15 to 35 s."""
+    roots = tuple(f"{member.root}." for member in family.MEMBERS)
+
+    def report(started: float, module: Any) -> None:
+        if time.monotonic() - started > _SLOW_IMPORT:
+            events.emit(protocol.SlowImport(module.__name__))
+
+    def time_import(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "import" and arguments[0].startswith(roots):
+            when_imported(arguments[0], functools.partial(report, time.monotonic()))
+
+    sys.addaudithook(time_import)
 
 
 def report_failures() -> None:

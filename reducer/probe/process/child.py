@@ -97,6 +97,8 @@ def _prepare(job: protocol.Job, is_child: bool) -> None:
     reads.watch(job, is_child)
     when_imported("_pytest.faulthandler", crashes.keep_from_pytest)
     installation.report_location()
+    if job.watch.observe and job.mode == "fork":
+        installation.report_slow_imports()
     if job.watch.locate:
         coverage.watch()
     if job.watch.seed:
