@@ -131,7 +131,8 @@ class Criterion:
         if outcome.code:
             return Verdict(Answer.OTHER, outcome.summary)
         stage = "run" if self.signature.reference else self.signature.stage
-        if stage in _LATE_STAGES and all(step.kind != stage for step in outcome.record.steps.values()):
+        is_needed = stage in _LATE_STAGES and not self.signature.running_pass  # a list of passes may replace a build
+        if is_needed and all(step.kind != stage for step in outcome.record.steps.values()):
             return Verdict(Answer.INVALID, "it does not get as far as the step that failed")
         if not self.signature.fatal and (hidden := outcome.hidden_errors):
             return Verdict(Answer.OTHER, f"it catches an error and does not print it: {hidden[0].shown[:200]}")

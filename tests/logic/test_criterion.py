@@ -190,3 +190,9 @@ def test_a_containers_limits_hold(tmp_path, monkeypatch, membership, files):
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
     assert (machine.usable_cores(), machine.usable_memory()) == (1, 1024)
+
+
+@pytest.mark.parametrize(("running_pass", "answer"), [("Fuse", Answer.PASSES), ("", Answer.INVALID)])
+def test_a_script_has_to_build_in_order_to_pass_unless_one_pass_failed(running_pass, answer):
+    (failure,) = run(BUILD, replace(ERROR, running_pass=running_pass)).failures
+    assert Criterion(failure).verdict(run(protocol.Stepped(record.Passes(1)), code=0)).answer is answer

@@ -66,7 +66,7 @@ class Pointer:
         suspects = self.suspects(Work("legalization", operator))
         topi = [each for each in suspects if "/topi/" in each.function.file and not each.only_calls_cpp]
         own = [each for each in suspects if "/topi/" not in each.function.file]
-        own = [each for each in own[:_MOST_PER_WORK] if _computes(each)] or own
+        own = [each for each in own if _computes(each)] or own
         calls = {each for each in self.outcome.all(HandedOver) if each.operator == operator}
         withheld = sorted({name for each in calls for name in each.withheld})
         if withheld and len(calls) == 1:
