@@ -38,7 +38,7 @@ def run(path: Path, output: Path, options: Options, progress: Progress) -> Summa
         progress.runs = lambda: interpreter.runs
         walk = _Walk(Rounds(Runner(interpreter, given, options), folder, progress))
         try:
-            ending = walk.go()
+            ending = walk.finish()
         except LateError:
             ending = "Stopped at --budget."
         except KeyboardInterrupt:
@@ -59,6 +59,7 @@ class _Walk:
         self._changes: list[str] = []
         self._importer = ""
         self._runs = False
+        self._confirmed = ""  # the last script that has passed in a fresh process
 
     def summary(self, ending: str) -> Summary:
         buckets = sorted(self._rounds.buckets, key=lambda bucket: bucket.is_unsupported)
@@ -76,13 +77,29 @@ class _Walk:
             "Each failure that was found is mended, but the model was not shown to run and to agree with the original."
         )
 
-    def go(self) -> str:
+    def finish(self) -> str:
         """Returns why it ended, unless the answer says all."""
+        rounds, first = self._rounds, self._rounds.first
+        saved = rounds.folder.read_json(_SAVED) if first.options.resume else None
+        if saved is not None:
+            checkpoint.open_batch(rounds.folder, self._given.digest, first.options)
+            rounds.restore(saved["buckets"])
+            self._text, self._changes, self._importer = saved["text"], saved["changes"], saved["importer"]
+            if saved["ending"] is not None:
+                self._runs = saved["runs"]
+                return str(saved["ending"])
+        ending = self._go(*(self._start() if saved is None else self._next()))
+        if self._runs and self._confirmed != self._text and not rounds.passes_plainly(self._text + self._given.check):
+            self._runs, ending = False, "workaround.py passes under our hooks, and fails in a fresh process."
+        if first.options.budget is None:
+            self._save(ending)
+        return ending
+
+    def _go(self, runner: Runner, signature: Sighting | str) -> str:
         rounds, hidden = self._rounds, None
-        runner, signature = self._start()
         for _ in range(_MOST_ROUNDS):
             if isinstance(signature, str):
-                return signature
+                return self._behind(*hidden) if hidden and self._runs else signature
             try:
                 result, bucket = rounds.reduce(runner, signature)
             except NothingToReduceError as error:
@@ -110,15 +127,8 @@ class _Walk:
             each.mended = bucket.mended
         return ""
 
-    def _start(self) -> tuple[Runner, Sighting | str]:
+    def _start(self) -> tuple[Runner, Sighting]:
         rounds, first = self._rounds, self._rounds.first
-        saved = rounds.folder.read_json(_SAVED) if first.options.resume else None
-        if saved is not None:
-            checkpoint.open_batch(rounds.folder, self._given.digest, first.options)
-            rounds.restore(saved["buckets"])
-            self._text, self._changes, self._importer = saved["text"], saved["changes"], saved["importer"]
-            self._runs = saved["runs"]
-            return (first, "") if self._runs else self._next()
         observed = rounds.run(first, Watch(facts=False, audit=True))
         signature = refusals.choose(first, observed, rounds.setting)
         if signature is None:
@@ -149,20 +159,21 @@ class _Walk:
         if text is None or words in self._changes:
             return False
         self._runs = step.row.verdict.passes and step.repair is not None
+        self._confirmed = step.row.change.text if self._runs else ""
         self._take(text, words, bucket)
+        self._save(None)
         return True
 
     def _add(self, bucket: Bucket, repair: Repair) -> None:
+        """For a failure that has shown only behind one that remains."""
         if text := mending.applied(self._text, repair):
-            self._changes.append(repair.sentences)
-            bucket.mended = repair.sentences
-            self._text = text
-            self._rounds.folder.write(_WORKAROUND, text + self._given.check)
+            self._take(text, repair.sentences, bucket)
 
     def _take(self, text: str, words: str, bucket: Bucket) -> None:
         self._text, bucket.mended = text, words
         self._changes.append(words)
-        folder = self._rounds.folder
-        folder.write(_WORKAROUND, text + self._given.check)
-        state = {"text": text, "changes": self._changes, "importer": self._importer, "runs": self._runs}
-        folder.write_json(_SAVED, {**state, "buckets": self._rounds.to_json()})
+        self._rounds.folder.write(_WORKAROUND, text + self._given.check)
+
+    def _save(self, ending: str | None) -> None:
+        state = {"text": self._text, "changes": self._changes, "importer": self._importer, "runs": self._runs}
+        self._rounds.folder.write_json(_SAVED, {**state, "ending": ending, "buckets": self._rounds.to_json()})

@@ -49,6 +49,11 @@ class Rounds:
         limits = Limits(self.first.options.timeout, deadline=deadline)
         return outcomes.read(runner.run(runner.input.text, self.setting, watch, limits))
 
+    def passes_plainly(self, text: str) -> bool:
+        runner = self.runner_for(text, is_the_users=True)
+        ending = runner.run(text, Setting(mode="command"), Watch(), Limits(runner.options.timeout)).ending
+        return not ending.code and not ending.ending
+
     def bucket_of(self, signature: Sighting) -> Bucket | None:
         return next((each for each in self.buckets if each.signature.is_grouped_with(signature)), None)
 
@@ -79,6 +84,8 @@ class Rounds:
                 "cause": each.cause,
                 "origin": each.origin,
                 "mended": each.mended,
+                "places": each.places,
+                "finished": each.result is not None and each.result.finished,
             }
             for each in self.buckets
         ]
@@ -86,5 +93,6 @@ class Rounds:
     def restore(self, saved: list[dict[str, Any]]) -> None:
         for number, each in enumerate(saved, 1):
             signature, inputs = Sighting.from_json(each["signature"]), [self.first.input.path.name]
-            bucket = Bucket(number, signature, inputs, each["folder"], Attempt(finished=True, cause=each["cause"]))
-            self.buckets.append(replace(bucket, places=0, origin=each["origin"], mended=each["mended"]))
+            attempt = Attempt(finished=each["finished"], cause=each["cause"])
+            bucket = Bucket(number, signature, inputs, each["folder"], attempt)
+            self.buckets.append(replace(bucket, places=each["places"], origin=each["origin"], mended=each["mended"]))

@@ -138,6 +138,8 @@ def _earlier_twin(table: Table, case: Case, start: int) -> tuple[Guard, int] | N
         return None
     script, has_step = case.history[index].script(), table.signature.last_step is not None
     others = itertools.chain(*variations.of(script), twin.mutations_of(script, None))
+    if not questions.is_still_asked(script, script, may_lose_calls=has_step):
+        return None
     fair = list(itertools.islice((each for each in others if twin.is_fair(script, each, has_step)), _MOST_EARLIER))
     for change, verdict in zip(fair, table.each(lambda each: case.judge.verdict(each.text), fair)):
         if verdict.passes:

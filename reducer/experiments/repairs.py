@@ -17,7 +17,7 @@ from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import Mistyped, Outlined, Watch
 from strategies.changes.change import Change
 from strategies.changes.repairs import mending, registry, static_shapes, trials
-from strategies.changes.repairs.repair import ONNX, Repair, Trouble, short
+from strategies.changes.repairs.repair import ONNX, TORCH, Repair, Trouble, short
 from strategies.shared import record
 
 _MOST = 12
@@ -35,7 +35,7 @@ def candidates(table: Table) -> list[Repair]:
 
 
 def _candidates(table: Table) -> list[Repair]:
-    traced = traces.of(table)
+    traced = traces.of(table) if ONNX in table.text or TORCH in table.text else None
     outlines = traced.failing.outcome.all(Outlined) if traced else []
     if not traced or not outlines:
         return []

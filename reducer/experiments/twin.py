@@ -21,7 +21,7 @@ from strategies.changes import distance, mutations, questions
 from strategies.changes.change import Change
 from strategies.core.script import Script
 
-_MOST_TRIED, _MOST_SLOW = 40, 4
+_MOST_MADE, _MOST_TRIED, _MOST_SLOW = 200, 40, 4
 _BATCH = 4  # mutations that are run side by side
 
 
@@ -72,8 +72,12 @@ def mutations_of(script: Script, outcome: Outcome | None) -> Iterator[Change]:
 
 def _mutated(table: Table) -> Iterator[Change]:
     script, judge = table.case.script, table.case.judge
-    every = mutations_of(script, judge.latest_outcome(script.text))
-    fair = (each for each in every if is_fair(script, each, table.signature.last_step is not None))
+    has_step = table.signature.last_step is not None
+    if not questions.is_still_asked(script, script, may_lose_calls=has_step):  # then no change of it is
+        return
+    every = itertools.islice(mutations_of(script, judge.latest_outcome(script.text)), _MOST_MADE)
+    wanted = itertools.takewhile(lambda _: not (judge.cancel and judge.cancel.requested), every)
+    fair = (each for each in wanted if is_fair(script, each, has_step))
     chosen = itertools.islice(fair, _MOST_SLOW if _is_slow(table) else _MOST_TRIED)
     while batch := list(itertools.islice(chosen, min(_BATCH, judge.runner.options.jobs))):
         outcomes = table.each(lambda change: _outcome(table, change), batch)

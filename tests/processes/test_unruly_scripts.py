@@ -72,7 +72,7 @@ def test_the_budget_holds(place):
     steps = "".join(f"order.append({n})\n" for n in range(60))
     place.write(f"import ctypes, time\norder = []\n{steps}ctypes.string_at(time.sleep(0.3) or len(order) - 60)")
     started = time.monotonic()
-    assert "Stopped at --budget" in place.reduce("--budget", 2, degraded=["passing.py"]).stdout
+    assert "Stopped at --budget" in place.reduce("--budget", 2, degraded=FINDINGS).stdout
     assert time.monotonic() - started < 15  # the whole search takes over a minute
     assert (place.result["status"], place.result["verified"]) == ("budget", True)
 

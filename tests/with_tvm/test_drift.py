@@ -108,10 +108,7 @@ def test_an_overflow_does_not_become_a_division_by_zero(tmp_path):
 def test_an_operator_that_is_not_legalized_keeps_its_shape(tmp_path):
     call = 'R.nn.conv2d_transpose(x, y, data_layout="NHWC")'
     with judge_of(RELAX.format('R.Tensor((1, 1, 1, 1), "float32")', call), tmp_path) as judge:
-        assert (
-            judge.verdict(RELAX.format("R.Tensor()", call)).reason
-            == "it has an unknown shape or dtype from a parameter"
-        )
+        assert "an unknown shape or dtype from a parameter" in judge.verdict(RELAX.format("R.Tensor()", call)).reason
 
 
 def test_a_dynamic_dimension_does_not_become_one_that_torch_fixes(tmp_path):

@@ -63,6 +63,7 @@ def test_twenty_correct_scripts_have_nothing_to_reduce(place):
     assert doubtful == ["torch_topk_ties.py", "torch_training_dropout.py"]
 
 
+@pytest.mark.exhaustive
 def test_a_printed_difference_ends_in_an_assertion_and_names_its_reference(place):
     place.write(STYLES["printed.py"][0])
     place.reduce()
@@ -120,6 +121,7 @@ def test_a_check_that_fits_no_property_is_frozen(place):
     assert "could not judge the script's own check" in place.read("issue.md")
 
 
+@pytest.mark.exhaustive
 def test_every_failure_of_one_model_is_found(place):
     place.write('''
         import onnx

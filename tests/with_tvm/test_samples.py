@@ -8,7 +8,7 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.exhaustive)
 
 
-@pytest.mark.parametrize("release", ["0.21", slow("0.25"), slow("0.26"), "0.27"])
+@pytest.mark.parametrize("release", ["0.21", slow("0.25"), slow("0.26"), slow("0.27")])
 def test_every_release(reduced, release):
     place = reduced("onnx_empty_slice.py", release)
     assert place.result["sizes"]["after"]["model_operators"] == 1
@@ -20,7 +20,7 @@ def test_every_release(reduced, release):
     ("sample", "trigger", "most_tokens"),
     [
         ("block_builder_bf16.py", 'disabled_pass=["tirx.BF16StorageLegalize"]', 100),
-        ("pytest_unroll.py", "break", 80),
+        slow("pytest_unroll.py", "break", 80),
         slow("topi_schedule.py", "loop_partition", 150),
         slow("nn_module_pool.py", "avg_pool2d", 90),
         slow("fx_wrong_result.py", "divisor_override", 190),

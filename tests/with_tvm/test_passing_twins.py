@@ -105,6 +105,7 @@ assert len(kernels) == 2
 """
 
 
+@pytest.mark.exhaustive
 def test_a_program_stays_where_the_same_output_would_be_right_for_a_smaller_one(place):
     place.write(COUNT)
     place.reduce()

@@ -72,4 +72,4 @@ def test_keep_going_mends_one_failure_after_another_and_resumes(place):
     workaround = place.read("workaround.py")
     assert place.plain(workaround).returncode == 0
     place.reduce("--keep-going", "--resume")
-    assert (place.read("workaround.py"), place.read("summary.json")["model"]) == (workaround, summary["model"])
+    assert (place.read("workaround.py"), place.read("summary.json")) == (workaround, summary)
