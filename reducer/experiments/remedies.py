@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,6 +40,9 @@ def _remedies(table: Table, text: str, guilty: str) -> Iterator[Change]:
             yield from remedies.without_pass(text, name.rpartition(".")[2])
     if guilty and not is_primitive and not is_verifier(guilty) and table.curing("skip", guilty):
         yield from remedies.with_pass_disabled(text, guilty, table.case.script.member.core)
+    if any(each.what == "option" for each in curing):
+        keys = [each for each in removals.options(table.case.observed.facts.context) if not re.search("[ =]", each)]
+        yield from remedies.without_config(text, keys)
     if table.signature.stage == "import":
         yield from remedies.with_importer_flag(text)
     if any(each.what == "dynamic dimension" for each in curing):

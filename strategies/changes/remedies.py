@@ -64,6 +64,19 @@ def _filtered_options(source: Source, label: str, kind: str) -> Iterator[Splice]
         yield (*source.span(option.value), kept)
 
 
+def without_config(text: str, keys: Sequence[str]) -> Iterator[Change]:
+    """Behind the failure of one option may lie that of another. `keys` are all that the script's run had."""
+    source, splices = Source(text), []
+    for context in (call for call in find(source.tree, ast.Call) if callee(call) == "PassContext"):
+        for given in context.keywords:
+            if given.arg == "config":
+                splices.append(source.removal(given, given))
+            elif given.arg is None:
+                splices.append((*source.span(given.value), f'{{**({source.text_of(given.value)}), "config": {{}}}}'))
+    listed = ", ".join(f"`{key}`" for key in keys)
+    return source.remedies(f"Leave the whole config out of the pass options: {listed}.", splices)
+
+
 def without_pass(text: str, name: str) -> Iterator[Change]:
     source, splices = Source(text), []
     for made in (call for call in find(source.tree, ast.Call) if callee(call) == name):

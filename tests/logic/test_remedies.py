@@ -34,6 +34,8 @@ from strategies.changes import remedies
             "PassContext(config=base | more)",
             'PassContext(config={key: value for key, value in (base | more).items() if key != "a"})',
         ),
+        (remedies.without_config, [["a"]], "PassContext(opt_level=3, config=made())", "PassContext(opt_level=3)"),
+        (remedies.without_config, [["a"]], "PassContext(**options)", 'PassContext(**{**(options), "config": {}})'),
         (remedies.without_option, ["B", "disabled_pass"], 'off = ("A", "B")', 'off = ("A",)'),
         (
             remedies.without_option,
