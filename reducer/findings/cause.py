@@ -83,8 +83,9 @@ def _guilty_pass(name: str, sentence: str, *rows: Experiment) -> Cause:
 
 
 def _steps(subject: Subject) -> list[record.Step]:
-    inspected = subject.inspected
-    return inspected.record.chain(subject.result.signature.last_step) if inspected else []
+    """A failure that reads stray memory need not show in the run that is inspected."""
+    outcome = subject.inspected or subject.judge.latest_outcome(subject.script.text)
+    return outcome.record.chain(subject.result.signature.last_step) if outcome else []
 
 
 def _breach(subject: Subject) -> Cause | None:

@@ -109,6 +109,9 @@ class _Leads:
         elif name == "LegalizeOps":
             for work in self._trace.ended("legalization", "declined") if self._trace else []:
                 yield from self._to.work(work, f"It leaves `{work.name}` as it is.")
+            for hazard in sorted(self._outcome.hazards(self._failure)):
+                if maker := re.fullmatch(r"an unknown shape or dtype from (?:\w+\.)*(\w+)", hazard):
+                    yield from self._to.makers(maker[1], "The shape of its result is not known.")
             for operator in sorted(self._failure.identity.wording.operators):
                 yield from self._to.makers(operator, "That is not legalized in this form.")
             yield from self._converters(_NEEDED)
