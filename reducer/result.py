@@ -246,6 +246,7 @@ class Result:
                 for row in self.trigger.variations
             ],
             "twin": self.twin and self.twin.change,
+            "known": None,  # until it has been compared with earlier results
             "workaround": self.workaround and self.workaround.change,
             "partial_workaround": (self.step_on and self.step_on.shortfall) or None,
             "experiments": [row.to_json() for row in self.experiments],

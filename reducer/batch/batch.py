@@ -5,19 +5,20 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from loguru import logger
 
-from reducer.batch import discovery
+from reducer.batch import discovery, known
+from reducer.batch.known import Match, Memory
 from reducer.batch.ledger import Ledger
 from reducer.batch.sites import Local, Order, Site
 from reducer.batch.summary import Summary, summarise
 from reducer.batch.tasks import PASSES
 from reducer.errors import BadInputError
-from reducer.inputs import reading
+from reducer.inputs import node_ids, reading
 from reducer.options import Options
 from reducer.progress import Progress
 from reducer.storage import checkpoint
@@ -31,22 +32,29 @@ class Scope:
     only_check: bool = False
     every_member: bool = False
     scheduler: str | None = None
+    known: tuple[Path, ...] = ()
 
 
 def run(inputs: Sequence[Path], output: Path, options: Options, scope: Scope, progress: Progress) -> Summary:
     if options.test:
         raise BadInputError("--test cannot tell one bug from another, so it takes one input at a time.")
     paths = discovery.find(inputs, output)
-    with OutputFolder(output) as folder, contextlib.closing(_site(paths, options, scope, progress)) as site:
+    memory = Memory(scope.known, output)
+    with (
+        OutputFolder(output) as folder,
+        contextlib.closing(site_for(paths.values(), options, scope.scheduler, progress)) as site,
+    ):
         for given in inputs:
             folder.refuse_to_hold(given)
         checkpoint.open_batch(folder, None, options)
-        batch = _Batch(paths, Ledger(folder), folder, site, options, progress)
+        batch = _Batch(paths, Ledger(folder), folder, site, memory, options, progress)
         try:
             batch.triage()
+            batch.recognise()
             if not scope.only_check:
                 batch.save()
                 batch.reduce(scope.every_member)
+                batch.recognise_results()
         except BaseException:
             with contextlib.suppress(OSError):
                 batch.save()
@@ -54,9 +62,9 @@ def run(inputs: Sequence[Path], output: Path, options: Options, scope: Scope, pr
         return batch.save()
 
 
-def _site(paths: dict[str, Path], options: Options, scope: Scope, progress: Progress) -> Site:
-    preload = discovery.libraries(paths.values())
-    if scope.scheduler is None:
+def site_for(paths: Iterable[Path], options: Options, scheduler: str | None, progress: Progress) -> Site:
+    preload = discovery.libraries(paths)
+    if scheduler is None:
         return Local(options, preload, progress)
     try:
         from reducer.batch.cluster import Cluster
@@ -64,13 +72,14 @@ def _site(paths: dict[str, Path], options: Options, scope: Scope, progress: Prog
         raise BadInputError(
             "--scheduler needs Dask. Install this package with its extra: pip install '.[cluster]'"
         ) from error
-    return Cluster(scope.scheduler, options, preload, progress)
+    return Cluster(scheduler, options, preload, progress)
 
 
 def _state(path: Path) -> tuple[str, int]:
     """Its digest and size; for a file that cannot be read, triage will give the reason."""
+    file = node_ids.split(path)[0]
     try:
-        return (reading.digest(path)[:24], path.stat().st_size) if path.is_file() else ("", 0)
+        return (reading.digest(file)[:24], file.stat().st_size) if file.is_file() else ("", 0)
     except OSError:
         return "", 0
 
@@ -82,16 +91,19 @@ class _Batch:
         ledger: Ledger,
         folder: OutputFolder,
         site: Site,
+        memory: Memory,
         options: Options,
         progress: Progress,
     ) -> None:
         self._paths, self._ledger, self._folder, self._site = paths, ledger, folder, site
         self._deadline, self._progress = options.budget, progress
+        self._memory = memory
+        self._matches: dict[int, Match] = {}  # by bucket
         # Taken before any run, so that a file which the fuzzer is still writing is run again next time.
         self._states = {name: _state(path) for name, path in paths.items()}
-        known = {name: each.digest for name, each in ledger.triaged.items()}
-        self._waiting = {name for name, (digest, _) in self._states.items() if known.get(name) != digest}
-        if known and len(self._waiting) == len(paths):
+        seen = {name: each.digest for name, each in ledger.triaged.items()}
+        self._waiting = {name for name, (digest, _) in self._states.items() if seen.get(name) != digest}
+        if seen and len(self._waiting) == len(paths):
             logger.warning(f"None of these inputs is among those that {folder.path} was made with.")
             folder.set_aside("summary.json")
             folder.set_aside("index.html")
@@ -118,8 +130,27 @@ class _Batch:
             if self._is_late:
                 break
 
+    def _buckets(self) -> dict[int, list[str]]:
+        return self._ledger.members(self._paths.keys() - self._waiting)
+
+    def recognise(self) -> None:
+        ledger, buckets = self._ledger, self._buckets()
+        self._memory.revisit(self._site, {ledger.signatures[number].kind for number in buckets}, self._deadline)
+        for number, members in buckets.items():
+            used = [ledger.triaged[name].ingredients for name in members]
+            if match := self._memory.before_reducing(ledger.signatures[number], used):
+                self._matches[number] = match
+
+    def recognise_results(self) -> None:
+        for number in self._buckets():
+            if (found := self._ledger.result_of(number)) is None:
+                continue
+            if match := self._matches.get(number) or self._memory.after_reducing(found[1]):
+                self._matches[number] = match
+                known.mark(self._folder.path / self._ledger.folder_of(number), match)
+
     def reduce(self, every_member: bool) -> None:
-        buckets = self._ledger.members(self._paths.keys() - self._waiting)
+        buckets = {number: members for number, members in self._buckets().items() if number not in self._matches}
         while not self._is_late and (orders := [o for n, members in buckets.items() if (o := self._next(n, members))]):
             if not self._carry_out("reducing each bucket", orders):
                 return
@@ -156,7 +187,8 @@ class _Batch:
         return all(self._is_done(order.name) for order in orders)
 
     def save(self) -> Summary:
-        summary = summarise(self._ledger, self._paths, self._waiting, self._site.warnings())
+        warnings = [*self._memory.warnings, *self._site.warnings()]
+        summary = summarise(self._ledger, self._paths, self._waiting, self._matches, warnings)
         summary.save(self._folder)
         return summary
 

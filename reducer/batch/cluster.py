@@ -18,12 +18,15 @@ from loguru import logger
 
 import reducer
 from reducer.batch import companions, worker
+from reducer.batch.revisits import Revisit
 from reducer.batch.sites import Order, Site, ahead, time_left
 from reducer.batch.tasks import Attempt, Triage
 from reducer.batch.worker import Parcel, Reply
 from reducer.errors import ReduceError
+from reducer.inputs import node_ids
 from reducer.options import Options
 from reducer.progress import Progress
+from reducer.storage.earlier import Stored
 from reducer.storage.folder import OutputFolder
 
 _CONNECT_WITHIN = 5
@@ -53,13 +56,13 @@ class Cluster(Site):
                 f"Install tvm-reduce {reducer.__version__} on every worker. It is not on {', '.join(wrong)}."
             )
 
-    def _submit(self, task: Any, path: Path, options: Options, *arguments: object) -> Any:
+    def _submit(self, task: Any, path: Path, options: Options, *arguments: object, more: Sequence[Path] = ()) -> Any:
         try:
-            files = companions.gather(path, options)
+            files = companions.gather(path, options, more)
         except companions.TooLargeError as error:
             return self._client.submit(worker.decline, str(error), pure=False)
         variables = {name: os.environ.get(name) for name in _SET_BY_DASK}
-        parcel = Parcel(path.name, files, options, self._preload, variables)
+        parcel = Parcel(node_ids.name_of(path), files, options, self._preload, variables)
         return self._client.submit(task, parcel, *arguments, pure=False)
 
     def _reply(self, future: Any) -> Reply | None:
@@ -97,6 +100,15 @@ class Cluster(Site):
         )
         for reply in map(self._reply, ahead(futures, 16 * max(threads, 2))):
             yield reply.verdict if reply else Triage(reason=_LOST)
+
+    def revisit(self, results: Sequence[Stored], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
+        def submit(stored: Stored) -> Any:
+            options = replace(self._options, budget=time_left(deadline, self._progress), arguments=stored.arguments)
+            twin = [stored.folder / "passing.py"]
+            return self._submit(worker.revisit, stored.folder / "repro.py", options, stored, is_thorough, more=twin)
+
+        for reply in map(self._reply, ahead(map(submit, results), 16 * max(self._threads(), 2))):
+            yield reply.revisit if reply else Revisit(reason=_LOST)
 
     def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
         threads = max(self._threads(), 1)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs import drivers, registry
+from reducer.inputs import drivers, node_ids, registry
 from reducer.storage.folder import STATE
 
 _IMPORT = re.compile(
@@ -22,7 +22,7 @@ def find(inputs: Sequence[Path], output: Path) -> dict[str, Path]:
     """By the name that the summary gives each: relative to the input folder, or as given where there are several."""
     found: dict[Path, tuple[str, Path]] = {}
     for given in inputs:
-        if not given.exists():
+        if not node_ids.split(given)[0].exists():
             raise BadInputError(f"{given}: no such file or folder.")
         for path in _walk(given, output.resolve()) if given.is_dir() else [given]:
             name = path.relative_to(given) if len(inputs) == 1 else path
@@ -52,7 +52,7 @@ def _walk(top: Path, output: Path) -> Iterator[Path]:
 def libraries(paths: Iterable[Path]) -> list[str]:
     """What the shared server is to preload: only well-known libraries, whose order of import does not matter."""
     names = {"numpy", "tvm"}
-    for path in paths:
+    for path, _ in map(node_ids.split, paths):
         if path.suffix.lower() in drivers.MODEL_SUFFIXES:
             names.add("onnx" if path.suffix.lower() == ".onnx" else "torch")
         elif path.is_file():

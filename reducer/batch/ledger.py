@@ -37,7 +37,7 @@ class Ledger:
     """A bucket is known by its index among `signatures`, which never changes."""
 
     def __init__(self, folder: OutputFolder) -> None:
-        self._folder = folder
+        self._folder, self.path = folder, folder.path
         self.signatures: list[Sighting] = []  # of each bucket's first member
         self.triaged: dict[str, Triaged] = {}
         self.tried: dict[str, Tried] = {}

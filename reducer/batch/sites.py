@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from reducer.batch import tasks
+from reducer.batch import revisits, tasks
+from reducer.batch.revisits import Revisit
 from reducer.batch.tasks import Attempt, Triage
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
+from reducer.storage.earlier import Stored
 
 Item = TypeVar("Item")
 
@@ -40,6 +42,10 @@ class Site(ABC):
         """In order. `deadline` is in seconds of the batch's progress."""
 
     @abstractmethod
+    def revisit(self, results: Sequence[Stored], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
+        """In order."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
     def warnings(self) -> list[str]:
@@ -61,6 +67,13 @@ class Local(Site):
 
         futures = (self._pool.submit(triage, path) for path in paths)
         return map(Future.result, ahead(futures, 32 * self._options.jobs))
+
+    def revisit(self, results: Sequence[Stored], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
+        def revisit(stored: Stored) -> Revisit:
+            options = replace(self._options, budget=time_left(deadline, self._progress))
+            return revisits.revisit(self._interpreter, stored, options, is_thorough)
+
+        return self._pool.map(revisit, results)
 
     def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
         """With no budget to share out, one reduction searches while another waits for a fresh run."""

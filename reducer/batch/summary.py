@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from reducer.batch.known import Match
 from reducer.batch.ledger import Ledger
+from reducer.batch.revisits import Revisit, State
 from reducer.batch.tasks import Attempt
 from reducer.judging.sighting import Sighting
 from reducer.report import privacy
 from reducer.report.templating import render
+from reducer.storage.earlier import Stored
 from reducer.storage.folder import OutputFolder
+from strategies.changes.removals import plain
 
 _STAGES = {"import": "import", "primitive": "schedule"}
+_STATES = {"fails": "Still failing", "other": "Failing in another way", "stale": "Out of date", "fixed": "Fixed"}
 
 
 @dataclass(eq=False)
@@ -34,6 +40,25 @@ class Bucket:
     places: int | None = None  # with --keep-going: how many of the model's operators were taken out for it
     origin: list[dict[str, str]] = field(default_factory=list)
     mended: str = ""  # with --keep-going: the change that gets the model past it
+    known: Path | None = None  # with --known: the earlier result of this bug
+    revisit: Revisit | None = None  # with --recheck
+
+    def showing(self, stored: Stored, output: Path) -> Bucket:
+        """With an earlier run's result for its own."""
+        result = Attempt(finished=True, repro=stored.repro, cause=stored.cause)
+        return dataclasses.replace(self, folder=os.path.relpath(stored.folder, output.resolve()), result=result)
+
+    @property
+    def state(self) -> State | None:
+        return self.revisit.state if self.revisit else None
+
+    def heading(self, has_known: bool) -> str:
+        if self.state:
+            return _STATES[self.state]
+        if self.known:
+            return "Known"
+        kind = "unsupported features" if self.is_unsupported else "bugs"
+        return f"New {kind}" if has_known else kind.capitalize()
 
     @property
     def cause(self) -> dict[str, Any]:
@@ -66,6 +91,8 @@ class Bucket:
         facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] else []
         if self.places:
             facts.append(f"Operators taken out for it: {self.places}")
+        if self.revisit and self.revisit.reason:
+            facts.append(f"Now: {self.revisit.reason}")
         if self.mended:
             facts.append(f"Mended: {self.mended}")
         return facts + [f"{each['operator']}: {each['place']}" for each in self.origin[:3]]
@@ -94,6 +121,9 @@ class Bucket:
             "places": self.places,
             "origin": self.origin,
             "mended": self.mended or None,
+            "known": self.known and str(self.known),
+            "state": self.state,
+            "state_reason": (self.revisit and self.revisit.reason) or None,
             "error": self.error or None,
             "lacking": self.lacking,
             "repros": {name: f"{folder}/repro.py" for name, folder in self.reduced.items()},
@@ -111,18 +141,18 @@ class Answer:
 
 @dataclass(frozen=True)
 class Summary:
-    buckets: list[Bucket]  # bugs before unsupported features, and then the largest first
+    buckets: list[Bucket]  # new before known, bugs before unsupported features, and then the largest first
     skipped: dict[str, str]
     warnings: list[str]
     unchecked: dict[str, tuple[dict[str, str], ...]] = field(default_factory=dict)  # by skipped input
     answer: Answer | None = None
 
     def sections(self) -> list[tuple[str, list[Bucket]]]:
-        bugs = [each for each in self.buckets if not each.is_unsupported]
-        features = [each for each in self.buckets if each.is_unsupported]
-        return [
-            (heading, buckets) for heading, buckets in (("Bugs", bugs), ("Unsupported features", features)) if buckets
-        ]
+        has_known = any(each.known for each in self.buckets)
+        sections: dict[str, list[Bucket]] = {}
+        for bucket in self.buckets:
+            sections.setdefault(bucket.heading(has_known), []).append(bucket)
+        return list(sections.items())
 
     def save(self, folder: OutputFolder) -> None:
         folder.write("index.html", privacy.in_paths(render("index.html", summary=self)))
@@ -144,15 +174,20 @@ class Summary:
         }
 
 
-def summarise(ledger: Ledger, paths: Mapping[str, Path], waiting: set[str], warnings: list[str]) -> Summary:
+def summarise(
+    ledger: Ledger, paths: Mapping[str, Path], waiting: set[str], matches: Mapping[int, Match], warnings: list[str]
+) -> Summary:
     """`waiting` names the inputs that have not been run yet."""
     buckets: list[Bucket] = []
     for number, members in ledger.members(paths.keys() - waiting).items():
         bucket = _bucket(ledger, number, members)
+        if number in matches:
+            bucket = _as_known(bucket, matches[number], ledger)
         if twin := next((each for each in buckets if _is_same(each, bucket)), None):
             twin.inputs = sorted([*twin.inputs, *bucket.inputs])
             twin.lacking |= bucket.lacking
             twin.reduced |= bucket.reduced
+            twin.known = twin.known or bucket.known
         else:
             buckets.append(bucket)
     reasons = {
@@ -160,11 +195,13 @@ def summarise(ledger: Ledger, paths: Mapping[str, Path], waiting: set[str], warn
     }
     skipped = {name: reason for name, reason in reasons.items() if reason}
     unchecked = {name: ledger.triaged[name].unchecked for name in skipped if name not in waiting}
-    buckets.sort(key=lambda bucket: (bucket.is_unsupported, -len(bucket.inputs)))
+    buckets.sort(key=lambda bucket: (bool(bucket.known), bucket.is_unsupported, -len(bucket.inputs)))
     return Summary(buckets, skipped, warnings, unchecked)
 
 
 def _is_same(first: Bucket, second: Bucket) -> bool:
+    if first.known and first.known == second.known:
+        return True
     if first.result is None or second.result is None:
         return False
     return first.result.repro == second.result.repro or (first.guilty is not None and first.guilty == second.guilty)
@@ -187,3 +224,13 @@ def _bucket(ledger: Ledger, number: int, members: list[str]) -> Bucket:
         if used is not None and (missing := [each for each in needed if each not in used]):
             bucket.lacking[name] = missing
     return bucket
+
+
+def _as_known(bucket: Bucket, match: Match, ledger: Ledger) -> Bucket:
+    if bucket.result is None:
+        bucket = bucket.showing(match.stored, ledger.path)
+        for name in bucket.inputs:
+            used = set(map(plain, ledger.triaged[name].ingredients or ()))
+            if missing := [each for each in match.needs if plain(each) not in used]:
+                bucket.lacking[name] = missing
+    return dataclasses.replace(bucket, known=match.stored.folder, error="")

@@ -11,6 +11,7 @@ from typing import Any
 from reducer.errors import BadInputError, LateError, NothingToReduceError, ResumeError
 from reducer.inputs import imports, reading
 from reducer.judging import outcome as outcomes
+from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.pipeline import reduction, refusals
@@ -24,7 +25,7 @@ from strategies.changes import removals
 
 PASSES = "passes"  # the reason for skipping an input that has no failure
 UNCHECKED = "ends without an error, but not every output could be checked"
-_PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
+PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _reason(path: Path, error: Exception) -> str:
 
 
 def _runner(interpreter: Interpreter, path: Path, options: Options) -> Runner:
-    return Runner(interpreter, reading.read(path, options.target, None, options.trust_pickle), options)
+    return Runner(interpreter, reading.read(path, options.target, options.inputs, options.trust_pickle), options)
 
 
 def triage(interpreter: Interpreter, path: Path, options: Options) -> Triage:
@@ -74,8 +75,12 @@ def triage(interpreter: Interpreter, path: Path, options: Options) -> Triage:
         return Triage(is_cut_short=True)
 
 
+def ingredients_of(outcome: Outcome) -> tuple[str, ...]:
+    return tuple(sorted({*outcome.operators, *removals.options(outcome.facts.context)}))
+
+
 def verdict_on(runner: Runner) -> Triage:
-    options, patience = runner.options, runner.options.timeout or _PATIENCE
+    options, patience = runner.options, runner.options.timeout or PATIENCE
     modes: list[Mode] = ["fork"] if runner.interpreter.can_fork() else []
     if not modes or imports.may_depend_on_order(runner.input):
         modes.append("fresh")
@@ -85,10 +90,9 @@ def verdict_on(runner: Runner) -> Triage:
         if outcome.timed_out and limit < patience:
             return Triage(is_cut_short=True)
         if outcome.timed_out and not options.timeout:
-            return Triage(reason=f"still running after {_PATIENCE:g} s; give --timeout to reduce hangs")
+            return Triage(reason=f"still running after {PATIENCE:g} s; give --timeout to reduce hangs")
         if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
-            used = {*outcome.operators, *removals.options(outcome.facts.context)}
-            return Triage(signature, ingredients=tuple(sorted(used)))
+            return Triage(signature, ingredients=ingredients_of(outcome))
     unchecked = tuple(dataclasses.asdict(each) for each in outcome.unchecked)
     if outcome.failures or outcome.code or outcome.all(ReadStdin):
         return Triage(reason=_reason(runner.input.path, refusals.refusal(runner, outcome)), unchecked=unchecked)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import distributed
 
-from reducer.batch import tasks
+from reducer.batch import revisits, tasks
+from reducer.batch.revisits import Revisit
 from reducer.batch.tasks import Attempt, Triage
 from reducer.findings import environment
 from reducer.inputs.reading import Input
@@ -20,6 +21,7 @@ from reducer.pipeline import single
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner, Setting
+from reducer.storage.earlier import Stored
 from reducer.storage.folder import STATE
 from strategies.shared import family
 
@@ -39,6 +41,7 @@ class Reply:
     build: str
     verdict: Triage = Triage()  # noqa: RUF009 - frozen
     attempt: Attempt = Attempt()  # noqa: RUF009
+    revisit: Revisit = Revisit()  # noqa: RUF009
     files: Mapping[str, bytes] | None = None
 
 
@@ -61,7 +64,7 @@ def _interpreter(options: Options, parcel: Parcel) -> tuple[Interpreter, str]:
 
 
 def decline(reason: str) -> Reply:
-    return Reply("", "", Triage(reason=reason), Attempt(error=reason))
+    return Reply("", "", Triage(reason=reason), Attempt(error=reason), Revisit(reason=reason))
 
 
 @contextlib.contextmanager
@@ -83,6 +86,12 @@ def _unpacked(parcel: Parcel) -> Iterator[tuple[Interpreter, Path, Options, Repl
 def triage(parcel: Parcel) -> Reply:
     with _unpacked(parcel) as (interpreter, path, options, reply):
         return replace(reply, verdict=tasks.triage(interpreter, path, options))
+
+
+def revisit(parcel: Parcel, stored: Stored, is_thorough: bool) -> Reply:
+    with _unpacked(parcel) as (interpreter, path, options, reply):
+        here = replace(stored, folder=path.parent)
+        return replace(reply, revisit=revisits.revisit(interpreter, here, options, is_thorough))
 
 
 def reduce(parcel: Parcel, wanted: Sighting) -> Reply:

@@ -17,7 +17,8 @@ Examples:
   reduce crash.py --python ~/tvm/.venv/bin/python -- --batch 8
   reduce slow.py --timeout 20
   reduce model.onnx --target cuda
-  reduce fuzz-out/ --resume
+  reduce fuzz-out/ --known earlier/
+  reduce earlier/ --recheck --python ~/tvm/.venv/bin/python
 
 \b
 Exit codes: 0 a verified result was written, 1 nothing to reduce,
@@ -38,7 +39,7 @@ def reduce(
     context: typer.Context,
     inputs: Annotated[list[Path], typer.Argument(
         metavar="INPUT", show_default=False,
-        help="A script, notebook, report, .onnx or .pt2 model. A folder, or several inputs, is a batch.")],
+        help="A script, FILE::TEST, notebook, report, .onnx or .pt2 model. A folder, or several inputs, is a batch.")],
     signature: Annotated[str | None, typer.Option(
         "--signature", "-s", metavar="TEXT", help="The failure must match this text or regular expression.")] = None,
     output: Annotated[Path | None, typer.Option(
@@ -74,6 +75,10 @@ def reduce(
         "--trust-pickle", help="Load pickled models and inputs, which runs code in them.")] = False,
     keep_going: Annotated[bool, typer.Option(
         "--keep-going", help="Mend each failure of one model, and go on until it runs.")] = False,
+    known: Annotated[list[Path] | None, typer.Option(
+        metavar="DIR", help="Earlier output folders. Their bugs are named, and not reduced again. Repeatable.")] = None,
+    recheck: Annotated[bool, typer.Option(
+        "--recheck", help="INPUT holds earlier output folders: say which of their results still fail.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Batch: reduce every member of each bucket.")] = False,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Batch: run on this Dask scheduler.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
@@ -116,7 +121,8 @@ def reduce(
             good=good if scheduler or good is None else find_python(good, "--good"),
         )
         style = commands.Style(as_json, quiet, verbose)
-        commands.run(commands.Request(inputs, output, check, every, scheduler, keep_going), options, style)
+        request = commands.Request(inputs, output, check, every, scheduler, keep_going, tuple(known or ()), recheck)
+        commands.run(request, options, style)
     except ReduceError as error:
         unchecked = error.unchecked if isinstance(error, NothingToReduceError) else []
         commands.complain(str(error), error.exit_code, as_json, unchecked)

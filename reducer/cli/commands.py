@@ -15,6 +15,7 @@ from reducer.errors import BadInputError, NothingToReduceError
 from reducer.options import Options
 from reducer.pipeline import single
 from reducer.progress import Progress
+from reducer.result import Result
 from reducer.storage.folder import FORMAT
 
 
@@ -26,6 +27,17 @@ class Request:
     every: bool
     scheduler: str | None
     keep_going: bool
+    known: tuple[Path, ...]
+    recheck: bool
+
+    @property
+    def is_batch(self) -> bool:
+        return len(self.inputs) > 1 or self.inputs[0].is_dir() or self.recheck
+
+    @property
+    def folder(self) -> Path:
+        default = single.default_output(self.inputs[0]) if len(self.inputs) == 1 else Path("batch.reduced")
+        return self.output or (default.with_suffix(".rechecked") if self.recheck else default)
 
 
 @dataclass(frozen=True)
@@ -46,34 +58,45 @@ def run(request: Request, options: Options, style: Style) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
-    is_batch = len(request.inputs) > 1 or request.inputs[0].is_dir()
-    if not is_batch and (request.every or request.scheduler):
-        raise BadInputError("--all and --scheduler are for a batch: give a folder, or several inputs.")
-    if request.keep_going and (is_batch or request.check or options.test):
-        raise BadInputError("--keep-going is for one model, and goes with neither --check nor --test.")
-    if is_batch and options.inputs:
-        raise BadInputError("--inputs is for one model. In a batch, save each model's inputs beside it.")
+    _require_agreement(request, options)
     for path in options.writable:
         if not path.exists():
             print(display.printable(f"--allow-write {path} has no effect until that path exists."), file=sys.stderr)
-    output = request.output or (
-        single.default_output(request.inputs[0]) if len(request.inputs) == 1 else Path("batch.reduced")
-    )
-    progress = Progress()
+    is_batch, output, progress = request.is_batch, request.folder, Progress()
     try:
         if is_batch or request.keep_going:
             _batch(request, output, options, style, progress)
         elif request.check:
             _check(request, options, style, progress)
+        elif request.known:
+            _reduce_unless_known(request, output, options, style, progress)
         else:
             _reduce(request, output, options, style, progress)
     except KeyboardInterrupt:
         saved = (
             f"The best result so far is in {output}; go on with --resume."
-            if progress.signature or progress.done
+            if (progress.signature or progress.done) and not request.recheck
             else ""
         )
         raise KeyboardInterrupt(saved if is_batch or not request.check else "") from None
+
+
+def _require_agreement(request: Request, options: Options) -> None:
+    if not request.is_batch and (request.every or request.scheduler):
+        raise BadInputError("--all and --scheduler are for a batch: give a folder, or several inputs.")
+    if request.keep_going and (request.is_batch or request.check or options.test or request.known):
+        raise BadInputError("--keep-going is for one model, and goes with none of --check, --test and --known.")
+    if request.is_batch and options.inputs:
+        raise BadInputError("--inputs is for one model. In a batch, save each model's inputs beside it.")
+    if request.known and request.check and not request.is_batch:
+        raise BadInputError("For one input, --known goes without --check: a known failure is not reduced anyway.")
+    if request.recheck and (request.known or request.check or request.every or options.test or options.signature):
+        raise BadInputError("--recheck runs every stored result: drop --known, --check, --all, --test and --signature.")
+    for earlier in request.known:
+        if earlier.resolve().is_relative_to(request.folder.resolve()):
+            raise BadInputError(
+                f"--known {earlier} is only read, so it cannot be in the output folder. Choose another -o."
+            )
 
 
 def _check(request: Request, options: Options, style: Style, progress: Progress) -> None:
@@ -88,22 +111,47 @@ def _check(request: Request, options: Options, style: Style, progress: Progress)
 def _reduce(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
     with display.showing(progress, style.quiet, style.verbose):
         result = single.reduce(request.inputs[0], output, options, progress)
+    _print_result(result, None, output, style)
+
+
+def _print_result(result: Result, earlier: Path | None, output: Path, style: Style) -> None:
     if style.as_json:
-        print(json.dumps({"format": FORMAT, **result.to_json(), "folder": str(output)}, indent=1))
+        more = {"known": earlier and str(earlier), "folder": str(output)}
+        print(json.dumps({"format": FORMAT, **result.to_json(), **more}, indent=1))
     elif style.quiet:
         print(output / "repro.py")
     else:
         summaries.print_result(result, output)
+        if earlier:
+            print(display.printable(f"This is the known bug of {earlier}."))
+
+
+def _reduce_unless_known(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
+    from reducer.batch import one_known
+
+    with display.showing(progress, style.quiet, style.verbose), single.working():
+        found = one_known.run(request.inputs[0], output, options, request.known, progress)
+    if not isinstance(found, one_known.Named):
+        _print_result(*found, output, style)
+    elif style.as_json:
+        print(json.dumps({"format": FORMAT, **found.to_json(output), "folder": str(output)}, indent=1))
+    elif style.quiet:
+        print(found.stored.folder / "repro.py")
+    else:
+        said = f"This is the known bug of {found.stored.folder}, so it was not reduced again."
+        print(display.printable(f"{found.signature.summary}\n{said}\n  {found.stored.folder / 'repro.py'}"))
 
 
 def _batch(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
-    from reducer.batch import batch, keep_going
+    from reducer.batch import batch, keep_going, recheck
 
     with display.showing(progress, style.quiet, style.verbose), single.working():
         if request.keep_going:
             summary = keep_going.run(request.inputs[0], output, options, progress)
+        elif request.recheck:
+            summary = recheck.run(request.inputs, output, options, request.scheduler, progress)
         else:
-            scope = batch.Scope(request.check, request.every, request.scheduler)
+            scope = batch.Scope(request.check, request.every, request.scheduler, request.known)
             summary = batch.run(request.inputs, output, options, scope, progress)
     if not summary.buckets and request.keep_going:
         raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")

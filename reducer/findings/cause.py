@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Literal
 
 from reducer.experiments.experiment import Evidence, Experiment
-from reducer.findings import importers, owner, parting
+from reducer.findings import importers, owner, parting, tuning_rules
 from reducer.findings.places import leads
 from reducer.findings.subject import Subject
 from reducer.judging import frames, messages
@@ -66,7 +66,7 @@ def find(subject: Subject) -> Cause:
     )
     with subject.terms.degradations.tolerating("finding the place in TVM's source"):
         cause = replace(cause, places=leads.find(subject, cause))
-    return _with_excerpts(subject, cause)
+    return tuning_rules.added_to(_with_excerpts(subject, cause), subject)
 
 
 def _removals(subject: Subject, what: str) -> list[Experiment]:

@@ -11,7 +11,6 @@ from reducer.errors import ReduceError
 from reducer.findings import environment
 from reducer.findings.subject import Subject
 from reducer.judging.command_judge import run_test
-from reducer.judging.identity import Identity
 from reducer.judging.judge import Judge
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
@@ -76,16 +75,6 @@ def _tested(judge: Judge, text: str) -> Verdict:
 
 
 def answer(ours: Sighting, theirs: Sighting) -> Answer:
-    """Offsets and line numbers mean nothing in another build, so only names are compared."""
-
-    def names(mine: Identity, other: Identity) -> tuple[object, ...]:
-        functions = [frame.rpartition(" in ")[2] for frame in mine.python[:1]]
-        words = mine.wording.words(other.wording)
-        return mine.kind, mine.name, mine.running_pass.rpartition(".")[2], functions, words, mine.nature
-
-    if names(ours.identity, theirs.identity) == names(theirs.identity, ours.identity):
+    if ours.has_the_names_of(theirs):
         return Answer.SAME
-    # An error outside any step of the work comes from a name, a syntax or an option which that build lacks.
-    if theirs.kind == "exception" and (not theirs.stage or theirs.source != "tvm"):
-        return Answer.UNCHECKED
-    return Answer.OTHER
+    return Answer.UNCHECKED if theirs.is_outside_the_work else Answer.OTHER

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs import registry, runners, tvmscript
+from reducer.inputs import node_ids, registry, runners, tvmscript
 from reducer.inputs.request import Request
 from reducer.inputs.text import MOST_NESTING
 
@@ -23,6 +23,7 @@ class Input:
     digest: str  # of the file as it is
     files: tuple[Path, ...] = ()  # the files and folders that a model's driver loads, the model first
     check: str = ""  # as in a reader's Script
+    test: str = ""  # of a pytest node id
 
     @property
     def script_name(self) -> str:
@@ -31,6 +32,7 @@ class Input:
 
 
 def read(path: Path, target: str = "llvm", inputs: Path | None = None, trust_pickle: bool = False) -> Input:
+    path, test = node_ids.split(path)
     reader = registry.reader_for(path)
     try:
         _require_content(path)
@@ -39,6 +41,9 @@ def read(path: Path, target: str = "llvm", inputs: Path | None = None, trust_pic
                 raise BadInputError(f"--inputs is for a model file, and {path} is a script. Load them in the script.")
             _require_content(inputs)
         script = reader.read(Request(path, target, inputs, trust_pickle))
+        if test:
+            summed = hashlib.sha256(f"{digest(path)}::{test}".encode()).hexdigest()
+            return Input(path.absolute(), node_ids.selecting(script.text, test, path), summed, test=test)
         text = script.text if reader.is_model else tvmscript.with_driver(runners.with_runner(script.text), target)
         return Input(path.absolute(), text, digest(path), tuple(file.absolute() for file in script.files), script.check)
     except OSError as error:

@@ -41,7 +41,8 @@ class Criterion:
     has_facts: bool = True  # False where looking at the module changes the failure
     tvm_backtrace: bool = False
     endings: frozenset[str] | None = None  # how the input ends besides, as `endings_of` gives it. None: any way will do
-    is_loose: bool = False  # see Watch
+    is_loose: bool = False  # see Watch, as for the next
+    trusts_primitives: bool = False
     build: str = ""  # changes whenever the compiler under test does
 
     @functools.cached_property
@@ -79,6 +80,7 @@ class Criterion:
             reference=signature.reference,
             blame=bool(self.pinned) and not self.setting.is_alone,
             is_loose=self.is_loose,
+            trusts_primitives=self.trusts_primitives,
             seed=signature.is_unjudged,
             tvm_backtrace=self.tvm_backtrace,
         )

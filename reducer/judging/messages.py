@@ -17,6 +17,7 @@ _PRINTED_FUNCTION = re.compile(r"(?m)^\s*(?:# from|@[A-Z]\w?\.|def )")
 _RELAX_OPERATOR = re.compile(r"(?<![\w./])(?:R|relax)\.((?:[a-z]+\.)?[a-z]\w*)\b(?![.:]\w)")
 _NOT_OPERATORS = {"const", "shape", "str", "dtype", "prim_value", "tuple", "py", "cc"}
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t]+.*\n)+(?=\S)")
+_BOUND_NAME = re.compile(r"(?m)\b(?:def|for|as) (\w+)|^\s*(\w+)\s*[=:,]|[(,]\s*(\w+)\s*:|name=['\"](\w+)")
 _FRAGMENT = 16
 _MOST_LINES, _MOST_WORDS = 3, 16  # what follows is mostly printed IR
 
@@ -50,6 +51,10 @@ class Wording:
         masked = self.variables | other.variables
         said = [words(each.headline, masked, mine, with_dtypes=not loosely) for each in (self, other)]
         return said[0] == said[1]
+
+
+def bound_names(script: str) -> set[str]:
+    return {name for groups in _BOUND_NAME.findall(script) for name in groups}
 
 
 def without_traceback(message: str) -> str:

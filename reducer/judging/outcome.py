@@ -22,7 +22,6 @@ from strategies.shared.values import Value
 
 Event = TypeVar("Event", bound=protocol.Event)
 _FAULTS = {"Segmentation": signal.SIGSEGV, "Abort": signal.SIGABRT, "Floating": signal.SIGFPE, "Bus": signal.SIGBUS}
-_BOUND_NAME = re.compile(r"(?m)\b(?:def|for|as) (\w+)|^\s*(\w+)\s*[=:,]|[(,]\s*(\w+)\s*:|name=['\"](\w+)")
 _ABOUT_TYPES = re.compile(r"dtype|shape|struct_info|\b(ret_)?ty\b|structural_equal")
 
 
@@ -154,10 +153,11 @@ def read(run: Run) -> Outcome:
     if in_hook and finished:  # only our audit was cut short
         plain = replace(plain, code=finished.code, timed_out=False)
     values = log.values()
-    variables = {*itertools.chain(*_BOUND_NAME.findall(run.text)), *values, *itertools.chain(*values.values())}
+    variables = {*messages.bound_names(run.text), *values, *itertools.chain(*values.values())}
     vocabulary = frozenset(name for event in log.all(protocol.Operators) for name in event.names)
     found = () if in_hook and not finished else (*_deaths(run, plain, log), *_failed_checks(run, plain, log))
-    worded = [each.worded(variables, vocabulary) for each in found]
+    steps = log.record()
+    worded = [_as_played(each, steps).worded(variables, vocabulary) for each in found]
     expected = {event.message for event in log.all(protocol.Foreseen)}
     foreseen = tuple(
         each for each in worded if each.kind == "exception" and not each.fatal and each.message in expected
@@ -179,7 +179,7 @@ def read(run: Run) -> Outcome:
         failures=failures,
         foreseen=foreseen,
         facts=facts,
-        record=log.record(),
+        record=steps,
         invalid=next((event.reason for event in log.all(protocol.Invalid)), ""),
         in_hook=in_hook,
         passes=frozenset(event.name for event in log.all(protocol.InPass)),
@@ -188,6 +188,11 @@ def read(run: Run) -> Outcome:
 
 
 _CONSUMED = (protocol.InPass, protocol.InHook, protocol.Running, protocol.Values, protocol.Stepped, protocol.Applies)
+
+
+def _as_played(failure: Sighting, steps: record.Record) -> Sighting:
+    """A plain run only logs what goes wrong in MetaSchedule's builder and runner. We play that schedule again."""
+    return replace(failure, audited=True) if failure.in_child and steps.is_tuned(failure.step) else failure
 
 
 def _deaths(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:

@@ -93,6 +93,21 @@ class Sighting:
             return False  # a check that we cannot judge says nothing else about which bug it is
         return self.identity.matches(other.identity, loosely=True)
 
+    def has_the_names_of(self, other: Sighting) -> bool:
+        """All that can be compared between two builds, in which offsets and line numbers differ."""
+
+        def names(mine: Identity, theirs: Identity) -> tuple[object, ...]:
+            functions = [frame.rpartition(" in ")[2] for frame in mine.python[:1]]
+            words = mine.wording.words(theirs.wording)
+            return mine.kind, mine.name, mine.running_pass.rpartition(".")[2], functions, words, mine.nature
+
+        return names(self.identity, other.identity) == names(other.identity, self.identity)
+
+    @property
+    def is_outside_the_work(self) -> bool:
+        """In another build, such an error comes from a name, a syntax or an option that the build lacks."""
+        return self.kind == "exception" and (not self.stage or self.source != "tvm")
+
     def is_refined_by(self, other: Sighting) -> bool:
         """A closer look, or a later release, may know more of a failed check than this does."""
         was_check = self.kind == "mismatch" or self.name in ("AssertionError", "ValueError")
@@ -202,6 +217,22 @@ class Sighting:
             "earlier_errors": self.earlier,
             "reference": self.reference or None,
         }
+
+    @classmethod
+    def from_public_json(cls, fields: Mapping[str, Any]) -> Sighting:
+        """As much as `result.json` says of a failure, some of it only in the summary."""
+        kind, name, summary = fields["kind"], str(fields["name"]), str(fields["summary"])
+        if wrong := re.fullmatch(r"wrong result(?: from (.*))?: (.*) differ \(.*\)", summary):
+            reference = fields.get("reference") or ""
+            comparison = Comparison(name, "", wrong[2], reference=reference, culprit=wrong[1] or "")
+            return cls.of_comparison(comparison, audited=True)
+        if kind == "structure":
+            return cls.of_breach(Breach.from_summary(name, summary, fields["message"]))
+        native, python = (tuple(map(str, fields[key])) for key in ("native_frames", "python_frames"))
+        head = summary.partition(": ")[0]
+        stage = "run" if "at run time" in head else ""
+        identity = Identity(kind, name, fields["pass"] or "", stage, native, python, "(stack overflow)" in head)
+        return cls(identity, str(fields["message"]))
 
     def to_json(self) -> dict[str, Any]:
         """Format 1 has the identity and the rest side by side."""

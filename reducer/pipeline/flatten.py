@@ -51,7 +51,7 @@ def flatten(case: Case, terms: Terms) -> Case:
 
 def _flattened(judge: Judge, observed: Outcome, degradations: Degradations) -> tuple[Script, Judge] | None:
     """Where compiled code has to run, the result loads the real tensors as attachments; the search replaces them."""
-    failure = judge.failure(observed)
+    failure = _of_a_tuned_function(judge, observed) or judge.failure(observed)
     member = family.in_use(imports.libraries(judge.runner.input))
     if failure is None or failure.is_unjudged or failure.last_step is None or not (member and member.prints_own_source):
         return None
@@ -60,7 +60,10 @@ def _flattened(judge: Judge, observed: Outcome, degradations: Degradations) -> t
     reason = ""
     with degradations.tolerating("flattening"):
         record = _with_real_values(judge, observed, failure)
-        alone = judge.under(judge.criterion.alone(), stored=dict(record.stored))
+        criterion = (
+            replace(judge.criterion, signature=failure) if record.is_tuned(failure.last_step) else judge.criterion
+        )
+        alone = judge.under(criterion.alone(), stored=dict(record.stored))
         try:
             for text in _texts(judge, record, failure):
                 outcome = alone.reproduce(text) if judge.criterion.repeats > 1 else alone.run(text)
@@ -79,13 +82,19 @@ def _flattened(judge: Judge, observed: Outcome, degradations: Degradations) -> t
     return None
 
 
+def _of_a_tuned_function(judge: Judge, observed: Outcome) -> Sighting | None:
+    """A model that was built with a tuning database cannot be written without it, as that function can."""
+    tuned = (each for each in observed.failures if observed.record.is_tuned(each.last_step))
+    return next((each for each in tuned if each.comparison and judge.signature.comparison), None)
+
+
 def _restated(original: Sighting, instance: Sighting) -> Sighting:
     """A check that is now ours brings its own tolerances. Any other failure keeps the input's words."""
     return instance if original.comparison else original
 
 
 def _with_real_values(judge: Judge, observed: Outcome, failure: Sighting) -> Record:
-    if observed.record.steps[failure.last_step or 0].kind != "run":
+    if observed.record.steps[failure.last_step or 0].kind != "run" or observed.record.is_tuned(failure.last_step):
         return observed.record
     watch = judge.watching(observe=True, store=str(judge.runner.tensors), store_at=failure.last_step, run_hazards=False)
     if failure.audited and judge.criterion.repeats == 1:  # the audit is slow, and the flattened script gets its own
@@ -101,7 +110,8 @@ def _texts(judge: Judge, record: Record, failure: Sighting) -> Iterator[str]:
     kinds = [step.kind for step in chain]
     # A later module makes earlier steps unnecessary: those that cannot be written, and a schedule's primitives.
     cut = next((step for step in reversed(chain[:-1]) if step.kind in ("passes", "primitive")), None)
-    if failure.comparison or failure.breach or kinds[0] == "import" or cut is None:  # a model stays a model
+    stays = kinds[0] == "import" or record.is_tuned(goal.last)  # a model stays a model, and a trace a trace
+    if failure.comparison or failure.breach or stays or cut is None:
         yield from flattened(record, goal)
         return
     if "primitive" not in kinds:

@@ -169,6 +169,8 @@ def _with_signature(runner: Runner) -> Case:
     seen = sight(runner, Watch(observe=True, audit=True))
     criterion, outcome = seen.criterion, seen.hooked
     runner.interpreter.also_preload([event.name for event in outcome.all(SlowImport)])
+    is_tuned = any(outcome.record.is_tuned(each.last_step) for each in outcome.failures)
+    criterion = replace(criterion, trusts_primitives=is_tuned)
     kind = HangJudge if criterion.signature.kind == "hang" else Judge
     judge = kind(runner, replace(criterion, hazards=outcome.hazards(criterion.signature)), seen.plain)
     if criterion.signature.is_unjudged or criterion.watch.run_hazards:

@@ -18,6 +18,7 @@ from strategies.core.size import count_tokens, rank
 from strategies.core.syntax import callee, dotted, is_pass
 from strategies.flatten.scripts import with_passes
 from strategies.flatten.siblings import with_siblings
+from strategies.options import tuning
 from strategies.registry import BY_ID, STRATEGIES
 
 _SHORT = 250  # tokens
@@ -29,7 +30,7 @@ _DROP_STEPS = [*_DROP_PASSES, BY_ID["drop_schedule_primitives"]]
 def reduce(case: Case, terms: Terms) -> Case:
     if not case.is_pinned:
         case = _pinned(case, terms)
-    case = _to_fixpoint(case, terms)
+    case = _to_fixpoint(_with_a_seed(case, terms), terms)
     tokens = count_tokens(checks.with_expected(case.script.text, case.script.facts) or case.script.text)
     if not case.flat or tokens < case.input_tokens or _needs_its_assertion(case, tokens) or terms.is_late:
         return case
@@ -37,6 +38,14 @@ def reduce(case: Case, terms: Terms) -> Case:
     if tokens <= count_tokens(other.text):
         return case
     return _to_fixpoint(accept(case.from_source(), other, "source", "python", terms), terms)
+
+
+def _with_a_seed(case: Case, terms: Terms) -> Case:
+    with contextlib.suppress(LateError):
+        for script in tuning.seeded(case.script):
+            if found := _holding(case, script, "seed_the_search"):
+                return accept(case, found, "seed_the_search", "config", terms)
+    return case
 
 
 def _needs_its_assertion(case: Case, tokens: int) -> bool:

@@ -80,6 +80,12 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
         return BadInputError(f"{runner.input.path}: not a valid model, or its inputs do not fit it: {unreadable[1]}")
     if limit := re.search(f"{re.escape(drivers.OUR_LIMIT)}.*", outcome.output if outcome.code else ""):
         return NothingToReduceError(f"{name}: {limit[0]}")
+    if runner.input.test and re.search(r"(?m)^ERROR: not found: ", outcome.output):
+        return BadInputError(
+            f"pytest finds no {runner.input.test} in {name}. `pytest --collect-only -q` lists the tests of a file."
+        )
+    if not outcome.code and re.search(r"(?m)^=* ?\d+ skipped(, \d+ warnings?)? in [\d.]+s", outcome.output):
+        return NothingToReduceError(f"pytest skips {runner.input.test or name} under {options.python}, so nothing ran.")
     if outcome.all(protocol.ReadStdin):
         return NothingToReduceError(
             f"{name} reads its standard input, which is empty in every run, and then: {outcome.summary}. "

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reducer.errors import ReduceError
-from reducer.inputs import imports, reading
+from reducer.inputs import imports, node_ids, reading
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.probe.protocol import Watch
@@ -23,7 +23,7 @@ _RECURSION_LIMIT = 12 * reading.MOST_NESTING  # walking a tree takes several fra
 
 
 def default_output(path: Path) -> Path:
-    return Path(f"{path.resolve().stem or 'batch'}.reduced")
+    return Path(f"{node_ids.split(path)[0].resolve().stem or 'batch'}.reduced")
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
+from typing import NoReturn
 
 from . import protocol, state
 from .shared import values
@@ -77,18 +78,35 @@ def in_fork(what: str, work: Callable[[], object], may_crash: bool = False) -> N
     with own_work(what):
         child = os.fork()
         if not child:
-            _work_and_exit(what, work)
+            ignore_crashes()
+            _quietly(what, work, _FORK_LIMIT)
         status = os.waitpid(child, 0)[1]
         if os.WIFSIGNALED(status) and not may_crash:
             emit(protocol.Degraded(what, f"it died of {signal.Signals(os.WTERMSIG(status)).name}"))
 
 
-def _work_and_exit(what: str, work: Callable[[], object]) -> None:
+def as_the_scripts_child(work: Callable[[], object], seconds: int) -> None:
+    """Do `work` in a copy of this process whose steps and crashes count, as those of any child of the script do."""
+    child = os.fork()
+    if child:
+        os.waitpid(child, 0)
+        return
+    known = state.current()
+    known.thread, known.running = state.ThreadState(), []
+    _quietly("playing a step again", work, seconds)
+
+
+def ignore_crashes() -> None:
+    """A crash of this process is then no failure of the script's."""
+    faulthandler.disable()
+    for number in FATAL_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _quietly(what: str, work: Callable[[], object], seconds: int) -> NoReturn:
     try:
-        faulthandler.disable()
-        for number in (*FATAL_SIGNALS, signal.SIGALRM):
-            signal.signal(number, signal.SIG_DFL)
-        signal.alarm(_FORK_LIMIT)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(seconds)
         silence = os.open(os.devnull, os.O_WRONLY)
         os.dup2(silence, 1)
         os.dup2(silence, 2)

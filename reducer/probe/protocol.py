@@ -47,6 +47,7 @@ class Watch:
     skip: str = ""  # do not run the pass of this name
     locate: bool = False  # report which lines of TVM's Python run, and audit each converter and kernel
     is_loose: bool = False  # of a check that we cannot judge, only it and the plain values that it compares must stay
+    trusts_primitives: bool = False  # a search has chosen them, so all of them are meant to keep values
     seed: bool = False
     tvm_backtrace: bool = False  # let TVM's own, slow crash handler print too
 

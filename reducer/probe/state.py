@@ -79,11 +79,13 @@ class ProbeState:
     snapshots: deque[tuple[str, Any]] = field(
         default_factory=_latest(6)
     )  # the last passes, each with the module that it was given
+    tunings: list[tuple[Any, Any]] = field(default_factory=list)  # each task of MetaSchedule's, with its database
     original: Any = None  # the model that the script is mending, for the next import
     # What has been found out:
     expectations: dict[tuple[int, bool], Any] = field(default_factory=dict)  # by run, and whether it is the deeper one
     explained: list[record.Comparison] = field(default_factory=list)  # the script's own that we have traced to a run
     failed_comparison: record.Comparison | None = None  # of a check such as `np.allclose`, which does not raise
+    has_wrong_output: bool = False  # that the script has not compared
     acquitted: bool = False  # of the comparison that is being explained
     caught: list[Caught] = field(default_factory=list)
     evaluated: list[Any] = field(default_factory=list)  # what the script got from ONNX's evaluator

@@ -11,6 +11,8 @@ from typing import Any
 from .shared import family
 
 ENTRY_NAMES = ("main", "__tvm_main__", "__tvm_ffi_main__")
+META_SCHEDULE = ("tvm.meta_schedule", "tvm.s_tir.meta_schedule")
+POOLS = ("tvm.contrib.popen_pool", "tvm.support.popen_pool")
 
 
 def member() -> family.Member:
@@ -40,6 +42,10 @@ def tir() -> Any:
 
 def schedule_module() -> Any:
     return sys.modules.get("tvm.s_tir") or sys.modules.get("tvm.tir")
+
+
+def meta_schedule() -> Any:
+    return next(sys.modules[name] for name in META_SCHEDULE if name in sys.modules)
 
 
 def block_getter() -> str:

@@ -75,23 +75,28 @@ def torch_origin(step: Import, graph: TorchGraph, usage: Usage) -> Origin:
         lines.insert(0, "torch.manual_seed(0)")
     if graph.device:  # it also covers the tensors that the search writes later
         lines.insert(0, f"torch.set_default_device({graph.device!r})")
+    detached = ".detach()" if weights or graph.layers else ""
+    reference = f"model(*args){detached}{'.cpu()' if graph.device else ''}.numpy()"
+    imports = ["import torch"]
+    if any(re.search(r"\bmath\.", line) for line in graph.lines):
+        imports.append("import math")
+    if graph.is_recompiled:
+        imports.append("from tvm.relax.frontend.torch import relax_dynamo")
+        call = f"torch.compile({model}, backend=relax_dynamo(), dynamic=True)(*args)"
+        return Origin(imports, lines, "", reference=reference, whole_run=call)
     if step.function == "from_fx":
         program = f"torch.fx.symbolic_trace({model}), [(x.shape, x.dtype) for x in args]"
     else:
         dims = "".join(f"{dynamic_axes(each.dims)}, " for each in inputs)
         dynamic = f", dynamic_shapes=({dims})" if any(each.dims for each in inputs) else ""
         program = f"torch.export.export({model}, args{dynamic})"
-    imports = ["import torch", f"from tvm.relax.frontend.torch import {step.function}"]
-    if any(re.search(r"\bmath\.", line) for line in graph.lines):
-        imports.append("import math")
-    detached = ".detach()" if weights or graph.layers else ""
     return Origin(
-        imports=imports,
+        imports=[*imports, f"from tvm.relax.frontend.torch import {step.function}"],
         lines=[*lines, _import(step, program, usage)],
         module="mod",
         inputs="[x.cpu() for x in args]" if graph.device else "args",
         result="" if step.function == "from_fx" else "[0]",
-        reference=f"model(*args){detached}{'.cpu()' if graph.device else ''}.numpy()",
+        reference=reference,
     )
 
 

@@ -30,4 +30,5 @@ class Origin:
     inputs: str = "args"  # for what to run it on
     result: str = ""  # what follows a call of the compiled function to get the compared tensor
     reference: str = ""  # an expression for that tensor, computed without TVM
+    whole_run: str = ""  # where there is no module to name: one call that takes every step, and gives the result
     is_faithful: bool = False  # each step is then spelt as the script spelt it

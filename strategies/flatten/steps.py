@@ -25,6 +25,9 @@ class StepWriter:
 
     def write(self, chain: Sequence[Step]) -> StepWriter:
         """The first step is the one that the origin stands for."""
+        if run := self._origin.whole_run:
+            self._lines.append((_PLAIN, f"{self._result} = {run}.cpu().numpy()" if self._result else run))
+            return self
         if isinstance(chain[0], Schedule | Primitive) and len(chain) > 1 and isinstance(chain[1], Primitive):
             self._step(next(each for each in self._record.chain(chain[0].id) if isinstance(each, Schedule)))
         for step in chain[1:]:

@@ -17,7 +17,7 @@ AUTO = "torch.export.Dim.AUTO"
 
 def graphs(script: Script) -> Iterator[TorchGraph]:
     for call in script.all(ast.Call):
-        if callee(call) not in ("export", "from_fx") or not call.args:
+        if (callee(call) not in ("export", "from_fx") and dotted(call) != "torch.compile") or not call.args:
             continue
         owner = model_class(script, call.args[0])
         if owner is None:
@@ -41,6 +41,14 @@ def model_class(script: Script, model: ast.expr) -> ast.ClassDef | None:
     return None
 
 
+def _examples(script: Script, export: ast.Call) -> ast.expr | None:
+    if dotted(export) != "torch.compile":
+        return argument(export, 1, "args")
+    call = script.parent(export)
+    given = call.args if isinstance(call, ast.Call) and call.func is export else []
+    return given[0].value if len(given) == 1 and isinstance(given[0], ast.Starred) else None
+
+
 class TorchGraph(Graph):
     """The inputs of `forward`, the example arguments and `dynamic_shapes` change together."""
 
@@ -49,7 +57,7 @@ class TorchGraph(Graph):
     def __init__(self, script: Script, function: ast.FunctionDef, owner: str, export: ast.Call) -> None:
         super().__init__(script, function, function.args.args[1:], owner)
         self.export = export
-        self.feed(Arguments.find(script, argument(export, 1, "args"), list(self.parameters)))
+        self.feed(Arguments.find(script, _examples(script, export), list(self.parameters)))
 
     def can_be_input(self, name: str) -> bool:
         node = self.producers.get(name)

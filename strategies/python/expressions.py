@@ -26,6 +26,7 @@ from strategies.core.syntax import (
     string,
 )
 from strategies.ir import buffers
+from strategies.options.tuning import is_seed_of
 
 # These calls need their positional arguments, and other strategies know how to shrink those.
 _FIXED = re.compile(
@@ -63,7 +64,7 @@ def _optional(script: Script, call: ast.Call) -> list[ast.keyword]:
     if callee(call) == "PassContext":
         return []
     if not is_build(call):
-        return [each for each in call.keywords if not buffers.is_scope(script, each)]
+        return [each for each in call.keywords if not buffers.is_scope(script, each) and not is_seed_of(call, each)]
     managers = (item.context_expr for each in script.ancestors(call) for item in getattr(each, "items", []))
     has_target = any(callee(script.resolved(each)) == "Target" for each in managers)
     return [each for each in call.keywords if each.arg != "target" or has_target]

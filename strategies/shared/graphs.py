@@ -36,6 +36,7 @@ class TorchGraph:
     outputs: tuple[str, ...]
     places: dict[str, str] = field(default_factory=dict)  # by variable: its module's path and its source line
     device: str = ""  # where its tensors are, unless on the CPU
+    is_recompiled: bool = False  # by `torch.compile`, with symbolic sizes; only that can hand it to TVM again
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ A step is one call from the script into TVM. Its strings are source text, from w
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import ClassVar, Union
 
@@ -49,6 +50,7 @@ class Passes(Step):
 class Schedule(Step):
     kind = "schedule"
     function: str = ""
+    is_tuned: bool = False  # its primitives are those of a trace that MetaSchedule has found
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Primitive(Step):
     kind = "primitive"
     function: str = ""
     call: str | None = None  # its arguments, where they can be written
+    keeps_values: bool = True  # it is known to
+    made_by: str = ""  # the rule or postprocessor of MetaSchedule's
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,13 @@ class Breach:
             return f"{self.guilty} changes the {self.part} of a result"
         return f"the module differs after {self.guilty or 'printing and parsing'}"
 
+    @classmethod
+    def from_summary(cls, rule: str, summary: str, detail: str) -> Breach:
+        if retyped := re.fullmatch(r"(.*) changes the (.*) of a result", summary):
+            return cls(rule, 0, retyped[1], part=retyped[2], detail=detail)
+        step = summary.partition(" after ")[2]
+        return cls(rule, 0, "" if step in ("importing", "printing and parsing") else step, detail=detail)
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -163,6 +174,10 @@ class Record:
     def places(self) -> dict[str, str]:
         """Where each variable of an imported graph is in the user's model."""
         return {name: place for graph in self.graphs.values() for name, place in graph.places.items()}
+
+    def is_tuned(self, last: int | None) -> bool:
+        """Whether a search chose some of the steps that led to this one, and so may choose others next time."""
+        return any(isinstance(step, Schedule) and step.is_tuned for step in self.chain(last))
 
     def chain(self, last: int | None) -> list[Step]:
         """The steps that led to this one, in order."""

@@ -56,12 +56,20 @@ def audit(script_failed: bool) -> None:
                 break
         if is_wrong:
             break
+    state.current().has_wrong_output = is_wrong
     count = len(doubts) + executions.dropped
     if executions.dropped:
         doubts.append(protocol.Unchecked(f"{executions.dropped} outputs of other runs", "they were too large to keep"))
     for doubt in list(dict.fromkeys(doubts))[:_MOST_REASONS]:
         events.emit(doubt)
     events.emit(protocol.Tally(compared, count))
+
+
+def report_wrong() -> None:
+    """Of runs that we have made ourselves, whose other outputs are nothing to the user."""
+    for execution in state.current().executions.all:
+        for index in _results(execution):
+            _judged(execution, index, script_failed=False)
 
 
 def _results(execution: Execution) -> list[int]:

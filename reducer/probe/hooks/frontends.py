@@ -17,7 +17,7 @@ from ..audits import hazards, trust
 from ..models import outlines, torch_eager
 from ..models.literals import UnwritableError, leaves, literal
 from ..models.onnx_model import OnnxModel
-from ..models.torch_model import ExportedModel, TracedModel
+from ..models.torch_model import ExportedModel, RecompiledModel, TracedModel, takes_sizes
 from ..patching import Call, hook, when_imported, wrap
 from ..shared import record
 from . import printing, steps
@@ -31,6 +31,7 @@ def install() -> None:
     setattr(builtins, record.NOTE_ORIGINAL, _note_original)
     when_imported("torch.fx.proxy", lambda module: wrap(module.TracerBase, "_filter_traceback_frames", _with_helpers))
     when_imported("torch.fx", lambda module: hook(module, "symbolic_trace", _symbolic_trace))
+    when_imported("torch._dynamo.eval_frame", lambda module: hook(module.OptimizedModule, "__call__", _call_compiled))
     when_imported("tvm.relax.frontend", lambda module: hook(module, "detach_params", _detach_params))
     for home, name, make_model in (
         ("torch", "from_exported_program", _exported),
@@ -100,6 +101,15 @@ def _symbolic_trace(call: Call) -> Any:
     return graph
 
 
+def _call_compiled(call: Call) -> Any:
+    """The first call tells the types of the model's variables."""
+    model = call[0]._orig_mod
+    if _origin(call[0]) is None:
+        state.current().traced.appendleft((call[0], model))
+        _check(lambda: torch_eager.run(model, call.args[1:], call.kwargs))
+    return call()
+
+
 def _origin(graph: Any) -> Any:
     return next((model for known, model in list(state.current().traced) if known is graph), None)
 
@@ -109,8 +119,8 @@ def _exported(program: Any, _options: dict[str, Any]) -> Any:
 
 
 def _from_fx(graph: Any, options: dict[str, Any]) -> Any:
-    model = TracedModel(graph, options.pop("input_info"))
-    _check(lambda: torch_eager.run(_origin(graph) or graph, model.examples(), {}))
+    model = (RecompiledModel if takes_sizes(graph) else TracedModel)(graph, options.pop("input_info"))
+    _check(lambda: torch_eager.run(_origin(graph) or graph, model.arguments(model.examples()), {}))
     return model
 
 

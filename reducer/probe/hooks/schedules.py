@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import re
@@ -64,6 +65,11 @@ def _primitive(name: str, call: Call) -> Any:
     if _is_tvms_own_call():
         steps.forget(schedule)
         return call()
+    mark = _mark(schedule, call[2]) if name.endswith("compute_at") else ""
+    if mark == "root":
+        return call()
+    if mark == "inline":
+        return getattr(schedule, name.replace("_at", "_inline"))(call[1])
     if source.id == watch.cut:
         steps.print_module(source, schedule.mod)
     link = steps.new(record.Primitive(function=name), source)
@@ -78,11 +84,22 @@ def _primitive(name: str, call: Call) -> Any:
         result = call()
         keeps_interface = before is not None and versions.are_same(before, trust.interface(schedule.mod))
         if not trust.is_known_primitive(name) and not keeps_interface:
-            trust.restart(link, schedule.mod)
+            steps.update(link, keeps_values=False)
+            if not watch.trusts_primitives and not any(getattr(each.step, "is_tuned", False) for each in link.chain()):
+                trust.restart(link, schedule.mod)
         if watch.show == name:
             printing.show(None, schedule.mod)
     steps.produced(link, schedule)
     return result
+
+
+def _mark(schedule: Any, loop: Any) -> str:
+    """A location that MetaSchedule has sampled may be no loop, but a mark that means to stay or to inline."""
+    with events.nested(), contextlib.suppress(Exception):  # the primitive will refuse this argument in its own words
+        reference = schedule.get_sref(loop)
+        if reference.stmt is None:
+            return "inline" if reference.same_as(type(reference).inline_mark()) else "root"
+    return ""
 
 
 def _argument(schedule: Any, value: Any) -> Any:

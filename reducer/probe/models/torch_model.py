@@ -169,6 +169,10 @@ class TracedModel:
             for shape, dtype in self.input_info
         ]
 
+    def arguments(self, tensors: list[Any]) -> list[Any]:
+        """What the graph is called with."""
+        return tensors
+
     def written(self) -> graphs.TorchGraph:
         return self._write(Writer())
 
@@ -179,11 +183,63 @@ class TracedModel:
             inputs.append(graphs.TorchInput(name, describe(example), False, {}))
         return writer.result(inputs, self.graph)
 
+    def _given(self, inputs: list[Any]) -> list[Any]:
+        return self.arguments(list(map(sys.modules["torch"].tensor, inputs[: len(self.input_info)])))
+
     def outputs(self, inputs: list[Any]) -> list[Any]:
-        torch = sys.modules["torch"]
         model = self._eager or Frozen(self.graph)
-        return [as_array(leaf) for leaf in leaves(model(*map(torch.tensor, inputs[: len(self.input_info)])))]
+        return [as_array(leaf) for leaf in leaves(model(*self._given(inputs)))]
 
     def store_values(self, _function: str, inputs: list[Any]) -> None:
         self._write(writer := Writer())
-        _store_values(self.graph, writer, list(map(sys.modules["torch"].tensor, inputs[: len(self.input_info)])))
+        _store_values(self.graph, writer, self._given(inputs))
+
+
+def _traced_value(node: Any) -> Any:
+    return node.meta.get("example_value")
+
+
+def takes_sizes(graph: Any) -> bool:
+    return any(type(_traced_value(node)).__name__ == "SymInt" for node in placeholders(graph))
+
+
+class RecompiledModel(TracedModel):
+    """What `torch.compile` makes of a model that has met a second shape. Each size that varies is an input of it."""
+
+    def __init__(self, graph: Any, input_info: Any) -> None:
+        super().__init__(graph, input_info)
+        self._tensors = [node for node in placeholders(graph) if hasattr(_traced_value(node), "shape")]
+
+    def _axis_of(self, size: Any) -> tuple[int, int]:
+        """The first tensor that has the size which this input stands for, and which of its axes that is."""
+        for index, node in enumerate(self._tensors):
+            for axis, length in enumerate(_traced_value(node).shape):
+                if str(length) == str(_traced_value(size)):
+                    return index, axis
+        raise UnwritableError("the graph takes a number that is the size of no tensor")
+
+    def examples(self) -> list[Any]:
+        zeros, fakes = sys.modules["torch"].zeros, map(_traced_value, self._tensors)
+        return [
+            zeros([n if isinstance(n, int) else n.node.hint for n in each.shape], dtype=each.dtype) for each in fakes
+        ]
+
+    def arguments(self, tensors: list[Any]) -> list[Any]:
+        given = dict(zip(self._tensors, tensors))
+        for node in placeholders(self.graph):
+            if node not in given:
+                index, axis = self._axis_of(node)
+                given[node] = tensors[index].shape[axis]
+        return [given[node] for node in placeholders(self.graph)]
+
+    def _write(self, writer: Writer) -> graphs.TorchGraph:
+        inputs = []
+        for node, example in zip(self._tensors, self.examples()):
+            name = writer.text[node] = Source(writer.names(node, node.name.removeprefix("l_").replace("self_", "")))
+            is_weight = isinstance(_traced_value(node), sys.modules["torch"].nn.Parameter)
+            inputs.append(graphs.TorchInput(name, describe(example), is_weight, {}, "Parameter" if is_weight else ""))
+        for node in placeholders(self.graph):
+            if node not in self._tensors and node.users:
+                index, axis = self._axis_of(node)
+                writer.text[node] = Source(f"{inputs[index].name}.size({axis})")
+        return dataclasses.replace(writer.result(inputs, self.graph), is_recompiled=True)

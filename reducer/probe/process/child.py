@@ -18,9 +18,9 @@ from .. import boot, events, protocol
 from ..audits import audit
 from ..confinement import redirection
 from ..confinement.calls import Vetting
-from ..hooks import coverage, exceptions, installation, seen
+from ..hooks import coverage, exceptions, installation, seen, tuning
 from ..patching import when_imported, wrap
-from . import crashes, offspring, reads
+from . import crashes, offspring, pools, reads
 
 _boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the script has taken its name
 
@@ -70,6 +70,7 @@ def run_forked(job: protocol.Job) -> NoReturn:
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.seed()
     _prepare(job, is_child=False)
+    pools.fork_workers()
     code = _execute([job.script, *job.arguments])
     with contextlib.suppress(Exception):  # as at any exit, an error here does not change the code
         threading._shutdown()  # type: ignore[attr-defined]
@@ -126,6 +127,7 @@ def _execute(argv: list[str]) -> int:
         installation.report_failures()
         events.emit(protocol.Finished(code))
         audit.run(script_failed=bool(code))
+        tuning.audit()
     return code
 
 

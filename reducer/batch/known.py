@@ -1,0 +1,93 @@
+"""`--known`: tell a failure that an earlier run has reduced from a new one.
+
+Offsets do not survive a new build. So an earlier repro is run again, and compared as it fails here. One that no longer
+runs is compared by names. To call a new bug known would hide it, so a doubt is settled by reducing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from loguru import logger
+
+from reducer.batch.revisits import Revisit
+from reducer.batch.sites import Site
+from reducer.batch.tasks import Attempt
+from reducer.judging.sighting import Sighting
+from reducer.storage import earlier
+from reducer.storage.earlier import Stored
+from reducer.storage.folder import OutputFolder
+from strategies.changes.removals import plain
+
+
+@dataclass(frozen=True)
+class Match:
+    stored: Stored
+    needs: tuple[str, ...] = ()  # what an input has to have to be that bug
+
+
+class Memory:
+    def __init__(self, tops: Sequence[Path], output: Path) -> None:
+        found = earlier.collect(tops, output)
+        self._results = [each for each in found.results.values() if each.is_verified]
+        self._revisits: dict[Path, Revisit] = {}
+        self.warnings = found.warnings()
+        if tops and not self._results:
+            self.warnings.append(f"--known: there is no finished result in {', '.join(map(str, tops))}.")
+
+    def revisit(self, site: Site, kinds: Collection[str], deadline: float | None) -> None:
+        """Those that could be a failure of one of these kinds."""
+        wanted = [each for each in self._results if each.signature.kind in kinds and each.folder not in self._revisits]
+        for stored, revisit in zip(wanted, site.revisit(wanted, deadline, is_thorough=False)):
+            logger.debug(f"{stored.folder}: {revisit.state} {revisit.reason}")
+            self._revisits[stored.folder] = revisit
+
+    def _alike(self, stored: Stored, signature: Sighting) -> bool:
+        revisit = self._revisits.get(stored.folder, Revisit())
+        if revisit.signature:
+            return revisit.signature.is_grouped_with(signature)
+        return revisit.state == "stale" and _has_its_names(stored.signature, signature)
+
+    def before_reducing(self, signature: Sighting, members: Iterable[Collection[str] | None]) -> Match | None:
+        """`members` holds the ingredients of each input that fails so. One has to have all that cured the bug."""
+        used = [set(map(plain, each or ())) for each in members]
+        for stored in self._results:
+            if not self._alike(stored, signature):
+                continue
+            revisit = self._revisits[stored.folder]
+            needs = revisit.ingredients if revisit.signature else stored.cures
+            is_telling = bool(revisit.signature or needs or stored.signature.message)
+            if is_telling and any(each.issuperset(map(plain, needs)) for each in used):
+                return Match(stored, needs)
+        return None
+
+    def after_reducing(self, attempt: Attempt) -> Match | None:
+        return next((Match(stored) for stored in self._results if self._is_result_of(stored, attempt)), None)
+
+    def _is_result_of(self, stored: Stored, attempt: Attempt) -> bool:
+        if stored.repro == attempt.repro:
+            return True
+        revisit = self._revisits.get(stored.folder, Revisit())
+        if revisit.state in (None, "fixed") or not attempt.signature or not attempt.cause or not stored.cause:
+            return False
+        step = (attempt.cause["stage"], attempt.cause["name"])
+        if step != (stored.cause["stage"], stored.cause["name"]) or not attempt.cause["name"]:
+            return False
+        if attempt.signature.comparison and stored.signature.comparison:
+            return set(map(plain, attempt.ingredients)) >= set(map(plain, stored.cures))
+        return self._alike(stored, attempt.signature)
+
+
+def _has_its_names(before: Sighting, now: Sighting) -> bool:
+    if before.comparison or before.breach:
+        return before.kind == now.kind and before.summary.partition(" (")[0] == now.summary.partition(" (")[0]
+    return before.has_the_names_of(now) and before.identity.wording.matches(now.identity.wording, loosely=True)
+
+
+def mark(output: Path, match: Match) -> None:
+    """In the `result.json` of a reduction that has turned out to be an earlier one's bug."""
+    with OutputFolder(output) as folder:
+        if fields := folder.read_json("result.json"):
+            folder.write_json("result.json", {**fields, "known": str(match.stored.folder)})
