@@ -15,11 +15,12 @@ from pathlib import Path
 
 from benchmarks import peers, processes
 from benchmarks.cases import CASES, HANG_AFTER, Case
+from reducer.search.figures import Figures, Tally
 from strategies.core.size import count_tokens
 
 _REDUCE = [sys.executable, "-m", "reducer"]
 _LIMIT = 1800
-_PEER_BUDGET = 3  # times our own wall time
+_PEER_BUDGET = 10  # times our own wall time
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def _header(*names: str) -> None:
     _print(*["---"] * len(names))
 
 
-def _measure(case: Case, folder: Path) -> Row | None:
+def _measure(case: Case, folder: Path, tally: Tally) -> Row | None:
     script = case.stage(folder)
     plain = processes.plainly(case, script)
     options = [
@@ -61,6 +62,8 @@ def _measure(case: Case, folder: Path) -> Row | None:
         _print(case.name, f"reduce exits with {ours.code}: {ours.output[-300:]!r}")
         return None
     result = json.loads((folder / "out" / "result.json").read_text())
+    for strategy, figures in result["strategies"].items():
+        tally.add(strategy, Figures(**figures))
     (alone := folder / "alone").mkdir()
     for name in ("repro.py", *result["needs"]):
         kept = folder / "out" / name
@@ -105,7 +108,7 @@ def _compare(rows: dict[Case, Row], folder: Path) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="CASE", help=f"default: all of {', '.join(c.name for c in CASES)}")
-    parser.add_argument("--peers", action="store_true", help="give Shrink Ray, C-Vise and AutoDD three times our time")
+    parser.add_argument("--peers", action="store_true", help="give Shrink Ray, C-Vise and AutoDD ten times our time")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder in which to keep every result")
     options = parser.parse_args()
     if unknown := set(options.names) - {case.name for case in CASES}:
@@ -117,11 +120,13 @@ def main() -> int:
         _header(
             "case", "tokens", "operators", "candidates", "seconds", "to settle", "in all", "peak MB", "same failure"
         )
-        rows = {case: row for case in cases if (row := _measure(case, folder / case.name))}
+        tally = Tally()
+        rows = {case: row for case in cases if (row := _measure(case, folder / case.name, tally))}
         if rows:
             settled = statistics.median(row.settled_runs for row in rows.values())
             total = statistics.median(row.plain_runs for row in rows.values())
             print(f"\nMedians: {settled:.1f} plain runs to settle, and {total:.1f} in all.\n")
+            print(f"{tally.table()}\n")
         if options.peers:
             _compare({case: row for case, row in rows.items() if case.against_peers}, folder)
     return 0 if len(rows) == len(cases) and all(row.holds for row in rows.values()) else 1

@@ -35,10 +35,12 @@ def planted(source: str, fault: Fault) -> str:
 def plant(package: Path, tree: Path, fault: Fault) -> Path:
     """Makes a tree as a build from source has it, of links to all but the one file. Returns its `python/`."""
     real, copy = package, tree / "python" / "tvm"
+    (tree / "build").mkdir(parents=True)
+    (tree / "build" / "lib").symlink_to(package / "lib")
     for part in Path(fault.file).parts:
         copy.mkdir(parents=True)
         for entry in real.iterdir():
-            if entry.name not in (part, "__pycache__"):
+            if entry.name not in (part, "__pycache__", "lib"):
                 (copy / entry.name).symlink_to(entry)
         real, copy = real / part, copy / part
     copy.write_text(planted(real.read_text(), fault))

@@ -14,6 +14,7 @@ from reducer.experiments.experiment import Evidence, Experiment
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import Unchecked
+from reducer.search.figures import Figures
 from strategies.changes.repairs.repair import Repair
 from strategies.core.libraries import member_of
 from strategies.core.size import Sizes
@@ -176,6 +177,7 @@ class Result:
     arguments: list[str] = field(default_factory=list)
     degraded: list[Degradation] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)  # outputs of the input
+    strategies: dict[str, Figures] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     build: Build = field(default_factory=Build)
     pass_repro: PassRepro = field(default_factory=PassRepro)
@@ -221,6 +223,7 @@ class Result:
             "runs": self.runs,
             "seconds": round(self.seconds, 2),
             "plain_seconds": round(self.plain_seconds, 2),
+            "strategies": {name: dataclasses.asdict(each) for name, each in self.strategies.items()},
             "forked": self.forked,
             "reproduces": {"failures": self.failures, "runs": self.trials},
             "environment": self.environment,

@@ -115,7 +115,6 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("torch.drop_the_first_axis", "model", axes.drop_first_axis),
     Strategy("erase_types", "ir", relax.erase_types),
     Strategy("respell_aten_calls", "model", aten.respell),
-    Strategy("tir.write_out_values", "ir", kernels.feed("real"), bulk=True),
     Strategy("unwrap_blocks", "python", statements.unwrap),
     Strategy("shrink_related_numbers", "python", literals.shrink_related),
     Strategy("shrink_equal_numbers", "python", literals.shrink_everywhere),
@@ -128,6 +127,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("hoist_expressions", "python", expressions.hoist),
     Strategy("shrink_literals", "python", literals.shrink),
     Strategy("drop_sizes", "python", expressions.drop_sizes),
+    Strategy("tir.write_out_values", "ir", kernels.feed("real"), bulk=True),  # once the sizes are small
     Strategy("replace_random_tensors", "python", tensors.replace_random),
     Strategy("round_data", "python", tensors.round_data),
     Strategy("shorten_names", "python", naming.shorten),

@@ -155,6 +155,8 @@ def _batch(request: Request, output: Path, options: Options, style: Style, progr
             summary = batch.run(request.inputs, output, options, scope, progress)
     if not summary.buckets and request.keep_going:
         raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
+    if not summary.buckets and request.recheck:
+        raise NothingToReduceError(f"No stored result could be judged. {summary.commonest_reason()}")
     if not summary.buckets:
         raise NothingToReduceError(
             f"No input has a failure to reduce. {summary.commonest_reason()} See {output / 'summary.json'}."

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 
+import loguru
 from loguru import logger
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -64,7 +65,12 @@ def showing(progress: Progress, quiet: bool, verbose: bool) -> Iterator[None]:
     logger.remove()
     logger.enable("reducer")
     level = "DEBUG" if verbose else "WARNING" if quiet else "INFO"
-    logger.add(lambda message: console.print(printable(message.record["message"])), level=level)
+
+    def say(message: loguru.Message) -> None:
+        clock = f"{progress.seconds:6.1f} s  " if verbose else ""
+        console.print(printable(clock + message.record["message"]))
+
+    logger.add(say, level=level)
     if quiet:
         yield
     elif console.is_terminal and not console.is_dumb_terminal:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import os
 import sys
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from strategies.core.libraries import imported
 from strategies.core.syntax import dotted, find
 
 _IN_ANY_ORDER = {"numpy", "tvm", "tvm_ffi", "torch", "onnx", "pytest"}  # pytest loads no native code
+_OF_A_PROJECT = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", ".git")
 _SETTINGS = ("os.environ", "sys.path", "os.putenv")
 
 
@@ -35,6 +38,17 @@ def siblings(given: Input) -> dict[str, str]:
             except (BadInputError, OSError, SyntaxError):
                 continue  # the script's own run will say what is wrong with it
             found[name] = text
+    return found
+
+
+def conftests(given: Input) -> list[str]:
+    """The text of each `conftest.py` that pytest would load for the script, the outermost first."""
+    found: list[str] = []
+    for folder in given.path.parents:
+        with contextlib.suppress(BadInputError, OSError):
+            found.insert(0, decode(folder / "conftest.py", (folder / "conftest.py").read_bytes()))
+        if any(os.path.exists(folder / name) for name in _OF_A_PROJECT):
+            break
     return found
 
 

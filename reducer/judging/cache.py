@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from reducer.judging.criterion import Criterion
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Verdict
+from reducer.search.figures import Tally
 
 _MOST_DOUBTS = 2  # one timeout may be a busy machine, and one miss of a flaky failure bad luck
 _MOST_PASSING = 100
@@ -24,6 +25,7 @@ class Cache:
     def __init__(self, rejected: Iterable[str] = (), on_reject: Callable[[str], None] = lambda _key: None) -> None:
         self._rejected, self._on_reject = set(rejected), on_reject
         self.doubts: collections.Counter[str] = collections.Counter()
+        self.tally = Tally()
         self.verdicts: dict[str, Verdict] = {}  # on those that were rejected
         self.passing: collections.deque[str] = collections.deque(maxlen=_MOST_PASSING)  # the latest of those that pass
         self.accepted: collections.OrderedDict[str, Outcome] = collections.OrderedDict()

@@ -17,6 +17,7 @@ from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import Watch
 from reducer.running.runner import Launch, Limits, Runner, Setting
 from reducer.search.cancel import Cancel
+from reducer.search.figures import Figures
 from strategies.core.libraries import member_of
 
 _SIMPLE = re.compile(r"(\s*(?:!\s+)?(?:\w+=\w*\s+)*)([^|&;<>$`\n(){}*?~]+)")
@@ -38,8 +39,9 @@ class CommandJudge(Judge):
             return Verdict(Answer.SAME)
         return Verdict(Answer.UNCHECKED, "it is not interesting to --test, which does not say whether it passes")
 
-    def _try(self, text: str, key: str, cancel: Cancel) -> Outcome | None:
+    def _try(self, text: str, key: str, by: str, cancel: Cancel) -> Outcome | None:
         outcome = run_test(self.runner, text, Limits(self.patience, deadline=self.deadline), cancel)
+        self.cache.tally.add(by, Figures(1, outcome.seconds))
         if outcome.timed_out:
             self.cache.doubts[key] += 1
         elif outcome.code:

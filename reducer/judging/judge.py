@@ -13,10 +13,11 @@ from reducer.judging.cache import Cache, key_of
 from reducer.judging.criterion import Criterion, agrees, is_why_it_fails
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
-from reducer.judging.verdict import Verdict
+from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS, Watch
 from reducer.running.runner import Launch, Limits, Runner
 from reducer.search.cancel import Cancel
+from reducer.search.figures import Figures
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.shared.values import Value
@@ -142,7 +143,7 @@ class Judge:
         key = key_of(self.criterion, text)
         if self.cache.is_rejected(key) or not self.criterion.admits(text):
             return None
-        outcome = self.cache.accepted.get(key) or self._try(text, key, cancel)
+        outcome = self.cache.accepted.get(key) or self._try(text, key, by, cancel)
         if outcome is None:
             return None
         self.cache.accept(key, outcome)
@@ -167,12 +168,14 @@ class Judge:
             return False
         return is_why_it_fails(failure, outcome, lambda watch: self.run(text, watch, cancel=cancel))
 
-    def _try(self, text: str, key: str, cancel: Cancel) -> Outcome | None:
+    def _try(self, text: str, key: str, by: str, cancel: Cancel) -> Outcome | None:
         repeats = self.criterion.repeats
         needed = 1 if repeats == 1 else 2  # one failure may be luck, from a script that fails far less often
         hits = 0
         for attempt in range(needed * repeats):
             outcome = self.run(text, limit=self._limit(self.cache.doubts[key]), cancel=cancel)
+            is_invalid = self.criterion.verdict(outcome).answer is Answer.INVALID
+            self.cache.tally.add(by, Figures(1, outcome.seconds, is_invalid))
             hits += self._shows_failure(text, outcome, cancel)
             if hits == needed:
                 return outcome

@@ -15,6 +15,7 @@ from reducer.errors import LateError
 from reducer.judging.case import Case
 from reducer.search.cancel import Cancel
 from reducer.search.delta import Memory, Search
+from reducer.search.figures import Figures
 from strategies import checks
 from strategies.core.facts import Facts
 from strategies.core.script import Script
@@ -54,7 +55,9 @@ class Terms:
 
 
 def accept(case: Case, script: Script, by: str, axis: str, terms: Terms) -> Case:
-    logger.debug(f"{by}: {count_tokens(script.text)} tokens after {case.judge.runner.runs} runs")
+    before, after = count_tokens(case.history[-1].text), count_tokens(script.text)
+    logger.debug(f"{by}: {after} tokens after {case.judge.runner.runs} runs")
+    case.judge.cache.tally.add(by, Figures(tokens_gained=before - after))
     case = case.then(script, by)
     terms.on_accept(case, script, axis)
     return case

@@ -24,7 +24,7 @@ from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import refusals
-from reducer.probe.protocol import Loaded, SlowImport, Watch
+from reducer.probe.protocol import LateImport, Loaded, Watch
 from reducer.running.runner import Limits, Runner, Setting
 from reducer.search.cancel import Cancel
 from strategies.core.script import Script
@@ -168,7 +168,7 @@ def observe(runner: Runner) -> Case:
 def _with_signature(runner: Runner) -> Case:
     seen = sight(runner, Watch(observe=True, audit=True))
     criterion, outcome = seen.criterion, seen.hooked
-    runner.interpreter.also_preload([event.name for event in outcome.all(SlowImport)])
+    _preload_late_imports(runner, outcome)
     is_tuned = any(outcome.record.is_tuned(each.last_step) for each in outcome.failures)
     criterion = replace(criterion, trusts_primitives=is_tuned)
     kind = HangJudge if criterion.signature.kind == "hang" else Judge
@@ -186,6 +186,14 @@ def _with_signature(runner: Runner) -> Case:
     build = "".join(event.stamp for event in outcome.all(Loaded))
     endings = endings_of(outcome, judge.failure(outcome) or judge.signature)
     return _case(judge.demanding(must_be_valid=not outcome.invalid, build=build, endings=endings), outcome)
+
+
+def _preload_late_imports(runner: Runner, outcome: Outcome) -> None:
+    """In the order in which they began. Not where the script sets something first, which one of them may read."""
+    late = outcome.all(LateImport)
+    done = {event.name for event in late if event.is_done}
+    if done and not imports.prelude(runner.input.text):
+        runner.interpreter.also_preload([event.name for event in late if event.name in done and not event.is_done])
 
 
 def _case(judge: Judge, observed: Outcome) -> Case:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from reducer.errors import LateError
+from reducer.inputs import imports
 from reducer.judging.case import Case
 from reducer.judging.shrinking import Terms, accept, shrink
 from reducer.probe.protocol import Opened
@@ -17,7 +18,7 @@ from strategies.core.script import Script
 from strategies.core.size import count_tokens, rank
 from strategies.core.syntax import callee, dotted, is_pass
 from strategies.flatten.scripts import with_passes
-from strategies.flatten.siblings import with_siblings
+from strategies.flatten.siblings import with_conftests, with_siblings
 from strategies.options import tuning
 from strategies.registry import BY_ID, STRATEGIES
 
@@ -33,6 +34,8 @@ def reduce(case: Case, terms: Terms) -> Case:
     case = _to_fixpoint(_with_a_seed(case, terms), terms)
     tokens = count_tokens(checks.with_expected(case.script.text, case.script.facts) or case.script.text)
     if not case.flat or tokens < case.input_tokens or _needs_its_assertion(case, tokens) or terms.is_late:
+        return case
+    if case.judge.criterion.trusts_primitives:  # a trace is worth more than the search that found it
         return case
     other = shrink(case.from_source(), terms.aside()).script  # the input may say the same in fewer words
     if tokens <= count_tokens(other.text):
@@ -111,6 +114,8 @@ def _to_fixpoint(case: Case, terms: Terms) -> Case:
     if case.judge.cache.doubts:  # each of those gets a second try
         case = shrink(case, terms)
     with contextlib.suppress(LateError):
+        if "python" in runner.options.axes and (whole := _with_its_fixtures(case, terms)):
+            case = shrink(whole, terms)
         for detour, by, axis in detours:
             if axis in runner.options.axes and not terms.is_late and (moved := detour(case, terms, by)):
                 case = shrink(accept(case, moved, by, axis, terms), terms)
@@ -140,6 +145,14 @@ def _shorter_pipeline(case: Case, terms: Terms, by: str) -> Script | None:
     if found is None and (expanded := _holding(case, with_passes(script, passes), by)):
         found = shrink(case.then(expanded, by), terms.aside(), _DROP_PASSES).script
     return found if found and rank(found) < rank(script) else None
+
+
+def _with_its_fixtures(case: Case, terms: Terms) -> Case | None:
+    """With no file around it from then on, or the search would drop them again for those in `conftest.py`."""
+    judge = case.judge
+    bare = replace(case, judge=judge.demanding(setting=replace(judge.criterion.setting, beside=())))
+    script = _holding(bare, with_conftests(case.script, imports.conftests(judge.runner.input)), "inline_fixtures")
+    return accept(bare, script, "inline_fixtures", "python", terms) if script else None
 
 
 def _inlined_siblings(case: Case, _terms: Terms, by: str) -> Script | None:

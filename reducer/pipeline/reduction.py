@@ -80,9 +80,13 @@ def _run(
         else:
             case = flatten(case, terms)
         case = reduce(case, terms)
+        logger.debug(f"The search has ended after {runner.runs} runs.")
         verified = verify(case, terms)
+        logger.debug(f"The result is verified after {runner.runs} runs.")
         result = deliver(verified, folder, journal, terms.degradations)
         result = explain(verified, result, terms, trace)
+        logger.debug(f"What each strategy has cost and gained:\n{case.judge.cache.tally.table()}")
+        result = replace(result, strategies=case.judge.cache.tally.costliest_first())
         return files.write(folder, journal.counted(result), verified.table.case, terms.degradations)
     except BaseException:
         with contextlib.suppress(OSError):

@@ -366,10 +366,11 @@ class Loaded(Event):
 
 
 @dataclass(frozen=True)
-class SlowImport(Event):
-    """The compiler has imported a part of itself only when it came to need it, and that took long."""
+class LateImport(Event):
+    """A library that the fork server has loaded is about to import a part of itself that the server has not."""
 
     name: str
+    is_done: bool = False
 
 
 @dataclass(frozen=True)

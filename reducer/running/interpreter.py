@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
 from collections.abc import Mapping, Sequence
@@ -28,11 +29,10 @@ class Interpreter:
         self.shared = self.area.make_folder("shared")  # every run may write here
         self._preload = list(preload)
         self._slots = threading.BoundedSemaphore(jobs)
-        self._lock = threading.Lock()
+        self._lock, self._preloading = threading.Lock(), threading.Lock()
         self.is_closed = False
         self.runs = 0
         self._servers: dict[str | None, Server] = {}  # by prelude; under None, the one that preloads nothing
-        self._replaced: list[Server] = []
         self._server(None)
         if preload:
             self._server("")  # it warms up while the first fresh run is under way
@@ -56,13 +56,11 @@ class Interpreter:
             return self._servers[prelude]
 
     def also_preload(self, names: Sequence[str]) -> None:
-        """For the jobs from now on. Those under way, of another input of a batch, end on the server that they have."""
-        with self._lock:
-            if self.is_closed or set(names) <= set(self._preload):
-                return
-            self._preload = list(dict.fromkeys([*self._preload, *names]))
-            self._replaced.append(self._servers[""])
-            self._servers[""] = Server(self.python, self.area, self._preload, "", self._environment)
+        """For the jobs from now on. The server keeps no job's clock while it imports, so none may be under way."""
+        with self._preloading, contextlib.ExitStack() as slots:
+            for _ in range(self.jobs):
+                slots.enter_context(self._slots)
+            self._server("").preload(names)
 
     def can_fork(self, prelude: str = "") -> bool:
         """False where preloading itself crashes."""
@@ -105,7 +103,7 @@ class Interpreter:
     def close(self) -> None:
         with self._lock:
             self.is_closed = True
-        servers = [*self._servers.values(), *self._replaced]
+        servers = list(self._servers.values())
         for server in servers:
             server.stop()
         for server in servers:

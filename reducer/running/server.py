@@ -91,6 +91,15 @@ class Server:
                 os.killpg(replies[0].pid, signal.SIGKILL)
         raise ServerGoneError(f"The fork server in {self._python} keeps dying. {self._last_words()}")
 
+    def preload(self, names: Sequence[str]) -> None:
+        """If that kills the server, the next job finds it gone."""
+        ours, theirs = socket.socketpair()
+        with ours, contextlib.suppress(OSError):
+            with theirs:
+                socket.send_fds(self._control, [b"preload"], [theirs.fileno()])
+            ours.sendall(json.dumps(names).encode() + b"\n")
+            ours.recv(1)
+
     def _last_words(self) -> str:
         with contextlib.suppress(OSError, ValueError):
             size = os.fstat(self._log.fileno()).st_size

@@ -18,11 +18,12 @@ from strategies.core.syntax import (
     elements,
     ending,
     expression,
+    find,
     string,
     value_of,
 )
 
-_RUNNERS = ("pytest.main", "testing.main")
+RUNNERS = ("pytest.main", "testing.main")
 
 
 def _parameter_sets(script: Script, mark: ast.expr) -> ast.List | ast.Tuple | None:
@@ -86,15 +87,42 @@ def _tests(script: Script) -> Iterator[tuple[str, ast.FunctionDef, list[ast.Modu
 
 @independent
 def call_directly(script: Script) -> Iterator[Edit]:
-    runs = [call for call in script.all(ast.Call) if ending(call) in _RUNNERS]
+    runs = [call for call in script.all(ast.Call) if ending(call) in RUNNERS]
     if len(runs) != 1:
         return
     for name, test, holders in _tests(script):
         values, shared = _arguments(script, test), _shared_parameters(holders)
-        wanted = [each.arg for each in test.args.args if each.arg != "self"]
-        if values is None or not set(wanted) <= {*values, *shared}:  # a fixture has no value
+        if values is None:
             continue
-        given = [values[each] if each in values else expression(shared[each][1]) for each in wanted]
+        values = {**{each: expression(plain) for each, (_, plain) in shared.items()}, **values}
+        fixtures = _fixtures(script)
+        if (given := _given(test, values, fixtures)) is None:
+            continue
         patch: dict[ast.AST, ast.AST | None] = dict.fromkeys(test.decorator_list)
+        patch |= {mark: None for fixture in fixtures.values() for mark in fixture.decorator_list}
         patch |= {call: call.args[0] for call, _ in shared.values()}
         yield Edit(name, {**patch, script.statement_of(runs[0]): ast.Expr(ast.Call(expression(name), given, []))})
+
+
+def _fixtures(script: Script) -> dict[str, ast.FunctionDef]:
+    functions = (each for each in script.tree.body if isinstance(each, ast.FunctionDef))
+    return {
+        each.name: each for each in functions if any(dotted(mark).endswith("fixture") for mark in each.decorator_list)
+    }
+
+
+def _given(
+    function: ast.FunctionDef, values: dict[str, ast.expr], fixtures: dict[str, ast.FunctionDef]
+) -> list[ast.expr] | None:
+    """What pytest would call it with; None where that takes a fixture from elsewhere."""
+    given = []
+    for name in (each.arg for each in function.args.args if each.arg != "self"):
+        others = {other: fixture for other, fixture in fixtures.items() if other != name}
+        if name in values:
+            given.append(values[name])
+        elif name in fixtures and (inner := _given(fixtures[name], values, others)) is not None:
+            made = ast.Call(expression(name), inner, [])
+            given.append(ast.Call(expression("next"), [made], []) if any(find(fixtures[name], ast.Yield)) else made)
+        else:
+            return None
+    return given

@@ -121,6 +121,12 @@ def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed):
     repros = [lines(fuzzed.read(bucket["repro"])) for bucket in fuzzed.read("summary.json")["buckets"]]
     assert repros[:2] == [lines(SEGFAULT), ["import os", "os.abort()"]]
 
+    fuzzed.out.rename(fuzzed.folder / "earlier")
+    fuzzed.reduce("--recheck", "--scheduler", address, given="earlier")
+    assert [bucket["state"] for bucket in fuzzed.read("summary.json")["buckets"]] == ["fails"] * 3
+    fuzzed.reduce("--known", "earlier", "--scheduler", address, given="fuzz/deep")
+    assert [bool(bucket["known"]) for bucket in fuzzed.read("summary.json")["buckets"]] == [True]
+
 
 def test_the_budget_bounds_triage(place):
     place.write("import queue\nqueue.Queue().get()", "fuzz/never.py")

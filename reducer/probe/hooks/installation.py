@@ -7,15 +7,12 @@ import glob
 import os
 import re
 import sys
-import time
 from typing import Any
 
 from .. import events, patching, protocol, state
 from ..patching import when_imported
 from ..shared import family
 from . import comparisons, compiling, frontends, pass_sources, passes, printing, running, schedules, tuning
-
-_SLOW_IMPORT = 3.0  # seconds; starting another fork server takes about as long
 
 
 def install() -> None:
@@ -56,19 +53,24 @@ def _stamp(folder: str, libraries: tuple[str, ...]) -> str:
     return str(max(os.stat(path).st_mtime_ns for path in (folder, *libraries, *sources) if os.path.exists(path)))
 
 
-def report_slow_imports() -> None:
-    """MetaSchedule imports its tensor intrinsics on first use, which takes 15 to 35 s."""
-    roots = tuple(f"{member.root}." for member in family.MEMBERS)
+class _LateImports:
+    """A finder that finds nothing. It hears of `importlib.import_module` too, as an audit hook does not."""
 
-    def report(started: float, module: Any) -> None:
-        if time.monotonic() - started > _SLOW_IMPORT:
-            events.emit(protocol.SlowImport(module.__name__))
+    def __init__(self) -> None:
+        ours = (__name__.partition(".")[0], "_tvm_reduce_shared")
+        self._libraries = {name for name in sys.modules if name not in ours}
+        self._heard: set[str] = set()
 
-    def time_import(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "import" and arguments[0].startswith(roots):
-            when_imported(arguments[0], functools.partial(report, time.monotonic()))
+    def find_spec(self, name: str, _path: Any = None, _target: Any = None) -> None:
+        if name.partition(".")[0] in self._libraries and name not in self._heard:
+            self._heard.add(name)
+            events.emit(protocol.LateImport(name))
+            when_imported(name, lambda _module: events.emit(protocol.LateImport(name, is_done=True)))
 
-    sys.addaudithook(time_import)
+
+def report_late_imports() -> None:
+    """MetaSchedule imports its tensor intrinsics on first use, and `transformers` each of its models."""
+    sys.meta_path.insert(0, _LateImports())
 
 
 def report_failures() -> None:

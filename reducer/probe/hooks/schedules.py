@@ -75,8 +75,7 @@ def _primitive(name: str, call: Call) -> Any:
     link = steps.new(record.Primitive(function=name), source)
     if watch.observe:
         with events.own_work(f"writing the arguments of {name}"):
-            named = {key: _argument(schedule, value) for key, value in call.kwargs.items()}
-            steps.update(link, call=call_arguments(_argument(schedule, call.args[1:]), named))
+            steps.update(link, call=_written(call))
     with steps.running(link):
         if watch.show == name:
             printing.show(schedule.mod, None)
@@ -91,6 +90,21 @@ def _primitive(name: str, call: Call) -> Any:
             printing.show(None, schedule.mod)
     steps.produced(link, schedule)
     return result
+
+
+def _written(call: Call) -> str:
+    """A trace names every argument, and gives those that have their default too."""
+    schedule, signature = call[0], inspect.signature(call.plain)
+    given = signature.bind(*call.args, **call.kwargs)
+    for name, value in call.kwargs.items():
+        if (
+            isinstance(value, (bool, str))
+            and name in signature.parameters
+            and value == signature.parameters[name].default
+        ):
+            del given.arguments[name]
+    named = {key: _argument(schedule, value) for key, value in given.kwargs.items()}
+    return call_arguments(_argument(schedule, given.args[1:]), named)
 
 
 def _mark(schedule: Any, loop: Any) -> str:

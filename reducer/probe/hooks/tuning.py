@@ -66,8 +66,9 @@ def _compile(call: Call) -> Any:
 def audit() -> None:
     """A wrong result of a model may be that of one tuned function, which then shows it with no search and no model."""
     known = state.current()
-    applied = {change.name for run in known.executions.all for link in run.link.chain() for change in link.changes}
-    if not (known.explained or known.has_wrong_output) or "MetaScheduleApplyDatabase" not in applied:
+    steps_run = (link.step for run in known.executions.all for link in run.link.chain())
+    is_played = any(isinstance(step, record.Schedule) and step.is_tuned for step in steps_run)
+    if not known.tunings or is_played or not (known.explained or known.has_wrong_output):
         return
     best = []
     with events.own_work("reading the tuning records"):

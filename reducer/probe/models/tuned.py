@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 
 from .. import versions
@@ -80,6 +80,16 @@ def _effects(trace: Any) -> list[str]:
 
 
 def _name(rule: Any) -> str:
-    """One that is written in Python comes back from C++ under a common type, and only prints its own name."""
-    printed = re.search(r"(\w+)\(", str(rule))
-    return printed[1] if printed else type(rule).__name__
+    """One that is written in Python comes back from C++ under a common type. Its own shows when C++ calls it."""
+    owners = []
+
+    def note(frame: FrameType, event: str, _argument: Any) -> None:
+        if event == "call" and frame.f_code.co_name == "clone":
+            owners.append(frame.f_locals.get("self"))
+
+    sys.setprofile(note)
+    try:
+        rule.clone()
+    finally:
+        sys.setprofile(None)
+    return type(owners[1] if len(owners) > 1 else rule).__name__

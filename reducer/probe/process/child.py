@@ -20,7 +20,7 @@ from ..confinement import redirection
 from ..confinement.calls import Vetting
 from ..hooks import coverage, exceptions, installation, seen, tuning
 from ..patching import when_imported, wrap
-from . import crashes, offspring, pools, reads
+from . import crashes, offspring, pools, reads, shortcuts
 
 _boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the script has taken its name
 
@@ -56,6 +56,7 @@ def main(arguments: list[str]) -> None:
 def join(description: str, is_child: bool) -> protocol.Job:
     job = _described(description)
     _prepare(job, is_child)
+    shortcuts.install()
     installation.install()
     return job
 
@@ -99,7 +100,7 @@ def _prepare(job: protocol.Job, is_child: bool) -> None:
     when_imported("_pytest.faulthandler", crashes.keep_from_pytest)
     installation.report_location()
     if job.watch.observe and job.mode == "fork":
-        installation.report_slow_imports()
+        installation.report_late_imports()
     if job.watch.locate:
         coverage.watch()
     if job.watch.seed:

@@ -14,8 +14,10 @@ import os
 import sys
 import typing
 import warnings
+from collections.abc import Iterator
 
 from ..hooks import installation
+from . import shortcuts
 
 # What flattened scripts import, given what the input imported.
 _COMPANIONS = {
@@ -27,34 +29,50 @@ _CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 
 def load(modules: list[str], prelude: str) -> None:
+    shortcuts.install()
     installation.install()
     exec(prelude, {})
+    with _for_every_fork():
+        _import_and_warm(modules)
+
+
+def load_more(modules: list[str]) -> None:
+    with _for_every_fork():
+        _import(modules)
+
+
+@contextlib.contextmanager
+def _for_every_fork() -> Iterator[None]:
     # `import tvm` calls `torch.cuda.is_available()`, which without this starts the driver that no fork can then use.
     before, os.environ[_CUDA_CHECK] = os.environ.get(_CUDA_CHECK), "1"
-    _import_and_warm(modules)
+    yield
     if before is None:
         del os.environ[_CUDA_CHECK]
     else:
         os.environ[_CUDA_CHECK] = before
+    # TVMScript's decorators call `inspect.stack`, whose first use resolves the path of every module that is loaded.
+    inspect.getmodule(compile("", "no file", "exec"))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    gc.freeze()  # a collection in a child would otherwise copy every page that it visits
+
+
+def _import(modules: list[str]) -> None:
+    for name in modules:
+        with contextlib.suppress(Exception):  # the script will meet the same error, and report it
+            importlib.import_module(name)
 
 
 def _import_and_warm(modules: list[str]) -> None:
     roots = {name.partition(".")[0] for name in modules}
     companions = [name for root in _COMPANIONS if root in roots and "tvm" in roots for name in _COMPANIONS[root]]
-    for name in [*modules, *companions]:
-        with contextlib.suppress(Exception):  # the script will meet the same error, and report it
-            importlib.import_module(name)
+    _import([*modules, *companions])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for root, warm in (("tvm", _warm_tvm), ("torch", _warm_torch), ("onnx", _warm_onnx)):
             if root in roots and "tvm" in roots:
                 with contextlib.suppress(Exception):
                     warm()
-    # TVMScript's decorators call `inspect.stack`, whose first use resolves the path of every module that is loaded.
-    inspect.getmodule(compile("", "no file", "exec"))
-    sys.stdout.flush()
-    sys.stderr.flush()
-    gc.freeze()  # a collection in a child would otherwise copy every page that it visits
 
 
 def _warm_tvm() -> None:

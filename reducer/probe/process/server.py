@@ -168,9 +168,13 @@ def _serve(control: socket.socket) -> None:
                 _end_children(spared={other.pid for other in runs})
                 run.finish(status, usage.ru_maxrss << 10)
         if control.fileno() in ready:
-            descriptors = socket.recv_fds(control, 16, 1)[1]
+            request, descriptors, *_ = socket.recv_fds(control, 16, 1)
             if not descriptors:
                 return
+            if request == b"preload":
+                with socket.socket(fileno=descriptors[0]) as connection, connection.makefile("rb") as stream:
+                    preload.load_more(json.loads(stream.readline() or "[]"))
+                continue
             _own_descriptors.clear()
             _own_descriptors.update((control.fileno(), wakeup, waker, *descriptors))
             _own_descriptors.update(held for run in runs for held in (run.connection.fileno(), run.output))
