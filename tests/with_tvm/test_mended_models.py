@@ -24,6 +24,12 @@ model = torch.nn.Linear(2, 2, bias=False).bfloat16()
 model.weight.data = torch.ones(64, dtype=torch.bfloat16)[4:8].view(2, 2)
 from_exported_program(torch.export.export(model, (torch.ones(1, 2, dtype=torch.bfloat16),)))
 """
+NESTED_BODIES = '''
+import onnx
+from tvm.relax.frontend.onnx import from_onnx
+from_onnx(onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
+g (float[3, 4] scores, int64[3] labels) => (float loss) {loss = SoftmaxCrossEntropyLoss(scores, labels)}"""))
+'''
 TWO_BODIES = '''
 import onnx
 from tvm.relax.frontend.onnx import from_onnx
@@ -58,6 +64,14 @@ def test_the_first_error_of_a_chain_is_shown_and_the_weights_are_copied(place):
     place.reduce(degraded=["flattening"])
     assert (place.result["cause"]["kind"], place.result["cause"]["name"]) == ("bug", None)
     assert "aligned" in place.read("issue.md").splitlines()[0]
+    assert place.plain(place.read("workaround.py")).returncode == 0
+
+
+@pytest.mark.exhaustive
+def test_a_function_body_with_another_operator_that_tvm_lacks_is_written_out_too(place):
+    place.write(NESTED_BODIES)
+    place.reduce()
+    assert place.result["workaround"].startswith("Replace `SoftmaxCrossEntropyLoss` by its function body.")
     assert place.plain(place.read("workaround.py")).returncode == 0
 
 

@@ -21,8 +21,11 @@ def may_go_deeper() -> bool:
 def nature(actual: Any, expected: Any, execution: Execution) -> str:
     dtypes = [getattr(each, "dtype", "") for each in (actual, expected, *execution.inputs)]
     found = arrays.nature(actual, expected, arrays.epsilon(dtypes))
-    if execution.in_place and found == "NaN or infinity" and arrays.is_finite(expected):
-        return "values"  # memory that a kernel never wrote holds anything
+    is_transformed = any(link.changes for link in execution.link.chain()) and all(
+        map(arrays.is_finite, execution.inputs)
+    )
+    if (execution.in_place or is_transformed) and found == "NaN or infinity" and arrays.is_finite(expected):
+        return "values"  # memory that a kernel never wrote holds anything, and so does what a pass has it read astray
     return found
 
 

@@ -40,23 +40,23 @@ def _of_torch(node: Any) -> graphs.Operation:
 
 def of_onnx(model: OnnxModel) -> graphs.Outline:
     proto, definitions = model.proto, sys.modules["onnx"].defs
-    opset = max((each.version for each in proto.opset_import if each.domain in ("", "ai.onnx")), default=0)
-    nodes = [node for node in onnx_graph.all_nodes(proto.graph) if not node.domain and definitions.has(node.op_type)]
+    opsets = {"" if each.domain == "ai.onnx" else each.domain: each.version for each in proto.opset_import}
+    nodes = [node for node in onnx_graph.all_nodes(proto.graph) if definitions.has(node.op_type, node.domain)]
     roles: dict[str, set[str]] = {}
     for node in nodes:
-        formal = definitions.get_schema(node.op_type, opset).inputs
+        formal = definitions.get_schema(node.op_type, opsets[node.domain], node.domain).inputs
         for index, name in enumerate(node.input):
             roles.setdefault(name, set()).add(formal[min(index, len(formal) - 1)].name)
     inputs = {name: model.stated_types.get(name, values.Value()) for name in onnx_running.input_names(proto)}
     sizes = tuple(name for name in inputs if name in roles and roles[name] <= _SIZES)
-    operations = (_of_node(model, node, opset) for node in nodes[-_MOST:] if node.op_type != "Constant")
+    operations = (_of_node(model, node, opsets[node.domain]) for node in nodes[-_MOST:] if node.op_type != "Constant")
     return graphs.Outline("from_onnx", tuple(dict.fromkeys(operations)), inputs, sizes)
 
 
 def _of_node(model: OnnxModel, node: Any, opset: int) -> graphs.Operation:
     definitions = sys.modules["onnx"].defs
-    schema, every = definitions.get_schema(node.op_type, opset), definitions.get_all_schemas_with_history()
-    versions = sorted(each.since_version for each in every if each.name == node.op_type and not each.domain)
+    schema, every = definitions.get_schema(node.op_type, opset, node.domain), definitions.get_all_schemas_with_history()
+    versions = sorted(each.since_version for each in every if (each.name, each.domain) == (node.op_type, node.domain))
     later = [each for each in versions if each > opset][:1]
     earlier = [schema.since_version - 1] if versions[0] < schema.since_version else []
     stored = {
@@ -73,5 +73,5 @@ def _of_node(model: OnnxModel, node: Any, opset: int) -> graphs.Operation:
         dtypes(node.output),
         tuple(each.name for each in node.attribute),
         schema.has_function or schema.has_context_dependent_function,
-        (*later, *earlier),
+        () if node.domain else (*later, *earlier),
     )

@@ -9,8 +9,15 @@ from strategies.changes.repairs.repair import ONNX, Repair, Trouble
 
 _INLINING = """\
 def with_body_of(model, operator):
+    \"""And with that of each operator within it that TVM lacks.\"""
+    earlier = {node.op_type for node in model.graph.node}
+    chosen = sorted({(node.domain, operator) for node in model.graph.node if node.op_type == operator})
     model = onnx.shape_inference.infer_shapes(model)  # some bodies depend on the types of the operands
-    return onnx.inliner.inline_selected_functions(model, [("", operator)], inline_schema_functions=True)"""
+    model = onnx.inliner.inline_selected_functions(model, chosen, inline_schema_functions=True)
+    converters = tvm.relax.frontend.onnx.onnx_frontend._get_convert_map()
+    for inner in sorted({node.op_type for node in model.graph.node} - earlier - set(converters)):
+        model = with_body_of(model, inner)
+    return model"""
 
 
 def repairs(trouble: Trouble) -> Iterator[Repair]:

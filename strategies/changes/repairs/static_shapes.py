@@ -46,6 +46,8 @@ def with_value(model, name, value):
     \"""The model still takes this input, and does not read it.\"""
     model = copy.deepcopy(model)
     model.graph.initializer.append(onnx.numpy_helper.from_array(value, f"{name}_fixed"))
+    kind = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
+    model.graph.value_info.append(onnx.helper.make_tensor_value_info(f"{name}_fixed", kind, value.shape))
     for node in model.graph.node:
         node.input[:] = [f"{name}_fixed" if each == name else each for each in node.input]
     return model"""
