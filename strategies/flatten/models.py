@@ -19,6 +19,7 @@ from strategies.shared.values import Value
 # These change how the compiled function is called, which the flattened script decides for itself.
 _CALLING_OPTIONS = ("keep_params_as_input", "keep_params_in_input", "unwrap_unit_return_tuple")
 _MOST_WRITTEN = 64  # elements of a module's weight
+_UNALIGNED = "def unaligned(x):\n    return torch.cat([x.new_zeros(1), x.flatten()])[1:].view_as(x)"
 
 
 def _options(step: Import, usage: Usage) -> dict[str, str]:
@@ -44,6 +45,8 @@ def _member(weight: TorchInput, usage: Usage) -> str:
         value = replace(value, data=None)
     is_statistic = weight.holder != "Parameter" and "float" in value.dtype and value.data is None
     made = tensor_source(value, sizes, "torch", "ones" if is_statistic else "real", bool(usage.function))
+    if weight.is_unaligned:
+        made = f"unaligned({made})"
     if weight.holder == "Parameter" and "float" not in value.dtype:
         made += ", requires_grad=False"
     return f"self.{weight.name} = " + (f"torch.nn.{weight.holder}({made})" if weight.holder else made)
@@ -54,7 +57,8 @@ def _module(graph: TorchGraph, inputs: list[TorchInput], weights: list[TorchInpu
     members += [_member(weight, usage) for weight in weights]
     outputs = graph.outputs if usage.output is None else graph.outputs[usage.output : usage.output + 1]
     body = [*(f"{each.name} = self.{each.name}" for each in weights), *graph.lines, f"return {', '.join(outputs)}"]
-    lines = ["class Model(torch.nn.Module):"]
+    lines = [_UNALIGNED] if any(weight.is_unaligned for weight in weights) else []
+    lines.append("class Model(torch.nn.Module):")
     if members:
         lines += ["    def __init__(self):", *(f"        {line}" for line in ["super().__init__()", *members])]
     lines.append(f"    def forward({', '.join(['self', *(each.name for each in inputs)])}):")

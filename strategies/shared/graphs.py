@@ -24,6 +24,7 @@ class TorchInput:
     weight: bool
     dims: dict[int, str]  # a `torch.export.Dim` for each symbolic axis
     holder: str = ""  # of a weight: Parameter, Buffer, or nothing for a plain attribute
+    is_unaligned: bool = False  # of a weight, as one that is mapped from a file may be
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def test_a_repair_under_which_the_script_passes_and_the_model_is_wrong_is_no_wor
 @pytest.mark.exhaustive
 def test_the_first_error_of_a_chain_is_shown_and_the_weights_are_copied(place):
     place.write(UNALIGNED)
-    place.reduce(degraded=["flattening"])
+    place.reduce()
     assert (place.result["cause"]["kind"], place.result["cause"]["name"]) == ("bug", None)
     assert "aligned" in place.read("issue.md").splitlines()[0]
     assert place.plain(place.read("workaround.py")).returncode == 0

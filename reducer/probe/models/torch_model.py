@@ -17,6 +17,7 @@ from .torch_source import Writer, operator_names, placeholders
 
 _SMALL_CONSTANT = 8  # elements of a constant that is written where it is used
 _SMALL_WEIGHT = 64  # and of a weight whose contents are recorded
+_ALIGNMENT = 64  # bytes, which TVM asks of a tensor that it shares
 _HOLDERS = {"PARAMETER": "Parameter", "BUFFER": "Buffer", "CONSTANT_TENSOR": ""}
 
 
@@ -39,6 +40,10 @@ def _store_values(graph: Any, writer: Writer, inputs: list[Any]) -> None:
 def _tensor(array: Any) -> Any:
     """PyTorch cannot read the narrow types of ml_dtypes, all of whose values float32 holds."""
     return sys.modules["torch"].tensor(array.astype("float32") if array.dtype.kind == "V" else array)
+
+
+def _is_unaligned(weight: Any) -> bool:
+    return "strided" in str(weight.layout) and bool(weight.data_ptr() % _ALIGNMENT)
 
 
 def _frozen(model: Any) -> Frozen | None:
@@ -106,7 +111,10 @@ class ExportedModel:
                 if hasattr(value, "shape"):
                     described = describe(value, with_data=kind in _HOLDERS and value.numel() <= _SMALL_WEIGHT)
                     holder = _HOLDERS.get(kind, "")
-                    inputs.append(graphs.TorchInput(name, described, kind in _HOLDERS, dims.of(node), holder))
+                    is_unaligned = kind in _HOLDERS and _is_unaligned(value)
+                    inputs.append(
+                        graphs.TorchInput(name, described, kind in _HOLDERS, dims.of(node), holder, is_unaligned)
+                    )
                 else:  # its value is fixed within the graph, but the importer still meets the input
                     writer.text[node] = value
                     inputs.append(graphs.TorchInput(name, values.Value(text=literal(value)), False, {}))
