@@ -120,6 +120,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("shrink_equal_numbers", "python", literals.shrink_everywhere),
     Strategy("unpack_assignments", "python", statements.unpack_assignments, bulk=True),
     Strategy("inline_threads", "python", inlining.threads),
+    Strategy("inline_classes", "python", inlining.classes),
     Strategy("inline_functions", "python", inlining.functions),
     Strategy("drop_declarations", "python", expressions.drop_declarations, bulk=True),
     Strategy("fold_constants", "python", expressions.fold, bulk=True),

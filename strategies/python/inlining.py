@@ -1,4 +1,4 @@
-"""Inline functions and variables."""
+"""Inline functions, classes and variables."""
 
 from __future__ import annotations
 
@@ -104,6 +104,31 @@ def functions(script: Script) -> Iterator[Edit]:
         patches = [_inlined(script, function, call) for call in calls]
         if all(patches) and not any(function in script.ancestors(call) for call in calls):
             yield Edit(function.name, {function: None, **{k: v for patch in patches for k, v in (patch or {}).items()}})
+
+
+def _as_function(method: ast.FunctionDef) -> ast.FunctionDef | None:
+    """None where it needs its instance."""
+    names = [each.arg for each in method.args.args]
+    if method.decorator_list or not names or any(name.id == names[0] for name in reads(method)):
+        return None
+    return changed(method, args=changed(method.args, args=method.args.args[1:]))
+
+
+@independent
+def classes(script: Script) -> Iterator[Edit]:
+    """A class that only groups its members, as one of tests does, gives way to them."""
+    for group in script.all(ast.ClassDef):
+        members = [_as_function(each) if isinstance(each, ast.FunctionDef) else each for each in group.body]
+        if group.bases or group.decorator_list or not all(members):
+            continue
+        owners = [
+            call if isinstance(call := script.parent(use), ast.Call) and call.func is use else use
+            for use in script.names.uses_of(group)
+        ]
+        uses = [use for owner in owners if isinstance(use := script.parent(owner), ast.Attribute)]
+        if uses and len(uses) == len(owners):
+            names = {use: expression(use.attr) for use in uses}
+            yield Edit(group.name, {group: [each for each in members if each], **names})
 
 
 @independent

@@ -79,6 +79,11 @@ EXAMPLES = [
     ("fold constants", "run(2 * 8)", "run(16)"),
     ("fold constants", "options = {'level': 3}\nrun(**options)", "run(level=3)"),
     ("inline functions", "def f(a, b=2):\n    return g(a, b)\nrun(f(1))", "run(g(1, 2))"),
+    (
+        "inline classes",
+        "class C:\n    n = 2\n    def f(self, a):\n        run(a)\nC().f(C.n)",
+        "n = 2\ndef f(a):\n    run(a)\nf(n)",
+    ),
     ("unwrap blocks", "with a(), b():\n    run()", "with b():\n    run()"),
     (
         "inline functions",
@@ -120,6 +125,11 @@ EXAMPLES = [
 @pytest.mark.parametrize(("name", "text", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
 def test_offers(name, text, expected):
     assert_offers(name, text, expected, FACTS)
+
+
+@pytest.mark.parametrize(("body", "use"), [("run(self.n)", "C().f()"), ("run()", "export(C())")])
+def test_a_class_whose_instance_matters_stays(body, use):
+    assert offered("inline classes", f"class C:\n    def f(self):\n        {body}\n{use}") == []
 
 
 def test_a_size_shrinks_before_it_is_dropped():
