@@ -28,15 +28,20 @@ from strategies.shared import family
 from strategies.shared.record import Record
 
 
+def is_allowed(case: Case) -> bool:
+    """Flattening would undo --only and --skip."""
+    return case.judge.runner.options.axes == AXES
+
+
 def flatten(case: Case, terms: Terms) -> Case:
     """The case at a flattened script; or still at the input, where there is none."""
     terms.on_activity("flattening", "")
     with terms.degradations.tolerating("tracing operators to the model"):
         case = replace(case, history=(Accepted.of(tagged(case.script), "input"),))
-    if case.judge.runner.options.axes != AXES or terms.is_late:  # flattening would undo --only and --skip
+    if not is_allowed(case) or terms.is_late:
         return case
     with contextlib.suppress(LateError):
-        if found := _flattened(case.judge, case.observed, terms.degradations):
+        if found := of_input(case.judge, case.observed, terms.degradations):
             script, judge = found
             if case.good and not (verdict := cures.on_build(case.good, judge, script)).passes:
                 terms.degradations.add(
@@ -49,7 +54,7 @@ def flatten(case: Case, terms: Terms) -> Case:
     return case
 
 
-def _flattened(judge: Judge, observed: Outcome, degradations: Degradations) -> tuple[Script, Judge] | None:
+def of_input(judge: Judge, observed: Outcome, degradations: Degradations) -> tuple[Script, Judge] | None:
     """Where compiled code has to run, the result loads the real tensors as attachments; the search replaces them."""
     failure = _of_a_tuned_function(judge, observed) or judge.failure(observed)
     member = family.in_use(imports.libraries(judge.runner.input))

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from loguru import logger
 
+from reducer.degradation import Degradations
 from reducer.errors import NothingToReduceError
 from reducer.experiments import cures
 from reducer.experiments.table import Table
@@ -16,6 +17,8 @@ from reducer.inputs import imports
 from reducer.judging.case import Case
 from reducer.judging.judge import Guard
 from reducer.judging.shrinking import Terms
+from reducer.judging.verdict import Answer, Verdict
+from reducer.pipeline import flatten
 from reducer.probe.protocol import Raised
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner
@@ -35,12 +38,27 @@ def with_good(case: Case, good: Runner | None) -> Case:
     if good is None:
         return case
     verdict = cures.on_build(good, case.judge, case.script)
-    if not verdict.passes:
+    if verdict.answer is Answer.INVALID and _passes_flattened(case, good):
+        logger.info(f"The input is out of date under --good ({verdict.reason}), but passes there once flattened.")
+    else:
+        _require_a_pass(good, verdict)
+    return replace(case, good=good)
+
+
+def _passes_flattened(case: Case, good: Runner) -> bool:
+    found = flatten.of_input(case.judge, case.observed, Degradations()) if flatten.is_allowed(case) else None
+    if found is None:
+        return False
+    script, judge = found
+    return cures.on_build(good, judge, script).passes
+
+
+def _require_a_pass(good: Runner, of_the_input: Verdict) -> None:
+    if not of_the_input.passes:
         raise NothingToReduceError(
-            f"The input has to pass under --good {good.options.good}, and does not ({verdict.words}). "
+            f"The input has to pass under --good {good.options.good}, and does not ({of_the_input.words}). "
             "Name a build without the bug, or leave --good out."
         )
-    return replace(case, good=good)
 
 
 def drifted(case: Case, table: Table, terms: Terms) -> Case | None:
@@ -57,9 +75,11 @@ def drifted(case: Case, table: Table, terms: Terms) -> Case | None:
 
 def _passes_on(good: Runner, table: Table) -> bool:
     judge = replace(table.case.judge, deadline=math.inf)
-    if len(table.case.history) == 1:  # the input, which has passed there
+    verdict = cures.on_build(good, judge, Script(table.text))
+    if len(table.case.history) == 1:  # there is no step to go back to
+        _require_a_pass(good, verdict)
         return True
-    if not cures.on_build(good, judge, Script(table.text)).passes:
+    if not verdict.passes:
         return False
     return not replace(judge, runner=good).run_plainly(table.text, cures.limit_on(good, judge)).code
 

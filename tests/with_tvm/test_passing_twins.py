@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support.releases import python_with
+from support.releases import SAMPLES, python_with
 
 from strategies.changes import distance
 
@@ -124,6 +124,17 @@ def test_an_assert_on_a_dtype_becomes_one_operator_that_the_fix_cures(place, is_
     place.write(DTYPE)
     place.reduce(*(["--good", python_with("0.26")] if is_given_the_fix else []))
     assert "Neg" not in place.repro
+    assert place.plain(place.repro).returncode == 1
+    place.python = python_with("0.26")
+    assert place.plain(place.repro).returncode == 0
+
+
+@pytest.mark.exhaustive
+def test_an_input_that_is_out_of_date_on_the_good_build_is_judged_by_its_flattened_script(place):
+    place.python = python_with("0.25")
+    sample = (SAMPLES / "fixed" / "onnx_squeeze_axes.py").read_text()
+    place.write(f"import tvm.relax\nprint(tvm.relax.Var('x').name_hint)\n{sample}")
+    assert "out of date under --good" in place.reduce("--good", python_with("0.26")).stderr
     assert place.plain(place.repro).returncode == 1
     place.python = python_with("0.26")
     assert place.plain(place.repro).returncode == 0
