@@ -72,7 +72,7 @@ class Ledger:
     def add_verdict(self, name: str, digest: str, size: int, verdict: Triage) -> None:
         bucket, found = None, verdict.signature
         if found:
-            same = (index for index, known in enumerate(self.signatures) if known.is_grouped_with(found))
+            same = (index for index, known in enumerate(self.signatures) if known.shares_a_bucket_with(found))
             bucket = next(same, len(self.signatures))
         first = found if bucket == len(self.signatures) else None
         self._add(

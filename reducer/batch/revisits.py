@@ -50,7 +50,9 @@ class _Visit:
         patience = self._options.timeout or tasks.PATIENCE
         if self._options.budget and self._options.budget < 1:
             raise LateError
-        runner = Runner(self._interpreter, reading.read(self._stored.folder / name), self._options, self._stored.folder)
+        path = self._stored.folder / name
+        undriven = replace(reading.read(path), text=path.read_text("utf-8-sig"))  # it may only define a module
+        runner = Runner(self._interpreter, undriven, self._options, self._stored.folder)
         watch = Watch(facts=False, audit=True, blame=True)
         return outcomes.read(runner.run(runner.input.text, Setting(mode=mode), watch, Limits(patience)))
 

@@ -88,10 +88,15 @@ class Sighting:
         return self.identity.stage
 
     def is_grouped_with(self, other: Sighting) -> bool:
-        """Whether a batch puts the two in one bucket."""
+        """Whether the two look alike, by a looser rule than that of the search."""
         if self.is_unjudged and other.is_unjudged and self.vocabulary != other.vocabulary:
             return False  # a check that we cannot judge says nothing else about which bug it is
         return self.identity.matches(other.identity, loosely=True)
+
+    def shares_a_bucket_with(self, other: Sighting) -> bool:
+        """Of two inputs. A wrong result with no culprit has only its program's operators to say which bug it is."""
+        is_nameless = self.kind == "mismatch" and not self.identity.culprit
+        return self.is_grouped_with(other) and not (is_nameless and self.vocabulary != other.vocabulary)
 
     def has_the_names_of(self, other: Sighting) -> bool:
         """All that can be compared between two builds, in which offsets and line numbers differ."""

@@ -62,6 +62,14 @@ def test_a_batch_groups_across_dtypes_but_not_across_crash_sites():
     assert not crash().is_grouped_with(crash(native=("libtvm.so+0x9", *FRAMES[1:])))
 
 
+@pytest.mark.parametrize(("culprit", "is_shared"), [("", False), ("add", True)])
+def test_wrong_results_of_other_programs_share_a_bucket_only_by_their_culprit(culprit, is_shared):
+    wrong = Sighting.of_comparison(Comparison("assert_allclose", "", "values", culprit=culprit))
+    first, second = (wrong.worded(set(), {"add", name}) for name in ("prod", "mean"))
+    assert first.shares_a_bucket_with(first)
+    assert first.shares_a_bucket_with(second) == is_shared
+
+
 def test_a_stack_overflow_is_known_by_its_repeating_frames():
     def overflow(top):
         lines = [*top, *["a", "b", "c"] * 600]

@@ -104,6 +104,16 @@ def test_a_recheck_tells_failing_from_fixed_from_other_from_stale(place):
     assert "apart from it" in place.reduce("--recheck", "-o", "earlier/again", given="earlier", code=2).stderr
 
 
+def test_a_recheck_adds_no_build_to_a_repro_that_only_defines_a_module(place):
+    place.write(SEGFAULT, "fuzz/a.py")
+    earlier = reduced_earlier(place, "fuzz")
+    (repro,) = earlier.rglob("buckets/*/repro.py")
+    repro.write_text("from dialects import I\n\n\n@I.ir_module\nclass Module:\n    pass\n")
+    place.environment["PYTHONPATH"] = str(place.write("class I:\n    ir_module = id", "site/dialects.py").parent)
+    place.reduce("--recheck", given="earlier/monday")
+    assert by_input(place, "state") == {"a.py": "fixed"}
+
+
 @pytest.mark.parametrize("release", ["6c84b3a", "f236e8c"])
 def test_the_folders_of_earlier_releases_are_known_and_rechecked(place, release):
     shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / release / "finished", place.folder / "earlier")
