@@ -38,28 +38,17 @@ def _added_axis(before: tuple[int, ...], after: tuple[int, ...]) -> int | None:
     return next((len(after) - at for at in reversed(range(len(after))) if after[:at] + after[at + 1 :] == before), None)
 
 
-def _retyped(graph: Graph, old: str, new: str) -> dict[str, Value]:
-    values = {name: graph.value(name) for name in graph.parameters}
-    chosen = {name: value for name, value in values.items() if value.is_tensor and value.dtype == old != new}
-    return {name: replace(value, dtype=new, data=None, stored="") for name, value in chosen.items()}
-
-
 @independent
 def bypass_added_axis(script: Script) -> Iterator[Edit]:
-    """Bypass a node that adds an axis, such as an embedding. The inputs that its result meets lose that axis too.
-
-    Inputs of its operand's dtype take that of its result, so that the importer adds no cast.
-    """
+    """Bypass a node that adds an axis, such as an embedding. The inputs that its result meets lose that axis too."""
     for graph in torch_form.graphs(script):
         for node in (each for each in reversed(graph.nodes) if len(each.outputs) == 1):
             met = [name for user in graph.flow.successors(node) for name in user.inputs if name in graph.parameters]
             for operand in (name for name in node.inputs[:2] if met and graph.value(name).is_tensor):
-                before, after = graph.value(operand), graph.value(node.outputs[0])
-                axis = _added_axis(graph.sizes(before), graph.sizes(after))
+                axis = _added_axis(graph.sizes(graph.value(operand)), graph.sizes(graph.value(node.outputs[0])))
                 if axis is not None:
                     plan = bypassing(graph, [(node, operand)])
-                    flatter = {name: _without_axis(graph, name, axis) for name in met}
-                    inputs = {**plan.inputs, **_retyped(graph, before.dtype, after.dtype), **flatter}
+                    inputs = {**plan.inputs, **{name: _without_axis(graph, name, axis) for name in met}}
                     yield Edit(f"{node.label} -> {operand}", graph.write(replace(plan, inputs=inputs)))
 
 

@@ -170,10 +170,3 @@ def test_a_cut_keeps_the_range_of_a_dimension():
 
     facts = Facts(values={"M": dict.fromkeys("xa", Value((5,), "float32", dynamic=(0,)))})
     assert_offers("torch: cut", script("x", "given", "a = torch.exp(x)"), script("a", "torch.ones(5)"), facts)
-
-
-def test_indices_that_take_the_place_of_an_embedding_take_its_dtype():
-    text = model("wide = table(x)", "return wide + rows", parameters="x, rows").replace("given,", "ids, given")
-    facts = Facts(values={"M": FACTS.values["M"] | {"x": Value((2,), "int64")}})
-    expected = model("return x + rows", parameters="x, rows").replace("given,", "torch.ones(2), torch.ones(2)")
-    assert_offers("torch: bypass an added axis", text, expected, facts)

@@ -51,9 +51,11 @@ def of_relax(module: Any) -> set[str]:
 
 def shapeless(module: Any) -> set[str]:
     """The operators that have an operand of unknown shape."""
-    found = set()
-    for _, maker, operands in tvmscript.definitions(module):
-        types = (tvmscript.value_of(versions.type_of(each)).text for each in operands)
+    found, allocated = set(), set()
+    for variable, maker, operands in tvmscript.definitions(module):
+        if maker.endswith("alloc_tensor"):  # with a known shape, which lowering may have erased from its type
+            allocated.add(variable)
+        types = (tvmscript.value_of(versions.type_of(each)).text for each in operands if each not in allocated)
         if maker and not _LOWERED.match(maker) and any(each.startswith("R.Tensor") for each in types):
             found.add(maker)
     return found

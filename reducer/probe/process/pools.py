@@ -8,6 +8,7 @@ import os
 import resource
 import runpy
 import signal
+import subprocess
 import sys
 from typing import Any, NoReturn
 
@@ -47,13 +48,14 @@ def fork_workers() -> None:
 
 
 def _start(plain: Any, worker: Any) -> None:
-    if worker._proc is not None or worker._stdout is not None or worker._stderr is not None:
+    outputs = {1: worker._stdout, 2: worker._stderr}
+    if worker._proc is not None or any(each not in (None, subprocess.DEVNULL) for each in outputs.values()):
         plain(worker)
         return
     answers, requests = os.pipe(), os.pipe()
     pid = os.fork()
     if not pid:
-        _serve(requests[0], answers[1])
+        _serve(requests[0], answers[1], [number for number, each in outputs.items() if each is not None])
     os.close(requests[0])
     os.close(answers[1])
     worker._proc, worker._reader, worker._writer = (
@@ -63,12 +65,14 @@ def _start(plain: Any, worker: Any) -> None:
     )
 
 
-def _serve(reader: int, writer: int) -> NoReturn:
+def _serve(reader: int, writer: int, silenced: list[int]) -> NoReturn:
     """With no hooks and no other descriptor, like a worker that was started afresh."""
     try:
         gc.freeze()  # collecting an inherited object could close a descriptor whose number has been used again
         events.ignore_crashes()
         state.start(state.current().job)
+        for number in silenced:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), number)
         low, high = sorted((reader, writer))
         for first, last in ((3, low), (low + 1, high), (high + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])):
             os.closerange(first, last)
