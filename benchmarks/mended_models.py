@@ -26,7 +26,7 @@ module, weights = tvm.relax.frontend.detach_params(from_exported_program(program
 machine = tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
 result = machine["main"](*(tvm.runtime.tensor(each.numpy()) for each in inputs), *weights["main"])[0]
 with torch.no_grad():
-    expected = model(*inputs).float()
+    expected = model.float()(*inputs)  # PyTorch's own bfloat16 can be further from this than TVM's
 actual = torch.tensor(result.numpy().astype("float32"))
 torch.testing.assert_close(actual, expected, rtol=0, atol={tolerance} * float(expected.abs().max()))
 """

@@ -148,7 +148,7 @@ class _Walk:
         if signature := refusals.choose(shown, outcome, rounds.setting):
             return runner, signature
         if outcome.code or outcome.failures:
-            return runner, f"The mended script cannot be tried further: {outcome.summary}"
+            return runner, f"The mended script cannot be tried further: {refusals.refusal(shown, outcome)}"
         self._runs = outcome.agrees
         return runner, "".join(f"Not checked: {each.what}: {each.why}." for each in outcome.unchecked[:1])
 

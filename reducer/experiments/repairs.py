@@ -14,7 +14,7 @@ from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import Mistyped, Outlined, Watch
+from reducer.probe.protocol import Acquitted, Mistyped, Outlined, Watch
 from strategies.changes.change import Change
 from strategies.changes.repairs import mending, registry, static_shapes, trials
 from strategies.changes.repairs.repair import ONNX, TORCH, Repair, Trouble, short
@@ -103,7 +103,7 @@ def _judged(table: Table, judge: Judge, change: Change) -> Verdict:
             return Verdict(Answer.SAME)
         if failure.kind == "exception" and (failure.source != "tvm" or not failure.stage):
             return Verdict(Answer.INVALID, failure.summary)
-        return Verdict(Answer.OTHER, _how_far(failure), failure)
+        return Verdict(Answer.OTHER, _how_far(failure, outcome), failure)
     if outcome.code:
         return Verdict(Answer.INVALID, outcome.summary)
     if not outcome.agrees:
@@ -123,7 +123,10 @@ def _is_same(table: Table, failure: Sighting) -> bool:
     )
 
 
-def _how_far(failure: Sighting) -> str:
+def _how_far(failure: Sighting, outcome: Outcome) -> str:
+    if failure.is_unjudged and failure.comparison:
+        but = "".join(f", but {each.reason}" for each in outcome.all(Acquitted)[:1])
+        return f"The model then builds and runs. It fails the script's own comparison{but}"
     if failure.comparison:
         return f"The model then builds and runs, and gives a {failure.summary}"
     return f"{_GOT_TO.get(failure.stage, 'The script then fails')}: {failure.summary}"

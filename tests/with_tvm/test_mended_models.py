@@ -59,6 +59,18 @@ def test_a_repair_under_which_the_script_passes_and_the_model_is_wrong_is_no_wor
 
 
 @pytest.mark.exhaustive
+def test_a_mended_model_that_only_fails_a_mistaken_check_is_not_called_wrong(place):
+    check = """
+import numpy as np
+machine = tvm.relax.VirtualMachine(built, tvm.cpu())
+np.testing.assert_allclose(machine["main"](tvm.runtime.tensor(np.array([0, 1, 2])))[0].numpy(), [7, 7, 7])
+"""
+    place.write(COUNTING.format(result="positions(ids) * 2").replace("tvm.compile", "built = tvm.compile") + check)
+    place.reduce()
+    assert place.result["partial_workaround"].endswith("builds and runs. It fails the script's own comparison.")
+
+
+@pytest.mark.exhaustive
 def test_the_first_error_of_a_chain_is_shown_and_the_weights_are_copied(place):
     place.write(UNALIGNED)
     place.reduce()
