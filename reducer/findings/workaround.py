@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 from reducer.experiments import repairs
 from reducer.experiments.experiment import Experiment
+from reducer.experiments.table import Table
 from reducer.findings.subject import Subject
 from reducer.judging.verdict import Answer
 from reducer.result import Cause, Passing, Step
 from strategies.changes import remedies
+from strategies.changes.repairs.repair import Repair
+
+_MOST_UNDECIDED = 3  # repairs, each of which costs a run of the user's whole script
 
 
 def find(subject: Subject) -> Passing | None:
@@ -66,4 +71,18 @@ def _repair(subject: Subject, _guilty: str) -> Step | None:
                 return step
             if _gets_further(row):
                 further = further or step
-    return further
+    return _whatever_the_repro_says(table) or further
+
+
+def _whatever_the_repro_says(table: Table) -> Step | None:
+    """A repro may have operands so small or so odd that a repair gets past its failure, and yet cannot be run."""
+
+    def is_undecided(repair: Repair) -> bool:
+        verdicts = (row.verdict for row in table.rows("repair of the repro", repair.sentences))
+        return any(not each.passes and not each.is_same for each in verdicts)
+
+    undecided = (each for each in repairs.candidates(table) if not each.gives_up and is_undecided(each))
+    for repair in itertools.islice(undecided, _MOST_UNDECIDED):
+        for row in table.curing("repair", repair.sentences):
+            return Step(row, repair)
+    return None
