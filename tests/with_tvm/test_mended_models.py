@@ -80,6 +80,15 @@ def test_the_first_error_of_a_chain_is_shown_and_the_weights_are_copied(place):
 
 
 @pytest.mark.exhaustive
+def test_a_repair_is_tried_on_the_input_where_the_repro_is_too_small_for_it(place):
+    unreduced = NESTED_BODIES.replace("float loss", "float[3] loss").replace("Loss(", 'Loss<reduction = "none">(')
+    place.write(unreduced)
+    place.reduce()
+    assert "(float[1] " in place.repro  # scores without an axis of classes, on which the body cannot run
+    assert place.plain(place.read("workaround.py")).returncode == 0
+
+
+@pytest.mark.exhaustive
 def test_a_function_body_with_another_operator_that_tvm_lacks_is_written_out_too(place):
     place.write(NESTED_BODIES)
     place.reduce()
