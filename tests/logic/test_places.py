@@ -99,10 +99,10 @@ def test_a_like_name_is_not_enough(name, folders):
 
 def test_a_function_is_found_by_its_address_and_no_file_is_made_up():
     libc = ctypes.CDLL(ctypes.util.find_library("c"))
-    with open("/proc/self/maps") as maps:
-        first = next(line for line in maps if "/libc.so" in line or "/libc-" in line)
-    offset = ctypes.cast(libc.qsort_r, ctypes.c_void_p).value - int(first.partition("-")[0], 16)
-    library = libraries.Library(first.split()[-1])
+    loaded = (ctypes.c_void_p * 4)()  # the file, its base, the symbol's name and its address
+    assert libc.dladdr(libc.qsort_r, loaded)
+    offset = loaded[3] - loaded[1]
+    library = libraries.Library(ctypes.string_at(loaded[0]).decode())
     assert (library.function_at(offset + 4), library.file_at(offset + 4)) == ("qsort_r", None)
 
 
