@@ -8,6 +8,7 @@ from typing import Literal
 from reducer.batch import tasks
 from reducer.errors import BadInputError, LateError
 from reducer.inputs import reading
+from reducer.inputs.text import decode
 from reducer.judging import outcome as outcomes
 from reducer.judging.criterion import Criterion
 from reducer.judging.outcome import Outcome
@@ -51,7 +52,7 @@ class _Visit:
         if self._options.budget and self._options.budget < 1:
             raise LateError
         path = self._stored.folder / name
-        undriven = replace(reading.read(path), text=path.read_text("utf-8-sig"))  # it may only define a module
+        undriven = replace(reading.read(path), text=decode(path, path.read_bytes()))  # it may only define a module
         runner = Runner(self._interpreter, undriven, self._options, self._stored.folder)
         watch = Watch(facts=False, audit=True, blame=True)
         return outcomes.read(runner.run(runner.input.text, Setting(mode=mode), watch, Limits(patience)))
