@@ -16,6 +16,7 @@ from reducer.experiments.table import Table
 from reducer.judging.case import Case
 from reducer.judging.judge import Guard, Judge
 from reducer.judging.verdict import Answer, Verdict
+from reducer.running.interpreter import Preload
 from reducer.running.runner import Runner
 from strategies import checks
 from strategies.changes import questions, removals, variations
@@ -35,8 +36,8 @@ def limit_on(good: Runner, judge: Judge) -> float:
 def on_build(good: Runner, judge: Judge, script: Script) -> Verdict:
     """Under our hooks, which also see a failure that the script does not end in."""
     criterion = judge.criterion
-    can_fork = criterion.setting.mode == "fork" and good.interpreter.can_fork(criterion.setting.prelude)
-    setting = criterion.setting if can_fork else replace(criterion.setting, mode="fresh")
+    can_fork = criterion.setting.mode == "fork" and good.interpreter.can_fork(Preload(criterion.setting.prelude))
+    setting = criterion.setting if can_fork else replace(criterion.setting, mode="fresh", head_start=())
     there = judge.under(replace(criterion, setting=setting, stall=None, has_facts=False, pinned=""), runner=good)
     text = checks.with_expected(script.text, script.facts) or script.text
     outcome = there.run(text, limit=limit_on(good, judge))

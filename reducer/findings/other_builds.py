@@ -27,7 +27,7 @@ def find(subject: Subject) -> list[OtherBuild]:
 
 def _try_on(python: str, subject: Subject) -> OtherBuild:
     ours = subject.judge
-    setting = replace(ours.criterion.setting, mode="fresh", prelude="")
+    setting = replace(ours.criterion.setting, mode="fresh", prelude="", head_start=())
     with Interpreter(python, 1, preload=()) as interpreter:
         runner = ours.runner.sibling(interpreter)
         judge = ours.under(replace(ours.criterion, setting=setting, has_facts=False, stall=None), runner=runner)

@@ -19,7 +19,7 @@ _OF_A_PROJECT = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", ".git")
 _SETTINGS = ("os.environ", "sys.path", "os.putenv")
 
 
-def _is_local(folder: Path, name: str) -> bool:
+def is_local(folder: Path, name: str) -> bool:
     root = name.partition(".")[0]
     return (folder / f"{root}.py").is_file() or (folder / root / "__init__.py").is_file()
 
@@ -55,7 +55,7 @@ def conftests(given: Input) -> list[str]:
 def libraries(given: Input) -> list[str]:
     """In the order in which they are imported. The standard library is too quick to matter."""
     names = [name for text in (given.text, *siblings(given).values()) for name in imported(text)]
-    installed = (name for name in names if not _is_local(given.path.parent, name))
+    installed = (name for name in names if not is_local(given.path.parent, name))
     return [name for name in dict.fromkeys(installed) if name.partition(".")[0] not in sys.stdlib_module_names]
 
 
@@ -69,6 +69,6 @@ def prelude(text: str) -> list[str]:
 
 def may_depend_on_order(given: Input) -> bool:
     """Whether preloading could hide this script's failure."""
-    local = any(_is_local(given.path.parent, name) for name in imported(given.text))
+    local = any(is_local(given.path.parent, name) for name in imported(given.text))
     unusual = {name.partition(".")[0] for name in libraries(given)} - _IN_ANY_ORDER
     return local or bool(unusual) or bool(prelude(given.text)) or "ctypes" in given.text

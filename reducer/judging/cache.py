@@ -13,6 +13,7 @@ from reducer.search.figures import Tally
 
 _MOST_DOUBTS = 2  # one timeout may be a busy machine, and one miss of a flaky failure bad luck
 _MOST_PASSING = 100
+_MOST_OUTCOMES = 8
 
 
 def key_of(criterion: Criterion, text: str) -> str:
@@ -29,6 +30,7 @@ class Cache:
         self.verdicts: dict[str, Verdict] = {}  # on those that were rejected
         self.passing: collections.deque[str] = collections.deque(maxlen=_MOST_PASSING)  # the latest of those that pass
         self.accepted: collections.OrderedDict[str, Outcome] = collections.OrderedDict()
+        self.shown: collections.OrderedDict[str, Outcome] = collections.OrderedDict()  # it failed, in one run
 
     def is_rejected(self, candidate: str) -> bool:
         return candidate in self._rejected or self.doubts[candidate] >= _MOST_DOUBTS
@@ -38,7 +40,14 @@ class Cache:
         self._on_reject(candidate)
 
     def accept(self, candidate: str, outcome: Outcome) -> None:
-        """Only the latest few are asked for again, and an outcome can be large."""
-        self.accepted[candidate] = outcome
-        while len(self.accepted) > 8:
-            self.accepted.popitem(last=False)
+        _keep(self.accepted, candidate, outcome)
+
+    def show(self, candidate: str, outcome: Outcome) -> None:
+        _keep(self.shown, candidate, outcome)
+
+
+def _keep(outcomes: collections.OrderedDict[str, Outcome], candidate: str, outcome: Outcome) -> None:
+    """Only the latest few are asked for again, and an outcome can be large."""
+    outcomes[candidate] = outcome
+    while len(outcomes) > _MOST_OUTCOMES:
+        outcomes.popitem(last=False)

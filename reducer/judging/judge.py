@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from reducer import machine
+from reducer.errors import CancelledError
 from reducer.judging import outcome as outcomes
 from reducer.judging.cache import Cache, key_of
 from reducer.judging.criterion import Criterion, agrees, is_why_it_fails
@@ -110,8 +111,12 @@ class Judge:
         return next((outcome for outcome in runs if self.failure(outcome)), None)
 
     def latest_outcome(self, text: str) -> Outcome | None:
-        """The run in which a script was accepted, or else a new one."""
-        return self.cache.accepted.get(key_of(self.criterion, text)) or self.reproduce(text)
+        """A run that has shown the failure, or else a new one."""
+        key = key_of(self.criterion, text)
+        outcome = self.cache.accepted.get(key) or self.cache.shown.get(key) or self.reproduce(text)
+        if outcome:
+            self.cache.show(key, outcome)
+        return outcome
 
     def count_failures(self, text: str, runs: int) -> int:
         with ThreadPoolExecutor(self.runner.options.jobs) as pool:
@@ -140,6 +145,8 @@ class Judge:
         return runs_relax or bool(self.criterion.hazards)
 
     def test(self, text: str, by: str, cancel: Cancel) -> Facts | None:
+        if self.cancel and self.cancel.requested:
+            raise CancelledError
         key = key_of(self.criterion, text)
         if self.cache.is_rejected(key) or not self.criterion.admits(text):
             return None
@@ -207,10 +214,9 @@ class Judge:
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
         """The last word: `python repro.py` in a fresh process with no hooks. Returns that run if it fails alike."""
-        hooked = self.cache.accepted.get(key_of(self.criterion, text))
         for _ in range(self.criterion.repeats):
             plain = self.run_plainly(text, cancel=cancel)
-            hooked = hooked or self.reproduce(text)
+            hooked = self.latest_outcome(text)
             failure = hooked and self.failure(hooked)
             if hooked is None or not failure:
                 return None

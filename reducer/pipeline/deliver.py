@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 from reducer.degradation import Degradations
+from reducer.experiments.table import Table
 from reducer.findings import other_failures
 from reducer.judging.command_judge import command_of
 from reducer.pipeline import needs, verify
@@ -17,27 +18,36 @@ from reducer.storage.journal import Journal
 from strategies.core.script import Script
 
 
+def draft(table: Table, journal: Journal, is_late: bool) -> Result:
+    """What is known of a script before it is verified. Nothing is written."""
+    judge, script = table.case.judge, Script(table.text, table.case.script.facts)
+    result = replace(
+        journal.result("budget" if is_late else "reduced", script, table.signature),
+        needs=needs.names(judge) + ([protocol.TENSORS] if attachments.names(table.text) else []),
+        arguments=list(judge.criterion.setting.arguments or ()),
+        pass_repro=PassRepro(reason="it could not be finished"),
+    )
+    if judge.runner.options.test:
+        name, command = command_of(judge.runner)
+        return replace(result, script_name=name, test=command)
+    return result
+
+
 def deliver(verified: verify.Verified, folder: OutputFolder, journal: Journal, degradations: Degradations) -> Result:
     table = verified.table
-    judge, script, text = replace(table.case.judge, deadline=math.inf), table.case.script, table.text
-    copied = needs.deliver(judge, folder)
-    if not needs.holds_where_delivered(judge, text, folder):
+    judge = replace(table.case.judge, deadline=math.inf)
+    needs.deliver(judge, folder)
+    if not needs.holds_where_delivered(judge, table.text, folder):
         why = "repro.py fails only in the place of the input: it reads what has no place in the output folder"
         degradations.add("copying the files that it needs", why)
     if table.signature.is_silent:
         degradations.add("ending repro.py in an assertion", "it shows the fault, and exits with 0")
     result = replace(
-        journal.result("budget" if verified.is_late else "reduced", Script(text, script.facts), table.signature),
+        draft(table, journal, verified.is_late),
         verified=True,
         failures=verified.failures,
         trials=verified.trials,
-        needs=copied + ([protocol.TENSORS] if attachments.names(text) else []),
-        arguments=list(judge.criterion.setting.arguments or ()),
         other_failures=other_failures.found(folder),
-        pass_repro=PassRepro(reason="it could not be finished"),
     )
-    if judge.runner.options.test:
-        name, command = command_of(judge.runner)
-        result = replace(result, script_name=name, test=command)
     journal.write(replace(result, status="running"))
     return result

@@ -1,46 +1,67 @@
-"""The last stage: run every finding on the verified script, side by side."""
+"""The last stage: run every finding side by side. They begin while the script is still being verified."""
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 
+from reducer.degradation import Degradations
 from reducer.errors import CancelledError, ReduceError
+from reducer.experiments.table import Table
 from reducer.findings.registry import FINDINGS, Finding
 from reducer.findings.subject import Subject
 from reducer.judging.shrinking import Terms
-from reducer.pipeline.verify import Verified
+from reducer.pipeline import deliver
 from reducer.result import Result
+from reducer.storage.journal import Journal
 
 
-def explain(verified: Verified, result: Result, terms: Terms, trace: Callable[[str], str]) -> Result:
-    """A finding that fails, or is not done within --budget, is left out and noted."""
-    terms.on_activity("looking for the cause", "")
-    case, cancel = verified.table.case, verified.cancel
-    seconds = terms.end - time.monotonic() if math.isfinite(terms.end) else None
-    terms = dataclasses.replace(terms.aside(), deadline=seconds and time.monotonic() + seconds / 2)
-    subject = Subject(result, verified.table, terms, trace)
-    pool = ThreadPoolExecutor(len(FINDINGS))
-    try:
+class Explanation:
+    """The findings on the script that was last put up for verifying. Nothing is kept of those on an earlier one."""
+
+    def __init__(self, journal: Journal, terms: Terms, trace: Callable[[str], str]) -> None:
+        self._journal, self._terms, self._trace = journal, terms, trace
+        self._subject: Subject | None = None
+
+    def _seconds_left(self) -> float | None:
+        end = self._terms.end
+        return end - time.monotonic() if math.isfinite(end) else None
+
+    def begin(self, table: Table) -> None:
+        seconds = self._seconds_left()
+        deadline = seconds and time.monotonic() + seconds / 2
+        terms = replace(self._terms.aside(), deadline=deadline, degradations=Degradations())
+        self._subject = Subject(deliver.draft(table, self._journal, self._terms.is_late), table, terms, self._trace)
+        pool = ThreadPoolExecutor(len(FINDINGS))
         for finding in FINDINGS:
-            subject.claims[finding.field] = pool.submit(_claim, finding, subject)
-        wait(subject.claims.values(), seconds)
-        done = {field for field, future in subject.claims.items() if future.done()}
-    finally:
-        cancel()
+            self._subject.claims[finding.field] = pool.submit(_claim, finding, self._subject)
         pool.shutdown(wait=False)
-    claims = {}
-    for finding in FINDINGS:
-        if finding.field in done:
-            claims[finding.field] = subject.claims[finding.field].result()
-        else:
-            subject.terms.degradations.add(finding.title, "--budget ran out")
-    if case.judge.runner.interpreter.is_closed:  # a batch was interrupted, which cut the findings short
-        raise CancelledError
-    return dataclasses.replace(result, experiments=subject.table.all(), **claims)
+
+    def stop(self) -> None:
+        if self._subject and self._subject.judge.cancel:
+            self._subject.judge.cancel()
+
+    def added_to(self, result: Result) -> Result:
+        """A finding that fails, or is not done within --budget, is left out and noted."""
+        subject, degradations = self._subject, self._terms.degradations
+        assert subject is not None
+        self._terms.on_activity("looking for the cause", "")
+        done = wait(subject.claims.values(), self._seconds_left()).done
+        self.stop()
+        for each in subject.terms.degradations.all():
+            degradations.add(each.what, each.why)
+        claims = {}
+        for finding in FINDINGS:
+            if subject.claims[finding.field] in done:
+                claims[finding.field] = subject.claims[finding.field].result()
+            else:
+                degradations.add(finding.title, "--budget ran out")
+        if subject.judge.runner.interpreter.is_closed:  # a batch was interrupted, which cut the findings short
+            raise CancelledError
+        return replace(result, experiments=subject.table.all(), **claims)
 
 
 def _claim(finding: Finding, subject: Subject) -> object:

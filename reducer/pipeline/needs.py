@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,24 +82,30 @@ def _narrowed(entries: Files, holds: Callable[[Files], bool]) -> Files:
     return entries
 
 
-def deliver(judge: Judge, folder: OutputFolder) -> list[str]:
-    """Copy each needed file to where `repro.py` will look for it. Returns the names that this adds to the folder.
+def _places(judge: Judge) -> Iterator[tuple[Path, Path]]:
+    """Each needed file, and where in the output folder `repro.py` will look for it.
 
     The output folder stands for both the script's folder and the working directory. What lies outside both has no
     place in it.
     """
-    surroundings, names = judge.runner.surroundings, []
+    surroundings = judge.runner.surroundings
     for entry in judge.criterion.setting.beside or ():
         for home in dict.fromkeys((surroundings.folder, surroundings.cwd)):
-            if not entry.is_relative_to(home):
-                continue
-            path = entry.relative_to(home)
-            if path.name == NOTHING:
-                folder.make_folder(str(path.parent))
-            else:
-                folder.copy_in(entry, str(path))
-            names.append(path.parts[0])
-    return list(dict.fromkeys(names))
+            if entry.is_relative_to(home):
+                yield entry, entry.relative_to(home)
+
+
+def names(judge: Judge) -> list[str]:
+    """Those that the needed files add to the output folder."""
+    return list(dict.fromkeys(place.parts[0] for _, place in _places(judge)))
+
+
+def deliver(judge: Judge, folder: OutputFolder) -> None:
+    for entry, place in _places(judge):
+        if place.name == NOTHING:
+            folder.make_folder(str(place.parent))
+        else:
+            folder.copy_in(entry, str(place))
 
 
 def holds_where_delivered(judge: Judge, text: str, folder: OutputFolder) -> bool:

@@ -23,8 +23,8 @@ from reducer.judging.identity import Identity
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
-from reducer.pipeline import refusals
-from reducer.probe.protocol import LateImport, Loaded, Watch
+from reducer.pipeline import preloading, refusals
+from reducer.probe.protocol import Loaded, Watch
 from reducer.running.runner import Limits, Runner, Setting
 from reducer.search.cancel import Cancel
 from strategies.core.script import Script
@@ -168,7 +168,8 @@ def observe(runner: Runner) -> Case:
 def _with_signature(runner: Runner) -> Case:
     seen = sight(runner, Watch(observe=True, audit=True))
     criterion, outcome = seen.criterion, seen.hooked
-    _preload_late_imports(runner, outcome)
+    if criterion.setting.mode == "fork":
+        preloading.add_late_imports(runner, outcome)
     is_tuned = any(outcome.record.is_tuned(each.last_step) for each in outcome.failures)
     criterion = replace(criterion, trusts_primitives=is_tuned)
     kind = HangJudge if criterion.signature.kind == "hang" else Judge
@@ -176,7 +177,7 @@ def _with_signature(runner: Runner) -> Case:
     if criterion.signature.is_unjudged or criterion.watch.run_hazards:
         judge, outcome = _looked_closer(judge, outcome)
     if criterion.setting.mode == "fresh":
-        judge = _with_quickest_setting(judge)
+        judge = preloading.with_quickest_setting(judge, outcome)
     if not seen.is_steady:
         judge = with_measured_rate(judge, runner.input.text, known_failures=1)
         outcome = judge.reproduce(runner.input.text, judge.watching(observe=True)) or outcome
@@ -186,14 +187,6 @@ def _with_signature(runner: Runner) -> Case:
     build = "".join(event.stamp for event in outcome.all(Loaded))
     endings = endings_of(outcome, judge.failure(outcome) or judge.signature)
     return _case(judge.demanding(must_be_valid=not outcome.invalid, build=build, endings=endings), outcome)
-
-
-def _preload_late_imports(runner: Runner, outcome: Outcome) -> None:
-    """In the order in which they began. Not where the script sets something first, which one of them may read."""
-    late = outcome.all(LateImport)
-    done = {event.name for event in late if event.is_done}
-    if done and not imports.prelude(runner.input.text):
-        runner.interpreter.also_preload([event.name for event in late if event.name in done and not event.is_done])
 
 
 def _case(judge: Judge, observed: Outcome) -> Case:
@@ -208,17 +201,6 @@ def _looked_closer(judge: Judge, first: Outcome) -> tuple[Judge, Outcome]:
     if signature is None:
         return judge, first
     return judge.demanding(signature=signature, hazards=outcome.hazards(signature)), outcome
-
-
-def _with_quickest_setting(judge: Judge) -> Judge:
-    text = judge.runner.input.text
-    settings = "\n".join(imports.prelude(text))
-    for prelude in ("", f"import os, sys\n{settings}") if settings else ("",):
-        forking = judge.demanding(setting=Setting(mode="fork", prelude=prelude))
-        if judge.runner.interpreter.can_fork(prelude) and forking.count_failures(text, 2):
-            return forking
-    logger.info("Preloading changes the failure, so each candidate runs in a fresh process. This is slower.")
-    return judge
 
 
 def with_measured_rate(judge: Judge, text: str, known_failures: int) -> Judge:

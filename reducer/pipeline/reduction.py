@@ -17,7 +17,7 @@ from reducer.judging.shrinking import Terms
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import limits, milestones, resume
 from reducer.pipeline.deliver import deliver
-from reducer.pipeline.explain import explain
+from reducer.pipeline.explain import Explanation
 from reducer.pipeline.flatten import flatten
 from reducer.pipeline.observe import observe
 from reducer.pipeline.reduce import reduce
@@ -74,6 +74,7 @@ def _run(
     journal = Journal(folder, case, saved if saved_script else None, started)
     terms = _terms(case, journal, progress, started)
     case = _writing_to(folder, case, terms)
+    explanation = Explanation(journal, terms, trace)
     try:
         if saved and saved_script and not resume.is_at_input(case, saved):
             case = resume.resume(case, saved, saved_script, terms)
@@ -81,14 +82,15 @@ def _run(
             case = flatten(case, terms)
         case = reduce(case, terms)
         logger.debug(f"The search has ended after {runner.runs} runs.")
-        verified = verify(case, terms)
+        verified = verify(case, terms, explanation.begin)
         logger.debug(f"The result is verified after {runner.runs} runs.")
         result = deliver(verified, folder, journal, terms.degradations)
-        result = explain(verified, result, terms, trace)
+        result = explanation.added_to(result)
         logger.debug(f"What each strategy has cost and gained:\n{case.judge.cache.tally.table()}")
         result = replace(result, strategies=case.judge.cache.tally.costliest_first())
         return files.write(folder, journal.counted(result), verified.table.case, terms.degradations)
     except BaseException:
+        explanation.stop()
         with contextlib.suppress(OSError):
             journal.mark("interrupted")
         raise

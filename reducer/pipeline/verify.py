@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import contextlib
 import math
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 from reducer.errors import LateError, NothingToReduceError
@@ -24,13 +25,12 @@ from strategies.core.script import Script
 
 TRIALS = 10  # runs of the result from which its rate is told, and a flaky failure that passed for steady is found
 _COSTLY_TRIALS = 2
-_CHEAP = 0.6  # seconds; so many runs of that length fit beside the fresh one
+_CHEAP = 0.6  # seconds; so many runs of that length take less than a fresh one
 
 
 @dataclass(frozen=True)
 class Verified:
     table: Table  # its case has a judge with only the files and arguments that the script needs
-    cancel: Cancel  # ends the table's runs
     failures: int
     trials: int
     is_late: bool  # the search was cut short
@@ -40,19 +40,25 @@ class _FlakyError(Exception):
     """The search trusted single runs, and should not have."""
 
 
-def verify(case: Case, terms: Terms) -> Verified:
-    """Where the script does not hold, the search goes on from the last one that does."""
+def verify(case: Case, terms: Terms, meanwhile: Callable[[Table], None]) -> Verified:
+    """Where the script does not hold, the search goes on from the last one that does.
+
+    `meanwhile` may begin experiments on a script before it is known to hold. They are cancelled if it does not.
+    """
     while True:
         terms.on_activity("verifying", "")
         case = replace(case, judge=replace(case.judge, deadline=math.inf))
         text = deliverable(case.judge, case.script)
         terms.on_keep(case, text)
+        cancel = Cancel()
         try:
-            found = _confirmed(case, text, terms)
+            found = _confirmed(case, text, terms, cancel, meanwhile)
         except _FlakyError:
+            cancel()
             found = replace(case, judge=with_measured_rate(case.judge, text, known_failures=0))
         if isinstance(found, Verified):
             return found
+        cancel()
         terms.on_keep(found, deliverable(found.judge, found.script))
         case = found
         if not terms.is_late:
@@ -87,27 +93,32 @@ def _parses(text: str) -> bool:
     return True
 
 
-def _confirmed(case: Case, text: str, terms: Terms) -> Verified | Case:
+def _confirmed(
+    case: Case, text: str, terms: Terms, cancel: Cancel, meanwhile: Callable[[Table], None]
+) -> Verified | Case:
     """Or else the case from which the search has to go on."""
-    is_late, cancel = terms.is_late, Cancel()
+    is_late = terms.is_late
     judge = needs.as_recorded(case.judge, text) if is_late else needs.with_least_setting(case.judge, text)
     pool = ThreadPoolExecutor(1)
     plain = pool.submit(judge.confirm, text)
     pool.shutdown(wait=False)
-    hooked = judge.reproduce(text) if judge.signature.kind not in ("hang", "test") else None
-    failures, trials = (0, 0) if is_late else _count(judge, text)
+    hooked = judge.latest_outcome(text) if judge.signature.kind not in ("hang", "test") else None
     asked = replace(case, judge=judge).with_judges(
         cancel=cancel, deadline=terms.end, on_other=lambda _text, _outcome: None
     )
     table = Table(asked, text, (hooked and judge.failure(hooked)) or judge.signature, KINDS)
+    meanwhile(table)
+    wait([plain])  # nothing depends on the count, so the experiments have the other cores first
+    failures, trials = (0, 0) if is_late else _count(judge, text)
     if plain.result() is None:
+        cancel()
         return _backed_out(case, terms)
     with contextlib.suppress(LateError):
         if earlier := milestones.drifted(case, table, terms) or milestones.loosened(case, table, terms):
             return earlier
     if judge.criterion.rate >= 1:  # otherwise that run was repeated until it failed, and would bias the count
         failures, trials = failures + 1, trials + 1
-    return Verified(table, cancel, failures, trials if failures else 0, terms.is_late)
+    return Verified(table, failures, trials if failures else 0, terms.is_late)
 
 
 def _count(judge: Judge, text: str) -> tuple[int, int]:

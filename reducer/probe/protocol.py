@@ -366,8 +366,8 @@ class Loaded(Event):
 
 
 @dataclass(frozen=True)
-class LateImport(Event):
-    """A library that the fork server has loaded is about to import a part of itself that the server has not."""
+class Importing(Event):
+    """In a fork, a part of a library that the server has not loaded; in a fresh process, any library."""
 
     name: str
     is_done: bool = False

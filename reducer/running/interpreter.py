@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from loguru import logger
 
@@ -15,6 +17,19 @@ from reducer.probe.confinement import landlock
 from reducer.probe.protocol import Confinement, Ending, Job
 from reducer.running.server import Server, ServerGoneError
 from reducer.search.cancel import Cancel
+
+_MOST_PARTIAL = 3  # idle servers that have loaded only some libraries; each may hold a gigabyte
+
+
+@dataclass(frozen=True)
+class Preload:
+    """What a fork server does before its first job."""
+
+    prelude: str = ""
+    modules: tuple[str, ...] | None = None  # None: all that the interpreter was given
+
+
+WHOLE = Preload()
 
 
 class Interpreter:
@@ -32,10 +47,11 @@ class Interpreter:
         self._lock, self._preloading = threading.Lock(), threading.Lock()
         self.is_closed = False
         self.runs = 0
-        self._servers: dict[str | None, Server] = {}  # by prelude; under None, the one that preloads nothing
+        self._servers: dict[Preload | None, Server] = {}  # the latest used last; the one under None preloads nothing
+        self._users: collections.Counter[Preload | None] = collections.Counter()
         self._server(None)
         if preload:
-            self._server("")  # it warms up while the first fresh run is under way
+            self._server(WHOLE)  # it warms up while the first fresh run is under way
 
     def __enter__(self) -> Interpreter:
         return self
@@ -43,32 +59,54 @@ class Interpreter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _server(self, prelude: str | None, dead: Server | None = None) -> Server:
+    def _server(self, preload: Preload | None, dead: Server | None = None) -> Server:
         with self._lock:
             if self.is_closed:
                 raise CancelledError
-            if self._servers.get(prelude) is dead:
-                preload = None if prelude is None else self._preload
-                self._servers[prelude] = Server(self.python, self.area, preload, prelude or "", self._environment)
+            server = self._servers.get(preload)
+            if server is None or server is dead:
+                server = self._start(preload)
                 if dead:
                     logger.warning("A fork server died; starting another.")
                     dead.close()
-            return self._servers[prelude]
+            self._servers.pop(preload, None)
+            self._servers[preload] = server
+            return server
+
+    def _start(self, preload: Preload | None) -> Server:
+        if preload is None:
+            return Server(self.python, self.area, None, "", self._environment)
+        modules = self._preload if preload.modules is None else preload.modules
+        return Server(self.python, self.area, modules, preload.prelude, self._environment)
+
+    @contextlib.contextmanager
+    def _using(self, preload: Preload | None) -> Iterator[Server]:
+        with self._lock:
+            self._users[preload] += 1
+        try:
+            yield self._server(preload)
+        finally:
+            with self._lock:
+                self._users[preload] -= 1
+                idle = [each for each in self._servers if each and each.modules and not self._users[each]]
+                for each in idle[:-_MOST_PARTIAL]:
+                    self._servers.pop(each).close()
 
     def also_preload(self, names: Sequence[str]) -> None:
         """For the jobs from now on. The server keeps no job's clock while it imports, so none may be under way."""
         with self._preloading, contextlib.ExitStack() as slots:
             for _ in range(self.jobs):
                 slots.enter_context(self._slots)
-            self._server("").preload(names)
+            self._server(WHOLE).preload(names)
 
-    def can_fork(self, prelude: str = "") -> bool:
+    def can_fork(self, preload: Preload = WHOLE) -> bool:
         """False where preloading itself crashes."""
-        return self._server(prelude).wait_until_ready()
+        with self._using(preload) as server:
+            return server.wait_until_ready()
 
     def startup_seconds(self) -> float:
         """How long the libraries take to import here, now."""
-        return self._server("").startup_seconds
+        return self._server(WHOLE).startup_seconds
 
     @functools.cached_property
     def has_overlays(self) -> bool:
@@ -86,24 +124,25 @@ class Interpreter:
         """Whether the kernel keeps native code and subprocesses from the user's files."""
         return self.has_overlays or landlock.is_available()
 
-    def run(self, job: Job, cancel: Cancel, prelude: str = "") -> Ending:
+    def run(self, job: Job, cancel: Cancel, preload: Preload = WHOLE) -> Ending:
         """Raises ServerGoneError where the server has died. Another is then ready for the next job."""
         self.runs += 1
-        key = prelude if job.mode == "fork" else None
-        server = self._server(key)
-        has_started = server.wait_until_ready()
-        try:
-            with self._slots:
-                return server.run(job, cancel)
-        except ServerGoneError:
-            if has_started:
-                self._server(key, dead=server)
-            raise
+        key = preload if job.mode == "fork" else None
+        with self._using(key) as server:
+            has_started = server.wait_until_ready()
+            try:
+                with self._slots:
+                    return server.run(job, cancel)
+            except ServerGoneError:
+                if has_started:
+                    self._server(key, dead=server)
+                raise
 
     def close(self) -> None:
         with self._lock:
             self.is_closed = True
-        servers = list(self._servers.values())
+            servers = list(self._servers.values())
+            self._servers.clear()
         for server in servers:
             server.stop()
         for server in servers:

@@ -21,7 +21,7 @@ from reducer.inputs.reading import Input
 from reducer.options import Options
 from reducer.probe import boot, protocol
 from reducer.probe.protocol import CANNOT_CONFINE, TENSORS, WIRE, Confinement, Ending, Event, Job, Mode, Watch
-from reducer.running.interpreter import Interpreter
+from reducer.running.interpreter import Interpreter, Preload
 from reducer.running.server import ServerGoneError
 from reducer.running.surroundings import Surroundings, stand_in
 from reducer.search.cancel import Cancel
@@ -42,6 +42,8 @@ class Setting:
     arguments: tuple[str, ...] | None = None  # None: those that the input had
     mode: Mode = "fork"
     prelude: str = ""  # run by the fork server before its imports
+    # In the mode "fresh": by each library of the input's, what may be loaded ahead for a script that imports it too.
+    head_start: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     @property
     def is_alone(self) -> bool:
@@ -124,10 +126,13 @@ class Runner:
         return attempt()
 
     def _run(self, text: str, setting: Setting, watch: Watch, limits: Limits, cancel: Cancel, launch: Launch) -> Run:
+        preload = Preload(setting.prelude)
+        if setting.mode == "fresh" and (shared := self._shared_imports(text, setting)):
+            setting, preload = replace(setting, mode="fork"), shared
         scratch = self.interpreter.area.new_folder("run-")
         try:
             job = self._job(scratch, text, setting, watch, limits, launch)
-            ending = self.interpreter.run(job, cancel, setting.prelude)
+            ending = self.interpreter.run(job, cancel, preload)
             if ending.ending == "late":
                 raise LateError
             self.runs = next(self._count)
@@ -142,6 +147,16 @@ class Runner:
             return Run(text, job.scratch, job.mode != "command", ending, self._events(job), logs)
         finally:
             scratch.remove()
+
+    def _shared_imports(self, text: str, setting: Setting) -> Preload | None:
+        """Never a library that this script has dropped, or the search could not tell that the failure needs it."""
+        if not setting.head_start:
+            return None
+        libraries = imports.libraries(replace(self.input, text=text))
+        kept = {*libraries, *(name.partition(".")[0] for name in libraries)}
+        modules = tuple(name for library, loaded in setting.head_start if library in kept for name in loaded)
+        preload = Preload(modules=modules)
+        return preload if modules and self.interpreter.can_fork(preload) else None
 
     def _job(self, scratch: Area, text: str, setting: Setting, watch: Watch, limits: Limits, launch: Launch) -> Job:
         logs, temporary = scratch.make_folder("logs"), scratch.make_folder("tmp")

@@ -83,18 +83,26 @@ def _stage(nest: ast.stmt, buffers: dict[str, ast.Call]) -> Any:
 @independent
 def skip_stages(script: Script) -> Iterator[Edit]:
     """A stage gives way to a tensor that it reads; or it reads nothing."""
-    for stage in reversed(script.all(ast.Assign)):
-        rule = argument(stage.value, 1, "fcompute") if isinstance(stage.value, ast.Call) else None
-        if callee(stage.value) != "compute" or not isinstance(rule, ast.Lambda) or not assigned_name(stage):
+    for stage in reversed(script.calls("compute")):
+        rule, holder = argument(stage, 1, "fcompute"), script.parent(stage)
+        if not isinstance(rule, ast.Lambda):
             continue
-        loads = [each for each in find(rule, ast.Subscript) if isinstance(each.value, ast.Name)]
-        uses = script.names.uses_of(stage.targets[0])
-        for operand in list(dict.fromkeys(dotted(each.value) for each in loads))[:2]:
-            yield Edit(
-                f"{assigned_name(stage)} -> {operand}", {stage: None, **dict.fromkeys(uses, expression(operand))}
-            )
-        if loads:
-            yield Edit(f"{assigned_name(stage)} is constant", {rule.body: ast.Constant(1.0)})
+        name = assigned_name(holder) if isinstance(holder, ast.Assign) else ""
+        operands = _operands(script, rule)
+        for operand in operands[:2]:
+            patch: dict[Any, Any] = {stage: expression(operand)}
+            if isinstance(holder, ast.Assign) and name:
+                patch = {holder: None, **dict.fromkeys(script.names.uses_of(holder.targets[0]), expression(operand))}
+            yield Edit(f"{name or describe(stage)} -> {operand}", patch)
+        if operands:
+            yield Edit(f"{name or describe(stage)} is constant", {rule.body: ast.Constant(1.0)})
+
+
+def _operands(script: Script, rule: ast.Lambda) -> list[str]:
+    """A tensor is read as `A[i]`, or as `A(i)`."""
+    indexed = [each.value for each in find(rule, ast.Subscript)]
+    called = [each.func for each in find(rule, ast.Call) if isinstance(script.resolved(each.func), ast.Call)]
+    return list(dict.fromkeys(each.id for each in (*indexed, *called) if isinstance(each, ast.Name)))
 
 
 @independent

@@ -172,7 +172,7 @@ def hoist(script: Script) -> Iterator[Edit]:
         if isinstance(script.parent(node), ast.Raise):  # what is left may be no exception
             continue
         if isinstance(node, ast.Call) and not _is_fixed(node) and not isinstance(node.func, ast.Subscript):
-            parts = [each.elts[0] if isinstance(each, ast.List) and each.elts else each for each in node.args[:2]]
+            parts = [_first_within(each) for each in node.args[:2]]
             parts += [each for each in node.args[2:] if isinstance(each, ast.Call) and script.in_graph(node)]
             if isinstance(node.func, ast.Attribute) and not _is_module(script, node.func.value):
                 parts.append(node.func.value)
@@ -180,6 +180,14 @@ def hoist(script: Script) -> Iterator[Edit]:
         elif isinstance(node, ast.BinOp | ast.BoolOp | ast.UnaryOp | ast.IfExp | ast.FormattedValue):
             parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
         yield from (replace(node, part) for part in parts)
+
+
+def _first_within(argument: ast.expr) -> ast.expr:
+    if isinstance(argument, ast.List) and argument.elts:
+        return argument.elts[0]
+    if isinstance(argument, ast.Dict) and len(argument.values) == 1:  # as in `IRModule({"main": function})`
+        return argument.values[0]
+    return argument
 
 
 def _may_replace(call: ast.Call, part: ast.expr) -> bool:

@@ -7,9 +7,10 @@ between two checks of one file is in that file.
 from __future__ import annotations
 
 import functools
-import mmap
+import os
 import re
 import struct
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _LOADS_AN_ADDRESS = re.compile(rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3
 _SOURCE = re.compile(r"(?:^|/)((?:src|include)/[\w/.-]+\.(?:cc|h))$")
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 _SYMBOL_TABLES, _FUNCTION = (2, 11), 2
+_LONGEST_TEXT, _CHUNK = 2000, _SYMBOL.size << 14  # a library is hundreds of megabytes, and is read in pieces
 
 
 @dataclass(frozen=True)
@@ -39,24 +41,32 @@ def in_repository(path: str) -> str | None:
 
 class Library:
     def __init__(self, path: str) -> None:
-        with open(path, "rb") as file:
-            self._data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        (table,), (count,) = struct.unpack_from("<Q", self._data, 0x28), struct.unpack_from("<H", self._data, 0x3C)
-        headers = (_SECTION.unpack_from(self._data, table + index * _SECTION.size) for index in range(count))
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+        head = self._read(0, 0x40)
+        (table,), (count,) = struct.unpack_from("<Q", head, 0x28), struct.unpack_from("<H", head, 0x3C)
+        headers = _SECTION.iter_unpack(self._read(table, count * _SECTION.size))
         self._sections = [_Section(each[1], *each[3:7]) for each in headers]
+
+    def _read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._descriptor, size, offset)
 
     def _section_at(self, address: int) -> _Section | None:
         return next((each for each in self._sections if 0 < each.address <= address < each.address + each.size), None)
 
     def _text_at(self, offset: int) -> str:
-        return self._data[offset : offset + 2000].partition(b"\0")[0].decode(errors="replace")
+        return self._read(offset, _LONGEST_TEXT).partition(b"\0")[0].decode(errors="replace")
 
     @functools.cached_property
     def files(self) -> list[str]:
-        found, end = set(), self._data.find(b".cc\0")
-        while end >= 0:
-            found.add(in_repository(self._text_at(self._data.rfind(b"\0", 0, end) + 1)))
-            end = self._data.find(b".cc\0", end + 1)
+        found = set()
+        for offset in range(0, os.fstat(self._descriptor).st_size, _CHUNK):
+            data = self._read(offset, _CHUNK + _LONGEST_TEXT)
+            end = data.find(b".cc\0")
+            while end >= 0:
+                if start := data.rfind(b"\0", 0, end) + 1:  # otherwise it began in the chunk before
+                    found.add(in_repository(data[start : end + len(".cc")].decode(errors="replace")))
+                end = data.find(b".cc\0", end + 1)
         return sorted(filter(None, found))
 
     def _checks_near(self, address: int) -> Iterator[tuple[int, str]]:
@@ -64,13 +74,14 @@ class Library:
         code = self._section_at(address)
         if code is None:
             return
-        shift = code.offset - code.address
-        for match in _LOADS_AN_ADDRESS.finditer(self._data, address + shift - _REACH, address + shift + _REACH):
-            target = match.end() + 4 - shift + struct.unpack("<i", match[1])[0]
+        offset = max(0, address + code.offset - code.address - _REACH)
+        first = offset - code.offset + code.address
+        for match in _LOADS_AN_ADDRESS.finditer(self._read(offset, address + _REACH - first)):
+            target = first + match.end() + 4 + struct.unpack("<i", match[1])[0]
             section = self._section_at(target)
             path = section and in_repository(self._text_at(target - section.address + section.offset))
             if path and path.endswith(".cc"):
-                yield match.start() - shift, path
+                yield first + match.start(), path
 
     def file_at(self, address: int) -> str | None:
         checks = list(self._checks_near(address))
@@ -80,10 +91,11 @@ class Library:
     def _functions(self) -> Iterator[tuple[int, int, int]]:
         """The address and the size of each that has a symbol, and where in the file its name is."""
         for table in (each for each in self._sections if each.kind in _SYMBOL_TABLES):
-            symbols = _SYMBOL.iter_unpack(self._data[table.offset : table.offset + table.size])
-            for name, kind, _, _, start, size in symbols:
-                if kind & 0xF == _FUNCTION and start:
-                    yield start, size, self._sections[table.link].offset + name
+            for done in range(0, table.size, _CHUNK):
+                symbols = _SYMBOL.iter_unpack(self._read(table.offset + done, min(_CHUNK, table.size - done)))
+                for name, kind, _, _, start, size in symbols:
+                    if kind & 0xF == _FUNCTION and start:
+                        yield start, size, self._sections[table.link].offset + name
 
     def function_at(self, address: int) -> str | None:
         names = (name for start, size, name in self._functions() if start <= address < start + size)

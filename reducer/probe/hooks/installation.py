@@ -7,6 +7,7 @@ import glob
 import os
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .. import events, patching, protocol, state
@@ -53,24 +54,29 @@ def _stamp(folder: str, libraries: tuple[str, ...]) -> str:
     return str(max(os.stat(path).st_mtime_ns for path in (folder, *libraries, *sources) if os.path.exists(path)))
 
 
-class _LateImports:
+class _Listener:
     """A finder that finds nothing. It hears of `importlib.import_module` too, as an audit hook does not."""
 
-    def __init__(self) -> None:
-        ours = (__name__.partition(".")[0], "_tvm_reduce_shared")
-        self._libraries = {name for name in sys.modules if name not in ours}
+    def __init__(self, is_wanted: Callable[[str], bool]) -> None:
+        self._is_wanted = is_wanted
         self._heard: set[str] = set()
 
     def find_spec(self, name: str, _path: Any = None, _target: Any = None) -> None:
-        if name.partition(".")[0] in self._libraries and name not in self._heard:
+        if self._is_wanted(name) and name not in self._heard:
             self._heard.add(name)
-            events.emit(protocol.LateImport(name))
-            when_imported(name, lambda _module: events.emit(protocol.LateImport(name, is_done=True)))
+            events.emit(protocol.Importing(name))
+            when_imported(name, lambda _module: events.emit(protocol.Importing(name, is_done=True)))
 
 
 def report_late_imports() -> None:
     """MetaSchedule imports its tensor intrinsics on first use, and `transformers` each of its models."""
-    sys.meta_path.insert(0, _LateImports())
+    loaded = set(sys.modules) - {__name__.partition(".")[0], "_tvm_reduce_shared"}
+    sys.meta_path.insert(0, _Listener(lambda name: name.partition(".")[0] in loaded))
+
+
+def report_libraries() -> None:
+    standard = getattr(sys, "stdlib_module_names", ())  # since Python 3.10
+    sys.meta_path.insert(0, _Listener(lambda name: "." not in name and name not in standard))
 
 
 def report_failures() -> None:

@@ -101,6 +101,8 @@ def _prepare(job: protocol.Job, is_child: bool) -> None:
     installation.report_location()
     if job.watch.observe and job.mode == "fork":
         installation.report_late_imports()
+    elif job.watch.observe and not is_child:
+        installation.report_libraries()
     if job.watch.locate:
         coverage.watch()
     if job.watch.seed:

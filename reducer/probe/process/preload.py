@@ -45,6 +45,7 @@ def load_more(modules: list[str]) -> None:
 def _for_every_fork() -> Iterator[None]:
     # `import tvm` calls `torch.cuda.is_available()`, which without this starts the driver that no fork can then use.
     before, os.environ[_CUDA_CHECK] = os.environ.get(_CUDA_CHECK), "1"
+    gc.disable()  # collections take a quarter of the time that torch needs to load, and find next to nothing
     yield
     if before is None:
         del os.environ[_CUDA_CHECK]
@@ -55,6 +56,7 @@ def _for_every_fork() -> Iterator[None]:
     sys.stdout.flush()
     sys.stderr.flush()
     gc.freeze()  # a collection in a child would otherwise copy every page that it visits
+    gc.enable()
 
 
 def _import(modules: list[str]) -> None:

@@ -17,13 +17,17 @@ def install() -> None:
 
 
 def _module_of(plain: Any, thing: Any, _filename: str | None = None) -> Any:
-    """TVMScript's decorators call `inspect.stack`, which searches all modules for each frame that belongs to none."""
-    code = thing.f_code if isinstance(thing, types.FrameType) else None
-    if code is None or not code.co_filename.startswith("<"):
+    """TVMScript's decorators call `inspect.stack`, which searches all modules for each frame of a file that is new."""
+    if not isinstance(thing, types.FrameType):
         return plain(thing, _filename)
-    if _without_a_module.get(code.co_filename) == len(sys.modules):
+    file, own = thing.f_code.co_filename, sys.modules.get(str(thing.f_globals.get("__name__")))
+    if getattr(own, "__dict__", None) is thing.f_globals and thing.f_globals.get("__file__") == file:
+        return own
+    if not file.startswith("<"):
+        return plain(thing, _filename)
+    if _without_a_module.get(file) == len(sys.modules):
         return None
     module = plain(thing, _filename)
     if module is None:
-        _without_a_module[code.co_filename] = len(sys.modules)
+        _without_a_module[file] = len(sys.modules)
     return module
