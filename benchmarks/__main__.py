@@ -98,7 +98,7 @@ def _compare(rows: dict[Case, Row], folder: Path) -> None:
     _header("case", "peer", "budget (s)", "peer's tokens", "ours", "same failure")
     for case, row in rows.items():
         wanted = _signature(case, folder / case.name / "crash.py")
-        for name, peer in peers.of(case).items():
+        for name, peer in peers.every().items():
             budget = round(_PEER_BUDGET * row.seconds)
             script = peer(case, case.stage(folder / f"{case.name}-{name.replace(' ', '')}"), budget)
             same = "yes" if _signature(case, script) == wanted else "no"
@@ -108,7 +108,9 @@ def _compare(rows: dict[Case, Row], folder: Path) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="CASE", help=f"default: all of {', '.join(c.name for c in CASES)}")
-    parser.add_argument("--peers", action="store_true", help="give Shrink Ray, C-Vise and AutoDD ten times our time")
+    parser.add_argument(
+        "--peers", action="store_true", help="race Shrink Ray, C-Vise and AutoDD on the named cases, or on three"
+    )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder in which to keep every result")
     options = parser.parse_args()
     if unknown := set(options.names) - {case.name for case in CASES}:
@@ -128,7 +130,7 @@ def main() -> int:
             print(f"\nMedians: {settled:.1f} plain runs to settle, and {total:.1f} in all.\n")
             print(f"{tally.table()}\n")
         if options.peers:
-            _compare({case: row for case, row in rows.items() if case.against_peers}, folder)
+            _compare({case: row for case, row in rows.items() if case.name in (options.names or peers.CASES)}, folder)
     return 0 if len(rows) == len(cases) and all(row.holds for row in rows.values()) else 1
 
 

@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks import processes, warm_test
-from benchmarks.cases import ROOT, Case
+from benchmarks.cases import ROOT, Case, python_of
 from reducer.machine import usable_cores
 from strategies.core.size import count_tokens
 
 _SHRINK_RAY = "shrinkray==26.9.13"
+CASES = ("onnx_empty_slice", "tirx/narrow_clz", "tirx/unrolled_division")  # AutoDD needs a failure with a message
 _CORES = str(usable_cores())
 _TEST_LIMIT = ["--timeout", str(warm_test.LIMIT)]
 
@@ -22,14 +23,12 @@ _TEST_LIMIT = ["--timeout", str(warm_test.LIMIT)]
 Peer = Callable[[Case, Path, int], Path]
 
 
-def of(case: Case) -> dict[str, Peer]:
-    if case.release == "tilelang":
-        return {"AutoDD": _autodd}
+def every() -> dict[str, Peer]:
+    shrink_ray = [_shrink_ray(), "--no-llm", "--ui", "basic", "--parallelism", _CORES]
     return {
-        "Shrink Ray": functools.partial(
-            _general, [_shrink_ray(), "--no-llm", "--ui", "basic", "--parallelism", _CORES]
-        ),
+        "Shrink Ray": functools.partial(_general, shrink_ray),
         "C-Vise": functools.partial(_general, [_cvise(), "--not-c", "--n", _CORES]),
+        "AutoDD": _autodd,
     }
 
 
@@ -58,10 +57,12 @@ def _general(command: Sequence[str], case: Case, script: Path, budget: int) -> P
 
 
 def _autodd(case: Case, script: Path, budget: int) -> Path:
-    """`runner` keeps its workers between candidates, and is the faster of its two backends."""
+    """It is one file of TileLang's, which runs under any Python. `runner` is the faster of its two backends."""
+    (source,) = Path(python_of("tilelang")).parents[1].glob("lib/*/site-packages/tilelang/autodd.py")
+    program = shutil.copy(source, script.parent)  # where it lies, its neighbours would shadow other modules
     result = script.with_name("reduced.py")
     options = ["--err-msg", case.output, "-o", result.name, "--backend", "runner", "-j", _CORES, *_TEST_LIMIT]
-    done = processes.run([case.python, "-m", "tilelang.autodd", script.name, *options], script.parent, budget)
+    done = processes.run([case.python, program, script.name, *options], script.parent, budget)
     if done.code and not result.exists():
         sys.exit(f"AutoDD could not reduce {case.name}:\n{done.output[-2000:]}")
     return result if result.exists() else script
