@@ -114,8 +114,14 @@ STRATEGIES: tuple[Strategy, ...] = (
     *(strategy for form in FORMS for strategy in _inputs(*form)),
     Strategy("torch.bypass_an_added_axis", "model", axes.bypass_added_axis),
     Strategy("torch.drop_the_first_axis", "model", axes.drop_first_axis),
-    Strategy("erase_types", "ir", relax.erase_types),
     Strategy("respell_aten_calls", "model", aten.respell),
+    Strategy("shorten_names", "python", naming.shorten),
+    Strategy("drop_targets", "python", statements.drop_targets, bulk=True),
+    Strategy("delete_imported_names", "python", statements.delete_imported_names, bulk=True),
+    Strategy("merge_imports", "python", statements.merge_imports, bulk=True),
+    Strategy("inline_variables_used_once", "python", inlining.variables_used_once),
+    # Most edits from here on fail, and each later success would have them all tried again.
+    Strategy("erase_types", "ir", relax.erase_types),
     Strategy("shrink_related_numbers", "python", literals.shrink_related),
     Strategy("shrink_equal_numbers", "python", literals.shrink_everywhere),
     Strategy("unpack_assignments", "python", statements.unpack_assignments, bulk=True),
@@ -131,8 +137,6 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("tir.write_out_values", "ir", kernels.feed("real"), bulk=True),  # once the sizes are small
     Strategy("replace_random_tensors", "python", tensors.replace_random),
     Strategy("round_data", "python", tensors.round_data),
-    Strategy("shorten_names", "python", naming.shorten),
-    Strategy("drop_targets", "python", statements.drop_targets, bulk=True),
     Strategy("inline_variables", "python", inlining.variables),
     Strategy("inline_module_classes", "model", submodules.inline_classes),
     Strategy("use_a_layer", "model", layers.use_layer),
@@ -144,8 +148,6 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("unwrap_a_lone_buffer", "python", kernels.unwrap_lone_argument),
     Strategy("use_a_named_pipeline", "passes", passes.use_pipeline),
     Strategy("delete_statements_alone", "python", statements.delete, tidy=False),
-    Strategy("delete_imported_names", "python", statements.delete_imported_names, bulk=True),
-    Strategy("merge_imports", "python", statements.merge_imports, bulk=True),
 )
 
 BY_ID = {strategy.id: strategy for strategy in STRATEGIES}

@@ -1,4 +1,4 @@
-"""The table of all experiments on one verified case."""
+"""The table of all experiments on one result."""
 
 from __future__ import annotations
 

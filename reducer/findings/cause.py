@@ -37,6 +37,18 @@ _STAGES: dict[str, Literal["codegen", "run", "print"]] = {
 def find(subject: Subject) -> Cause:
     if theirs := owner.elsewhere(subject):
         return theirs
+    cause = guilty_step(subject)
+    with subject.terms.degradations.tolerating("finding the place in TVM's source"):
+        cause = replace(cause, places=leads.find(subject, cause))
+    return tuning_rules.added_to(_with_excerpts(subject, cause), subject)
+
+
+def guilty_step(subject: Subject) -> Cause:
+    """Without the places, which take longer to find."""
+    return subject.table.once("guilty step", lambda: owner.elsewhere(subject) or _by_the_leads(subject))
+
+
+def _by_the_leads(subject: Subject) -> Cause:
     signature = subject.result.signature
     every = (
         _breach,
@@ -61,12 +73,9 @@ def find(subject: Subject) -> Cause:
     cause = found or Cause(stage=None if signature.running_pass else _STAGES.get(signature.stage))
     # An error that one step of TVM's raises about another's output is no missing feature.
     is_own_words = cause.stage != "pass" or cause.name == signature.running_pass
-    cause = replace(
+    return replace(
         cause, owner=subject.result.member.root, kind="unsupported" if signature.is_declined and is_own_words else "bug"
     )
-    with subject.terms.degradations.tolerating("finding the place in TVM's source"):
-        cause = replace(cause, places=leads.find(subject, cause))
-    return tuning_rules.added_to(_with_excerpts(subject, cause), subject)
 
 
 def _removals(subject: Subject, what: str) -> list[Experiment]:

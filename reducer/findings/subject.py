@@ -18,7 +18,7 @@ from strategies.core.script import Script
 
 @dataclass(frozen=True)
 class Subject:
-    """A verified reduction. A finding reads it and its experiments, and changes nothing."""
+    """A reduction that is being verified. A finding reads it and its experiments, and changes nothing."""
 
     result: Result
     table: Table

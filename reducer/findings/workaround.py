@@ -8,9 +8,10 @@ from dataclasses import replace
 from reducer.experiments import repairs
 from reducer.experiments.experiment import Experiment
 from reducer.experiments.table import Table
+from reducer.findings.cause import guilty_step
 from reducer.findings.subject import Subject
 from reducer.judging.verdict import Answer
-from reducer.result import Cause, Passing, Step
+from reducer.result import Passing, Step
 from strategies.changes import remedies
 from strategies.changes.repairs.repair import Repair
 
@@ -31,7 +32,7 @@ def find_step(subject: Subject) -> Step | None:
     signature = subject.case.source.signature
     if signature.kind in ("test", "hang") or signature.is_unjudged:
         return None
-    cause: Cause = subject.claim("cause") or Cause()
+    cause = guilty_step(subject)
     guilty = cause.name if cause.name and cause.stage in ("pass", "schedule") else ""
     is_the_models = guilty in ("", "LegalizeOps") and _only_operators_cure(subject)
     steps = []

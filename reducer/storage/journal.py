@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import time
 
+from reducer.formatting import formatted
 from reducer.judging.case import Case
 from reducer.judging.sighting import Sighting
 from reducer.result import Result, Status
@@ -48,8 +49,9 @@ class Journal:
             self._count_as_input(script)
         seconds = round(time.monotonic() - self._epoch, 2)
         self._state.history.append({"seconds": seconds, "axis": axis, **dataclasses.asdict(measure(script))})
-        whole = checks.with_expected(script.text, script.facts) or self._state.best
-        self.keep(case, min(whole, self._state.best, key=count_tokens))
+        whole = checks.with_expected(script.text, script.facts)
+        is_shorter = whole and count_tokens(whole) <= count_tokens(self._state.best)
+        self.keep(case, formatted(whole) if whole and is_shorter else None)
 
     def keep(self, case: Case, best: str | None = None) -> None:
         """`best` is what `repro.py` is to hold from now on."""

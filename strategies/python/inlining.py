@@ -177,14 +177,26 @@ def _uses(script: Script, definition: ast.Assign) -> list[ast.Name]:
     return [use for use in uses if (definition.end_lineno or 0) < use.lineno <= end]
 
 
-@independent
-def variables(script: Script) -> Iterator[Edit]:
+def _inlinable(script: Script) -> Iterator[tuple[Edit, int]]:
+    """Each with the number of its uses."""
     for definition in script.all(ast.Assign):
         if not assigned_name(definition) or script.in_onnx(definition) or find(definition, Embedded):
             continue
         uses, value = _uses(script, definition), definition.value
         if uses and (_is_short(value) or (len(uses) == 1 and _stays_readable(script, value, uses[0]))):
-            yield Edit(describe(definition), {definition: None, **dict.fromkeys(uses, value)}, keeps_meaning=True)
+            patch: dict[Any, Any] = {definition: None, **dict.fromkeys(uses, value)}
+            yield Edit(describe(definition), patch, keeps_meaning=True), len(uses)
+
+
+@independent
+def variables_used_once(script: Script) -> Iterator[Edit]:
+    yield from (edit for edit, uses in _inlinable(script) if uses == 1)
+
+
+@independent
+def variables(script: Script) -> Iterator[Edit]:
+    """These wait until the numbers are small, since one that stands in a single place is easier to shrink."""
+    yield from (edit for edit, uses in _inlinable(script) if uses > 1)
 
 
 def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:

@@ -265,3 +265,8 @@ def test_a_block_of_a_wrong_result_is_not_left_idle():
     idle = normal(tir(BLOCK.replace("v = T.axis.spatial(4, i)\n        A[v] = 1", "pass")))
     assert idle in offered("tir: drop statements", tir(BLOCK))
     assert idle not in offered("tir: drop statements", tir(BLOCK), Facts(compares=True))
+
+
+def test_a_stage_with_no_name_gives_way_to_a_tensor_that_it_calls():
+    before = "a = topi.abs(x)\nte.create_prim_func([x, te.compute(x.shape, lambda *i: a(*i))])"
+    assert_offers("te: skip stages", before, "a = topi.abs(x)\nte.create_prim_func([x, a])")

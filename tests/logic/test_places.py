@@ -116,3 +116,11 @@ def test_only_tvms_first_words_make_a_feature_request():
     assert declined.is_declined
     assert not replace(declined, is_tvms_words=False).is_declined
     assert not replace(declined, earlier=("RuntimeError: Data is not aligned",)).is_declined
+
+
+def test_the_paths_in_a_library_are_found_wherever_a_piece_of_it_ends(tmp_path):
+    paths = [f"src/tir/transforms/pass_{number}.cc" for number in range(30_000)]
+    (library := tmp_path / "libtvm.so").write_bytes(
+        bytes(64) + "".join(f"/project/{each}\0" for each in paths).encode()
+    )
+    assert libraries.Library(str(library)).files == sorted(paths)

@@ -30,7 +30,7 @@ def test_of_three_equal_operators_the_survivor_is_known_after_respelling_and_inl
     script = tagged(Script(MODEL, FACTS))
     (middle,) = [tag for _, tag in script.tags if "add_2" in tag]
     script = edited(script, "torch.cut", lambda label: "add_2" not in label)
-    for strategy in ("respell_aten_calls", "inline_variables"):
+    for strategy in ("respell_aten_calls", "inline_variables_used_once"):
         script = edited(script, strategy, bool)
     assert "aten" not in script.text
     assert "add_2" not in script.text

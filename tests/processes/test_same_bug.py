@@ -57,3 +57,12 @@ def test_a_script_with_no_twin_says_so(place):
     place.write("import os\nprint('start')\nos.abort()\n")
     assert "not shown able to pass" in place.reduce().stdout
     assert (place.result["twin"], (place.out / "passing.py").exists()) == (None, False)
+
+
+def test_the_findings_on_a_script_that_does_not_hold_are_dropped(place, good):
+    """They begin before the result is verified."""
+    place.write("import library\nprint('start')\nlibrary.run(8, 5)\n")
+    assert "has lost a cure" in place.reduce("--good", good).stderr
+    assert place.result["degraded"] == []
+    assert subprocess.run([place.python, "passing.py"], cwd=place.out, env=place.environment).returncode == 0
+    assert place.read("passing.py").replace("run(2", "run(3").replace("run(1", "run(3") == place.repro
