@@ -114,7 +114,9 @@ def print_batch(summary: Summary, folder: Path) -> None:
     if summary.answer is None:
         failing = len({name for bucket in summary.buckets for name in bucket.inputs})
         skipped = f"; {len(summary.skipped)} skipped" if summary.skipped else ""
-        console.print(f"{failing} inputs in {len(summary.buckets)} buckets{skipped}.")
+        inputs = "1 input" if failing == 1 else f"{failing} inputs"
+        groups = "1 bucket" if len(summary.buckets) == 1 else f"{len(summary.buckets)} buckets"
+        console.print(f"{inputs} in {groups}{skipped}.")
     if unchecked := sum(map(bool, summary.unchecked.values())):
         console.print(f"{unchecked} of those have outputs that could not be checked; summary.json says why.")
     for warning in summary.warnings:
