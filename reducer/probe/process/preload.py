@@ -17,6 +17,7 @@ import warnings
 from collections.abc import Iterator
 
 from ..hooks import installation
+from ..shared import family
 from . import shortcuts
 
 # What flattened scripts import, given what the input imported.
@@ -75,6 +76,14 @@ def _import_and_warm(modules: list[str]) -> None:
             if root in roots and "tvm" in roots:
                 with contextlib.suppress(Exception):
                     warm()
+    if member := family.in_use(modules):
+        _load_symbol_tables(member.core)
+
+
+def _load_symbol_tables(core: str) -> None:
+    """The first native error reads them for its backtrace, which in TileLang takes over a second."""
+    with contextlib.suppress(Exception):
+        importlib.import_module(f"{core}.target").Target("no such target")
 
 
 def _warm_tvm() -> None:
@@ -83,8 +92,6 @@ def _warm_tvm() -> None:
     source = "@I.ir_module\nclass M:\n  @R.function\n  def main(x: R.Tensor((2,), 'float32')):\n    return R.add(x, x)"
     module = tvm.script.from_source(source)
     tvm.compile(module, "llvm")
-    with contextlib.suppress(Exception):
-        tvm.script.from_source("@R.function\ndef f():\n  return missing")  # the first error loads the symbol tables
 
 
 def _warm_torch() -> None:
