@@ -61,7 +61,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("onnx.drop_results_of_subgraphs", "model", subgraphs.drop_results, bulk=True),
     Strategy("onnx.cut_subgraphs", "model", subgraphs.cut, bulk=True),
     Strategy("onnx.bypass_in_subgraphs", "model", subgraphs.bypass, bulk=True),
-    Strategy("drop_dynamic_ranges", "model", dims.drop_ranges),
+    Strategy("drop_dynamic_ranges", "model", dims.drop_ranges, loosens=True),
     Strategy("skip_submodules", "model", submodules.skip_calls, bulk=True),
     Strategy("use_the_outputs_of_submodules", "model", submodules.use_outputs, bulk=True),
     Strategy("keep_one_function", "ir", functions.keep_one),

@@ -80,6 +80,8 @@ class Search:
             while found := self._first_success(pool, self._attempts(script, cursor), cursor.streak if cursor else 0):
                 script, cursor = found
                 accept(script, cursor.strategy)
+                if cursor.strategy.loosens:
+                    self._memory.failed.clear()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return script

@@ -54,6 +54,7 @@ class Strategy:
     tidy: bool = True  # also remove what the edits leave unused
     finds_cures: bool = False  # it changes how the program is compiled, so an edit that once cured it is never made
     faithful: bool = False  # every operator that remains has the inputs that it had
+    loosens: bool = False  # it lifts a constraint, so the edits that failed under it are tried again at once
 
     @property
     def title(self) -> str:

@@ -6,6 +6,7 @@ import math
 import random
 import time
 import zlib
+from dataclasses import replace
 
 import pytest
 
@@ -101,3 +102,19 @@ def test_nothing_starts_after_the_deadline():
 def test_a_strategy_that_breaks_costs_only_itself():
     broken = Strategy("broken", "python", lambda _: 1 / 0)
     assert search(["bulk(0)", "bulk(1)"], lambda kept: "bulk(1)" in kept, 2, [broken, *STRATEGIES])[0] == ["bulk(1)"]
+
+
+@pytest.mark.parametrize("loosens", [True, False])
+def test_an_edit_that_a_constraint_held_back_is_tried_again_as_soon_as_that_is_lifted(loosens):
+    strategies = [
+        deleting("layer", False),
+        replace(deleting("constraint", False), loosens=loosens),
+        deleting("detail", False),
+    ]
+
+    def holds(kept):
+        return "trigger()" in kept and ("layer()" in kept or "constraint()" not in kept)
+
+    result, accepted, _ = search(["layer()", "constraint()", "detail()", "trigger()"], holds, 1, strategies)
+    assert result == ["trigger()"]
+    assert accepted[1].text.split() == ["detail()" if loosens else "layer()", "trigger()"]
