@@ -14,7 +14,7 @@ from benchmarks.cases import ROOT, Case, python_of
 from reducer.machine import usable_cores
 from strategies.core.size import count_tokens
 
-_SHRINK_RAY = "shrinkray==26.9.13"
+_SHRINK_RAY = ("shrinkray==26.9.13", "tree-sitter-language-pack<2")  # it crashes with 2.3
 CASES = ("onnx_empty_slice", "tirx/narrow_clz", "tirx/unrolled_division")  # AutoDD needs a failure with a message
 _CORES = str(usable_cores())
 _TEST_LIMIT = ["--timeout", str(warm_test.LIMIT)]
@@ -37,7 +37,7 @@ def _shrink_ray() -> str:
     if not (home / "bin" / "shrinkray").exists():
         python = shutil.which("python3.12") or sys.exit("Shrink Ray needs python3.12 on PATH.")
         subprocess.run([python, "-m", "venv", home], check=True)
-        subprocess.run([home / "bin" / "pip", "install", "--quiet", "--prefer-binary", _SHRINK_RAY], check=True)
+        subprocess.run([home / "bin" / "pip", "install", "--quiet", "--prefer-binary", *_SHRINK_RAY], check=True)
     return str(home / "bin" / "shrinkray")
 
 
