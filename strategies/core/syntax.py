@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -92,6 +93,12 @@ def writes(node: ast.AST) -> list[str]:
 
 def substitution(within: Iterable[ast.AST], values: dict[str, ast.expr]) -> dict[ast.AST, ast.expr]:
     return {name: values[name.id] for node in within for name in reads(node) if name.id in values}
+
+
+def unused_name(text: str, wanted: str) -> str:
+    while re.search(rf"\b{wanted}\b", text):
+        wanted += "_"
+    return wanted
 
 
 def assigned_name(node: ast.AST) -> str:

@@ -229,6 +229,11 @@ def fold(script: Script) -> Iterator[Edit]:
                 yield replace(node, ast.Constant(math.ceil(total / part)))
         elif isinstance(node, ast.Call):
             yield from _spread(script, node)
+        elif isinstance(node, ast.Tuple | ast.List):
+            stars = (each for each in node.elts if isinstance(each, ast.Starred))
+            yield from (
+                replace(each, each.value.elts) for each in stars if isinstance(each.value, ast.Tuple | ast.List)
+            )
 
 
 def _entries(holder: ast.expr) -> dict[Any, ast.expr]:

@@ -26,6 +26,7 @@ from strategies.core.syntax import (
     keyword,
     reads,
     substitution,
+    unused_name,
     value_of,
     walk,
     writes,
@@ -60,14 +61,25 @@ def _spread(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[a
     return dict.fromkeys(uses, call.args[len(function.args.args) :])
 
 
+def _renamed(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[ast.AST, ast.Name]:
+    """New names for the locals that would overwrite a variable which the call's own statement reads."""
+    if find(function, ast.Global) or find(function, ast.Nonlocal):
+        return {}
+    needed = {name.id for name in reads(script.statement_of(call))}
+    clashing = needed.intersection(writes(function)) - {each.arg for each in find(function, ast.arg)}
+    names = (name for name in find(function, ast.Name) if name.id in clashing)
+    return {name: ast.Name(unused_name(script.text, name.id), name.ctx) for name in names}
+
+
 def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[Any, Any] | None:
     values, site, last = _bound(function, call), script.parent(call), function.body[-1]
     if values is None:
         return None
     read = [name.id for name in reads(function)]
     direct = {n: v for n, v in values.items() if n not in writes(function) and (read.count(n) < 2 or _is_atom(v))}
+    renamed = _renamed(script, function, call)
     if not script.frozen.isdisjoint(walk(function)) or not script.checked.isdisjoint(walk(function)):
-        direct = {}  # a check keeps its words
+        direct, renamed = {}, {}  # a check keeps its words
     body = [
         assignment(expression(name), value)
         for name, value in values.items()
@@ -76,7 +88,7 @@ def _inlined(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[
     spread = _spread(script, function, call)
     if spread is None:
         return None
-    body += [patched(each, {**substitution([each], direct), **spread}) for each in function.body]
+    body += [patched(each, {**substitution([each], direct), **spread, **renamed}) for each in function.body]
     result = value_of(body.pop()) if isinstance(last, ast.Return) else None
     if not body:
         return {call: result} if result else None

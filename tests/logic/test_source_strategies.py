@@ -78,6 +78,12 @@ EXAMPLES = [
     ("hoist expressions", "run(wrap(inner()) + 1)", "run(inner() + 1)"),
     ("hoist expressions", "run(IRModule({'main': make()}))", "run(make())"),
     ("fold constants", "run(2 * 8)", "run(16)"),
+    ("fold constants", "run((1, *(2, 3)))", "run((1, 2, 3))"),
+    (
+        "inline functions",
+        "def f():\n    x = g()\n    return h(x)\nx = data()\nrun(f(), x)",
+        "x = data()\nx_ = g()\nrun(h(x_), x)",
+    ),
     ("fold constants", "options = {'level': 3}\nrun(**options)", "run(level=3)"),
     ("inline functions", "def f(a, b=2):\n    return g(a, b)\nrun(f(1))", "run(g(1, 2))"),
     (

@@ -11,7 +11,7 @@ import textwrap
 
 from strategies.changes.repairs.repair import Repair
 from strategies.changes.source import Source, Splice
-from strategies.core.syntax import callee, dotted, find
+from strategies.core.syntax import callee, dotted, find, unused_name
 from strategies.shared.record import NOTE_ORIGINAL
 
 _SAYS = '    """The same model, rewritten to get past a failure in TVM."""\n'
@@ -32,12 +32,6 @@ def importer_calls(tree: ast.AST, importer: str) -> dict[ast.Call, ast.expr]:
         elif callee(call) in names and given and not isinstance(given[0], ast.Starred):
             found[call] = given[0]
     return found
-
-
-def unused_name(text: str, wanted: str) -> str:
-    while re.search(rf"\b{wanted}\b", text):
-        wanted += "_"
-    return wanted
 
 
 def before(source: Source, calls: list[ast.Call], definitions: str) -> Splice:
