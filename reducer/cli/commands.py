@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import signal
 import sys
@@ -109,6 +110,7 @@ def _check(request: Request, options: Options, style: Style, progress: Progress)
 
 
 def _reduce(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
+    gc.set_threshold(10_000)  # by default, a fifth of our time on a large input goes to visiting live syntax trees
     with display.showing(progress, style.quiet, style.verbose):
         result = single.reduce(request.inputs[0], output, options, progress)
     _print_result(result, None, output, style)

@@ -27,7 +27,7 @@ def is_local(folder: Path, name: str) -> bool:
 def siblings(given: Input) -> dict[str, str]:
     """The text of each module beside the script that it imports, directly or through another."""
     found: dict[str, str] = {}
-    pending = imported(given.text)
+    pending = list(imported(given.text))
     while pending:
         name = pending.pop()
         path = given.path.parent / f"{name}.py"

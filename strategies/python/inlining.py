@@ -63,7 +63,7 @@ def _spread(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[a
 
 def _renamed(script: Script, function: ast.FunctionDef, call: ast.Call) -> dict[ast.AST, ast.Name]:
     """New names for the locals that would overwrite a variable which the call's own statement reads."""
-    if find(function, ast.Global) or find(function, ast.Nonlocal):
+    if any(isinstance(node, ast.Global | ast.Nonlocal) for node in walk(function)):
         return {}
     needed = {name.id for name in reads(script.statement_of(call))}
     clashing = needed.intersection(writes(function)) - {each.arg for each in find(function, ast.arg)}
