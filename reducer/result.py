@@ -13,6 +13,7 @@ from reducer.degradation import Degradation
 from reducer.experiments.experiment import Evidence, Experiment
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
+from reducer.privacy.masking import Masker
 from reducer.probe.protocol import Unchecked
 from reducer.search.figures import Figures
 from strategies.changes.repairs.repair import Repair
@@ -31,6 +32,7 @@ MEASURES = (
     ("python", "lines", "lines"),
     ("python", "tokens", "tokens"),
 )
+_WITH_MESSAGES = ("signature", "degraded", "unchecked", "controls", "irrelevant", "trigger", "experiments")
 _ON_ANOTHER_BUILD = {Answer.SAME: "same failure", Answer.OTHER: "other failure", Answer.PASSES: "passes"}
 
 
@@ -168,7 +170,7 @@ class Result:
     history: list[dict[str, Any]]  # seconds, axis and sizes at each step
     timeout: float | None = None
     verified: bool = False
-    is_scrubbed: bool = False  # masking has changed the script or its arguments since they were run
+    is_scrubbed: bool = False  # the script or its arguments are masked here, and were not run in this form
     script_name: str = "repro.py"
     test: list[str] = field(default_factory=list)  # the command line of --test
     failures: int = 0
@@ -203,6 +205,10 @@ class Result:
     @property
     def command(self) -> str:
         return shlex.join(["python", "repro.py", *self.arguments])
+
+    def with_masked_messages(self, masker: Masker) -> Result:
+        """Return a copy for the user's own eyes. It keeps every script, and every name by which a file is found."""
+        return dataclasses.replace(self, **masker.masked({name: getattr(self, name) for name in _WITH_MESSAGES}))
 
     def size_rows(self) -> list[tuple[str, str, int, int]]:
         """Axis, what is counted, before and after."""

@@ -35,7 +35,9 @@ def revisit(interpreter: Interpreter, stored: Stored, options: Options, is_thoro
     if stored.signature.kind == "test":
         return Revisit(reason="it was reduced under --test, which alone can tell its failure")
     try:
-        return _Visit(interpreter, stored, replace(options, arguments=stored.arguments)).find(is_thorough)
+        visit = _Visit(interpreter, stored, replace(options, arguments=stored.arguments))
+        found = visit.find(is_thorough)
+        return replace(found, reason=visit.origins.masker().masked(found.reason)) if found.reason else found
     except BadInputError as error:
         return Revisit(reason=str(error))
     except LateError:
@@ -55,6 +57,7 @@ class _Visit:
         undriven = replace(reading.read(path), text=decode(path, path.read_bytes()))  # it may only define a module
         runner = Runner(self._interpreter, undriven, self._options, self._stored.folder)
         watch = Watch(facts=False, audit=True, blame=True)
+        self.origins = runner.origins
         return outcomes.read(runner.run(runner.input.text, Setting(mode=mode), watch, Limits(patience)))
 
     def find(self, is_thorough: bool) -> Revisit:

@@ -15,6 +15,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.pipeline import reduction, refusals
+from reducer.privacy.origins import Origins
 from reducer.probe.protocol import Mode, ReadStdin, Watch
 from reducer.progress import Progress
 from reducer.result import Result
@@ -35,6 +36,15 @@ class Triage:
     ingredients: tuple[str, ...] | None = None  # the operators and options that its run showed
     unchecked: tuple[dict[str, str], ...] = ()  # as in summary.json
     is_cut_short: bool = False  # by --budget, so that it has to run again
+
+    def masked(self, origins: Origins) -> Triage:
+        """Return a copy for `index.html`. With no repro to show which values matter, each is masked by its origin."""
+        if self.reason == PASSES:
+            return self
+        masker = origins.masker()
+        reason, unchecked = masker.masked((self.reason, self.unchecked))
+        signature = self.signature and self.signature.masked(masker)
+        return replace(self, signature=signature, reason=reason, unchecked=unchecked)
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,8 @@ def _runner(interpreter: Interpreter, path: Path, options: Options) -> Runner:
 def triage(interpreter: Interpreter, path: Path, options: Options) -> Triage:
     """`options.budget` is the time that is left."""
     try:
-        return verdict_on(_runner(interpreter, path, options))
+        runner = _runner(interpreter, path, options)
+        return verdict_on(runner).masked(runner.origins)
     except BadInputError as error:
         return Triage(reason=_reason(path, error))
     except LateError:
@@ -104,8 +115,11 @@ def reduce(
 ) -> Attempt:
     try:
         with OutputFolder(output) as folder, contextlib.closing(_runner(interpreter, path, options)) as runner:
-            return Attempt.of(reduction.run(runner, folder, progress, wanted))
+            try:
+                return Attempt.of(reduction.run(runner, folder, progress, wanted))
+            except NothingToReduceError as error:
+                return Attempt(error=runner.origins.masker().masked(_reason(path, error)))
     except ResumeError:  # the folder holds work on another member of the bucket
         return reduce(interpreter, path, output, replace(options, resume=False), wanted, progress)
-    except (BadInputError, NothingToReduceError) as error:
+    except BadInputError as error:
         return Attempt(error=_reason(path, error))

@@ -92,10 +92,7 @@ def text_of(table: Table, change: Change) -> str:
     """As it is delivered. Empty where its expected value cannot be written out."""
     facts = table.case.judge.facts(_outcome(table, change))
     text = checks.with_expected(change.text, facts)
-    if not text:
-        return ""
-    masked = table.case.judge.runner.secrets.masked
-    return masked(formatted(text)) if masked(table.text) == table.text else formatted(text)
+    return formatted(text) if text else ""
 
 
 def verdict(table: Table, change: Change) -> Verdict:

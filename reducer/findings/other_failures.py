@@ -9,7 +9,6 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
 from reducer.probe.protocol import Hazards
 from reducer.result import OtherFailure
-from reducer.secrets import Secrets
 from reducer.storage.folder import OutputFolder
 from strategies.core.size import STORED, count_tokens
 
@@ -17,8 +16,8 @@ from strategies.core.size import STORED, count_tokens
 class OtherFailures:
     """Keeps the smallest script for each distinct native crash or internal error."""
 
-    def __init__(self, folder: OutputFolder, own: Sighting, secrets: Secrets) -> None:
-        self._folder, self._own, self._secrets = folder, own, secrets
+    def __init__(self, folder: OutputFolder, own: Sighting) -> None:
+        self._folder, self._own = folder, own
         self._lock = threading.Lock()
         self._kept: list[tuple[Sighting, OtherFailure, int]] = []
 
@@ -36,7 +35,7 @@ class OtherFailures:
             if size < self._kept[index][2]:
                 path = self._kept[index][1].script
                 self._kept[index] = (failure, OtherFailure(failure.summary, path), size)
-                self._folder.write(path, f"# {' '.join(failure.summary.split())}\n{self._secrets.masked(text)}")
+                self._folder.write(path, f"# {' '.join(failure.summary.split())}\n{text}")
 
     def _free_name(self, slug: str) -> str:
         """Those of an earlier, interrupted run stay."""

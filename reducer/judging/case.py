@@ -40,6 +40,7 @@ class Case:
     observed: Outcome  # the run of that script
     flat: str = ""  # the flattened input, where the script descends from that
     good: Runner | None = None  # for --good
+    needed: frozenset[str] = frozenset()  # the private strings of the script for which no stand-in will do
     is_pinned: bool = False  # the criterion has the operator of a wrong result, if there is one to be found
 
     @functools.cached_property

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import fnmatch
 import keyword
 import re
 from collections.abc import Set
 from dataclasses import dataclass
+
+from reducer.privacy.vocabulary import MASK
 
 _UNQUOTED_GROUP = re.compile(r"""\([^()'"]*\)|\[[^\[\]'"]*\]|\{[^{}'"]*\}""")  # shapes, indices, printed expressions
 _NOISE = re.compile(r"\b0x[0-9a-fA-F]+|(?<!\w)/[\w./-]+|\b[TRI]\.[\w.]+")
@@ -18,6 +21,7 @@ _RELAX_OPERATOR = re.compile(r"(?<![\w./])(?:R|relax)\.((?:[a-z]+\.)?[a-z]\w*)\b
 _NOT_OPERATORS = {"const", "shape", "str", "dtype", "prim_value", "tuple", "py", "cc"}
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t]+.*\n)+(?=\S)")
 _BOUND_NAME = re.compile(r"(?m)\b(?:def|for|as) (\w+)|^\s*(\w+)\s*[=:,]|[(,]\s*(\w+)\s*:|name=['\"](\w+)")
+_WITH_A_MASK = re.compile(rf"(?<![\w./-])[\w./-]*{MASK}[\w./-]*")
 _FRAGMENT = 16
 _MOST_LINES, _MOST_WORDS = 3, 16  # what follows is mostly printed IR
 
@@ -49,8 +53,17 @@ class Wording:
         if mine != theirs and not shrinks_to_some:
             return False
         masked = self.variables | other.variables
-        said = [words(each.headline, masked, mine, with_dtypes=not loosely) for each in (self, other)]
-        return said[0] == said[1]
+        first, second = (words(each.headline, masked, mine, with_dtypes=not loosely) for each in (self, other))
+        if MASK not in (*first, *second):
+            return first == second
+        first, second = (words(each.headline, masked, mine, not loosely, most=None) for each in (self, other))
+        return _echoes(first, second) or _echoes(second, first)
+
+
+def _echoes(masked: list[str], other: list[str]) -> bool:
+    """Return whether two messages differ only where the first has a stand-in for a private value."""
+    pattern = " ".join(masked[:_MOST_WORDS] + [MASK] * (len(masked) > _MOST_WORDS))
+    return fnmatch.fnmatchcase(" ".join(other), re.sub(f" ?{MASK} ?", "*", pattern))
 
 
 def bound_names(script: str) -> set[str]:
@@ -82,12 +95,16 @@ def headline(message: str) -> str:
 
 
 def words(
-    message: str, variables: Set[str] = frozenset(), named: Set[str] = frozenset(), with_dtypes: bool = True
+    message: str,
+    variables: Set[str] = frozenset(),
+    named: Set[str] = frozenset(),
+    with_dtypes: bool = True,
+    most: int | None = _MOST_WORDS,
 ) -> list[str]:
     """Numbers, shapes, addresses and the names of variables are masked, as are the `named` operators."""
     found = []
     for line in headline(message).splitlines():
-        line, count = _NOISE.sub(" ", _LLVM_INSTRUCTION.sub(r"\1", line)), 1
+        line, count = _NOISE.sub(" ", _LLVM_INSTRUCTION.sub(r"\1", _WITH_A_MASK.sub(f" {MASK} ", line))), 1
         while count:
             line, count = _UNQUOTED_GROUP.subn(" ", line)
         kept = [
@@ -95,7 +112,7 @@ def words(
             for quote, word in _WORD.findall(line)
             if (with_dtypes and _DTYPE.fullmatch(word)) or not (word in variables or _is_generated(word, bool(quote)))
         ]
-        found += [word for word in kept if named.isdisjoint(word.split("."))][:_MOST_WORDS]
+        found += [word for word in kept if named.isdisjoint(word.split("."))][:most]
     return found
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from reducer.judging import frames
 from reducer.judging.identity import Identity, Kind
 from reducer.judging.messages import Wording
+from reducer.privacy.masking import Masker
 from strategies.shared.record import Breach, Comparison
 
 OUT_OF_MEMORY = "out of memory"
@@ -63,6 +64,11 @@ class Sighting:
         """With its message as part of its identity, given the names that the script chose and its model's operators."""
         wording = Wording() if self.comparison or self.breach else Wording.of(self.message, variables, vocabulary)
         return replace(self, identity=replace(self.identity, wording=wording), vocabulary=frozenset(vocabulary))
+
+    def masked(self, masker: Masker) -> Sighting:
+        """Return this failure without the private values in its texts. It still matches a run that has them."""
+        texts = masker.masked({name: getattr(self, name) for name in ("message", "details", "earlier", "frozen")})
+        return replace(self, **texts).worded(self.identity.wording.variables, self.vocabulary)
 
     def asserted(self) -> Sighting:
         """As a script shows it that ends in our assertion, in the place of a check of its own."""

@@ -121,6 +121,6 @@ def _terms(case: Case, journal: Journal, progress: Progress, started: float) -> 
 
 def _writing_to(folder: OutputFolder, case: Case, terms: Terms) -> Case:
     """With judges that save their rejections and the other failures that they meet, and keep to the budget."""
-    others = OtherFailures(folder, case.judge.signature, case.judge.runner.secrets)
+    others = OtherFailures(folder, case.judge.signature)
     cache = Cache(checkpoint.load_rejections(folder), lambda key: checkpoint.save_rejection(folder, key))
     return case.with_judges(cache=cache, on_other=others.consider, deadline=terms.deadline)

@@ -49,8 +49,10 @@ def check(path: Path, options: Options) -> Sighting:
 
         if options.test or options.good:
             with milestones.good_build(runner) as good:
-                return milestones.with_good(observe.observe(runner), good).judge.signature
-        return observe.sight(runner, Watch(facts=False, audit=True)).criterion.signature
+                signature = milestones.with_good(observe.observe(runner), good).judge.signature
+        else:
+            signature = observe.sight(runner, Watch(facts=False, audit=True)).criterion.signature
+        return signature.masked(runner.origins.masker_for_the_user())
 
 
 def reduce(path: Path, output: Path, options: Options, progress: Progress) -> Result:

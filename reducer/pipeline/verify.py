@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import math
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from reducer.formatting import formatted
 from reducer.judging.case import Case
 from reducer.judging.judge import Judge
 from reducer.judging.shrinking import Terms, back_out
-from reducer.pipeline import milestones, needs
+from reducer.pipeline import milestones, needs, stand_ins
 from reducer.pipeline.observe import with_measured_rate
 from reducer.pipeline.reduce import reduce
 from reducer.search.cancel import Cancel
@@ -47,7 +46,7 @@ def verify(case: Case, terms: Terms, meanwhile: Callable[[Table], None]) -> Veri
     """
     while True:
         terms.on_activity("verifying", "")
-        case = replace(case, judge=replace(case.judge, deadline=math.inf))
+        case = stand_ins.in_script(replace(case, judge=replace(case.judge, deadline=math.inf)), terms)
         text = deliverable(case.judge, case.script)
         terms.on_keep(case, text)
         cancel = Cancel()
@@ -76,21 +75,11 @@ def _backed_out(case: Case, terms: Terms) -> Case:
 
 
 def deliverable(judge: Judge, script: Script) -> str:
-    """Formatted, with the expected value written out, and with no secret that the failure can do without."""
+    """Return the script formatted, and with its expected value written out."""
     text = checks.with_expected(script.text, script.facts)
     if text is None and (stored := judge.reproduce(script.text, judge.watching(store=str(judge.runner.tensors)))):
         text = checks.with_expected(script.text, stored.facts)
-    text = formatted(text or script.text)
-    masked = judge.runner.secrets.masked(text)
-    return masked if masked != text and _parses(masked) and judge.reproduce(masked) else text
-
-
-def _parses(text: str) -> bool:
-    try:
-        ast.parse(text)
-    except SyntaxError:
-        return False
-    return True
+    return formatted(text or script.text)
 
 
 def _confirmed(
@@ -98,7 +87,10 @@ def _confirmed(
 ) -> Verified | Case:
     """Or else the case from which the search has to go on."""
     is_late = terms.is_late
-    judge = needs.as_recorded(case.judge, text) if is_late else needs.with_least_setting(case.judge, text)
+    if is_late:
+        judge = needs.as_recorded(case.judge, text)
+    else:
+        judge = stand_ins.in_arguments(needs.with_least_setting(case.judge, text), text)
     pool = ThreadPoolExecutor(1)
     plain = pool.submit(judge.confirm, text)
     pool.shutdown(wait=False)

@@ -10,15 +10,16 @@ from reducer.degradation import Degradations
 from reducer.judging.case import Case
 from reducer.report import issue, page, privacy, regression
 from reducer.result import Result
-from reducer.secrets import with_texts
 from reducer.storage.folder import OutputFolder
 
 
 def write(folder: OutputFolder, result: Result, case: Case, degradations: Degradations) -> Result:
     """Returns the result as it is written."""
-    secrets, survivors = case.judge.runner.secrets, {tag for _, tag in case.script.tags}
+    origins, survivors = case.judge.runner.origins, {tag for _, tag in case.script.tags}
+    origins.add_files(case.judge.criterion.setting.beside or ())  # native code opens some of these unseen
+    masker = origins.masker(result.repro, case.needed, result.needs)
     steps = [case.flat or case.history[0].text, *(each.text for each in case.history[1:])]
-    drawings = with_texts(page.drawings(result, steps, survivors, degradations), secrets.masked)
+    drawings = masker.masked(page.drawings(result, steps, survivors, degradations))
     result = replace(result, degraded=degradations.all())
     optional = {
         "passing.py": result.twin.text if result.twin else "",
@@ -31,17 +32,16 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
             folder.write(name, text)
         else:
             folder.set_aside(name)  # from before --resume
-    masked, unmasked_step = with_texts(result, secrets.masked), result.step_on
-    if (masked.repro, masked.arguments) != (result.repro, result.arguments):
+    is_private = masker.masked([result.repro, result.arguments]) != [result.repro, result.arguments]
+    if is_private:
         logger.warning(
-            "The failure needs what looks like a credential. It is masked in issue.md, report.html and test_repro.py, "
-            "but not in repro.py, passing.py or the arguments in result.json: check those before you share them."
+            "The result holds a value that may be private, such as a credential. It is masked in issue.md and "
+            "report.html, but not in the scripts or in the arguments in result.json: check those before you share them."
         )
-    shared = privacy.for_sharing(result, secrets)
-    shared = replace(shared, is_scrubbed=(shared.repro, shared.arguments) != (result.repro, result.arguments))
+    shared = privacy.for_sharing(result, masker)
     folder.write("issue.md", issue.text(shared))
-    folder.write("test_repro.py", regression.text(replace(masked, is_scrubbed=masked.repro != result.repro)))
     folder.write("report.html", page.text(shared, drawings))
-    result = replace(masked, repro=result.repro, arguments=result.arguments, workaround=result.workaround)
+    result = result.with_masked_messages(masker)
+    folder.write("test_repro.py", regression.text(result, holds_scripts=not is_private))
     folder.write_json("result.json", result.to_json())  # last, since it says that all is there
-    return replace(result, step_on=unmasked_step)
+    return result

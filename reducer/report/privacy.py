@@ -8,8 +8,8 @@ import getpass
 import os
 import re
 
+from reducer.privacy.masking import Masker, with_texts
 from reducer.result import Result
-from reducer.secrets import Secrets, with_texts
 
 _SCRATCH = re.compile(r"/[^\s\"']*/tvm-reduce-\w+/run-\w+/(?:[^\s\"']*/)?")
 _LIBRARY = re.compile(r"(?<![\w.])/[^\s\"']*/(?:site|dist)-packages/")
@@ -18,13 +18,16 @@ _HOME = re.compile(r"(?<![\w.])/(?:home|Users)/[^/\s\"']+")
 _IMPERSONAL = ("root", "user", "admin", "ubuntu", "runner", "tvm", "main", "test", "build", "dev")
 
 
-def for_sharing(result: Result, secrets: Secrets) -> Result:
-    """With every text scrubbed. Scripts lose a user's name only in paths, since the same word elsewhere may be code."""
-    result = with_texts(result, secrets.masked)
-    scrubbed = with_texts(result, everywhere)
-    return dataclasses.replace(
-        scrubbed, repro=in_paths(result.repro), pass_repro=with_texts(result.pass_repro, in_paths)
+def for_sharing(result: Result, masker: Masker) -> Result:
+    """Scrub every text. Scripts lose a user's name only in paths, since the same word elsewhere may be code."""
+    # The user's own script is in no shared file. Versions are public, whichever variable or file also holds them.
+    workaround = result.workaround and dataclasses.replace(result.workaround, text="", diff="")
+    shown = dataclasses.replace(result, workaround=workaround, step_on=None, experiments=[], history=[])
+    masked = dataclasses.replace(masker.masked(shown), environment=result.environment, history=result.history)
+    shared = dataclasses.replace(
+        with_texts(masked, everywhere), repro=in_paths(masked.repro), pass_repro=with_texts(masked.pass_repro, in_paths)
     )
+    return dataclasses.replace(shared, is_scrubbed=(shared.repro, shared.arguments) != (result.repro, result.arguments))
 
 
 def _user_names() -> set[str]:

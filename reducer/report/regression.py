@@ -7,6 +7,7 @@ import itertools
 import re
 
 from reducer.formatting import formatted
+from reducer.privacy.vocabulary import MASK
 from reducer.report import wording
 from reducer.report.templating import render
 from reducer.result import Result
@@ -24,12 +25,17 @@ def _literal(script: str) -> str:
     return f"r{quotes}\n{script}{quotes}" if quotes else repr(script)
 
 
-def text(result: Result) -> str:
+def text(result: Result, holds_scripts: bool = True) -> str:
+    """A test that may not hold its scripts reads them, and their arguments, from the files beside it."""
     signature = result.signature
     is_printed = signature.kind in ("exception", "mismatch") and not (signature.fatal or signature.audited)
     # A caught exception leaves the exit code at 0. Its numbers may differ from run to run, but its words do not.
-    phrases = re.findall(r"[A-Za-z][A-Za-z _]+[A-Za-z]", signature.message.strip().partition("\n")[0])
-    is_plain = signature.fatal and not (result.needs or result.arguments or "__name__" in result.repro)
+    phrases = re.findall(
+        r"[A-Za-z][A-Za-z _]+[A-Za-z]", signature.message.strip().partition("\n")[0].replace(MASK, ",")
+    )
+    is_plain = (
+        holds_scripts and signature.fatal and not (result.needs or result.arguments or "__name__" in result.repro)
+    )
     is_in_process = signature.kind in ("exception", "mismatch", "structure") and is_plain
     scripts = {"": result.repro, **({"_control": result.twin.text} if result.twin else {})}
     functions = {suffix: _as_function(script) for suffix, script in scripts.items()}
@@ -44,7 +50,7 @@ def text(result: Result) -> str:
             home=_home(result),
             imports="\n".join(dict.fromkeys(line for imports, _ in functions.values() for line in imports)),
             bodies={suffix: body for suffix, (_, body) in functions.items()},
-            scripts={suffix: _literal(script) for suffix, script in scripts.items()},
+            scripts={suffix: _literal(script) for suffix, script in scripts.items() if holds_scripts},
             printed=max(phrases, key=len, default=signature.name) if is_printed else "",
             runs=_FLAKY_RUNS if result.failures < result.trials else 1,
         )

@@ -19,13 +19,14 @@ from reducer.errors import LateError, ReduceError
 from reducer.inputs import imports
 from reducer.inputs.reading import Input
 from reducer.options import Options
+from reducer.privacy.origins import Origins
+from reducer.privacy.vocabulary import vocabulary_of
 from reducer.probe import boot, protocol
 from reducer.probe.protocol import CANNOT_CONFINE, TENSORS, WIRE, Confinement, Ending, Event, Job, Mode, Watch
 from reducer.running.interpreter import Interpreter, Preload
 from reducer.running.server import ServerGoneError
 from reducer.running.surroundings import Surroundings, stand_in
 from reducer.search.cancel import Cancel
-from reducer.secrets import Secrets
 
 GRACE = 60.0  # seconds beyond --budget, in which the input may still show its failure
 _RESTARTS = 2  # of a fork server, for one run
@@ -70,7 +71,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Run:
-    """What a run left behind, uninterpreted but for the masking of secrets."""
+    """What a run left behind, uninterpreted."""
 
     text: str
     scratch: str
@@ -88,6 +89,9 @@ class Runner:
         self.siblings = imports.siblings(given)
         texts = [given.text, *self.siblings.values(), *options.arguments, options.test or ""]
         self.surroundings = Surroundings(given.path, texts, cwd or Path.cwd())
+        arguments = [*options.arguments, *(options.test or "").split()]
+        self.origins = Origins(given.path, given.text, arguments, vocabulary_of(options.python))
+        self.origins.add_files(given.path.parent / f"{name}.py" for name in self.siblings)
         self.tensors = interpreter.area.root / f"attachments-{next(_RUNNERS)}" / TENSORS
         self._calls: set[str] = set()  # the programs that the input starts, and the files that it has TVM write
         self._deadline = options.budget and time.monotonic() + options.budget + GRACE
@@ -98,13 +102,8 @@ class Runner:
         """For the same candidates under another interpreter, or in the place of another script."""
         given = replace(self.input, path=script) if script else self.input
         other = Runner(interpreter, given, self.options, script.parent if script else self.surroundings.cwd)
-        other.tensors, other._calls = self.tensors, self._calls
+        other.tensors, other.origins, other._calls = self.tensors, self.origins, self._calls
         return other
-
-    @functools.cached_property
-    def secrets(self) -> Secrets:
-        arguments = [*self.options.arguments, *(self.options.test or "").split()]
-        return Secrets.among([self.input.text, *self.siblings.values()], arguments, os.environ)
 
     def close(self) -> None:
         self.interpreter.area.remove(self.tensors.parent)
@@ -143,7 +142,8 @@ class Runner:
             if text == self.input.text:
                 self._calls.update(_read(job, "calls").splitlines())
             logs = {name: _read(job, name) for name in _LOGS}
-            ending = replace(ending, output=self.secrets.masked(ending.output))
+            if not launch.is_ours:
+                self.origins.add_files(_read(job, "reads").split("\0"))
             return Run(text, job.scratch, job.mode != "command", ending, self._events(job), logs)
         finally:
             scratch.remove()
@@ -215,18 +215,8 @@ class Runner:
         for line in log.splitlines():
             process, _, message = line.partition(" ")
             with contextlib.suppress(ValueError):  # the last line of a process that was killed
-                events.append((int(process), self._masked(WIRE.loads(message))))
+                events.append((int(process), WIRE.loads(message)))
         return tuple(events)
-
-    def _masked(self, event: Event) -> Event:
-        """Before anything shortens a message, which could leave half a secret."""
-        if isinstance(event, protocol.Raised):
-            masked = self.secrets.masked
-            earlier = tuple(map(masked, event.earlier))
-            return replace(event, message=masked(event.message), shown=masked(event.shown), earlier=earlier)
-        if isinstance(event, protocol.Invalid):
-            return replace(event, reason=self.secrets.masked(event.reason))
-        return event
 
 
 def _read(job: Job, log: str) -> str:

@@ -9,7 +9,6 @@ from reducer.formatting import formatted
 from reducer.judging.case import Case
 from reducer.judging.sighting import Sighting
 from reducer.result import Result, Status
-from reducer.secrets import with_texts
 from reducer.storage import attachments, checkpoint
 from reducer.storage.checkpoint import Checkpoint
 from reducer.storage.folder import STATE, OutputFolder
@@ -83,9 +82,7 @@ class Journal:
             self.write(self.result(status, Script(self._state.best)))
 
     def write(self, result: Result) -> None:
-        """The arguments stay as they are, for a program that runs the result."""
-        masked = with_texts(result.to_json(), self._runner.secrets.masked)
-        self._folder.write_json("result.json", {**masked, "arguments": result.arguments})
+        self._folder.write_json("result.json", result.with_masked_messages(self._runner.origins.masker()).to_json())
 
     def counted(self, result: Result) -> Result:
         """With all runs and seconds up to now."""

@@ -16,9 +16,9 @@ from reducer.formatting import formatted
 from reducer.judging.identity import Identity
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer
+from reducer.privacy.masking import Masker
 from reducer.report import issue, page, privacy, regression, wording
 from reducer.result import Cause, Passing, Result, SourcePlace, Trigger
-from reducer.secrets import Secrets
 from strategies.core.script import Script
 from strategies.core.size import measure
 from strategies.graph.forms import tagged
@@ -82,7 +82,10 @@ def test_home_folders_and_user_names_are_scrubbed(result, monkeypatch):
     message = "qwerty7 cannot open /data/qwerty7/a or /home/asdf9/b"
     signature = error(message)
     text = issue.text(
-        privacy.for_sharing(replace(result, signature=signature, repro="open('/data/qwerty7/a')\n"), Secrets())
+        privacy.for_sharing(
+            replace(result, signature=signature, repro="open('/data/qwerty7/a')\n"),
+            Masker(lambda word: False, set(), [], [], set()),
+        )
     )
     assert "qwerty7" not in text
     assert "asdf9" not in text

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 
 from ..hooks import installation
 from ..shared import family
-from . import shortcuts
+from . import reads, shortcuts
 
 # What flattened scripts import, given what the input imported.
 _COMPANIONS = {
@@ -30,6 +30,7 @@ _CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 
 def load(modules: list[str], prelude: str) -> None:
+    reads.watch_the_server()
     shortcuts.install()
     installation.install()
     exec(prelude, {})
