@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 import textwrap
 import warnings
 from pathlib import Path
 
-import charset_normalizer
-import charset_normalizer.utils
+import chardet
 
 from reducer.errors import BadInputError
 from reducer.inputs import magics, pastes
 
 MOST_BYTES = 4 << 20  # 2,000 bindings take 80 kB
 MOST_NESTING = 400  # levels of syntax; Python's own parser stops at 200 brackets
-# One single-byte encoding only: with two, a short text in either, or in UTF-8, is often taken for the other.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gbk", "shift_jis"]
-_MOST_NOISE = 1.0  # code is full of punctuation, which the library's default takes for a wrong encoding
+MOST_DOCUMENT_BYTES = 128 << 20  # of a notebook or an email, which may hold pictures beside its script
+_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+# Code in plain ASCII can look like the escapes of the first two, and a short text in Windows-1252 like the others.
+_EXCLUDED = ["utf-7", "hz", *(f"iso8859-{part}" for part in (2, 3, 4, 10, 13, 14, 16))]
 _NO_CHARACTER = re.compile("[\0\ud800-\udfff]")  # JSON can spell these
-_CODING_ZONE = 100  # bytes that may hold a coding line
 _CODING_LINE = re.compile(r"\A((?:[^\n]*\n)??)[ \t\f]*#[^\n]*coding[:=][^\n]*")
 
 
@@ -28,6 +28,16 @@ def load(path: Path) -> str:
     """The text of a script or a report."""
     require_small(path, path.stat().st_size)
     return decode(path, path.read_bytes())
+
+
+def document(path: Path) -> bytes:
+    """Return the content of a notebook or an email."""
+    if (size := path.stat().st_size) > MOST_DOCUMENT_BYTES:
+        raise BadInputError(
+            f"{path}: {size / 2**20:.1f} MB is above the limit of {MOST_DOCUMENT_BYTES >> 20} MB for a notebook or an "
+            "email. Clear its outputs, or save its code as a .py file."
+        )
+    return path.read_bytes()
 
 
 def require_small(path: Path, size: int) -> None:
@@ -39,15 +49,15 @@ def require_small(path: Path, size: int) -> None:
 
 
 def decode(path: Path, data: bytes) -> str:
-    declared = charset_normalizer.utils.any_specified_encoding(data, search_zone=_CODING_ZONE)
-    encodings = ["utf_8", declared] if declared else _ENCODINGS
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=_MOST_NOISE).best()
-    if decoded is None or "\0" in str(decoded):
-        raise BadInputError(
-            f"{path}: this is a binary file, or text in an unusual encoding. "
-            "Give a script, a notebook or a report as UTF-8, or a .onnx or .pt2 model."
-        )
-    return tidy(str(decoded))
+    found = chardet.detect(data, encoding_era=_ERAS, exclude_encodings=_EXCLUDED, max_bytes=len(data) + 1)
+    with contextlib.suppress(UnicodeDecodeError):
+        decoded = data.decode(found["encoding"] or "utf-8")  # it names none for ASCII with a terminal's colours
+        if "\0" not in decoded:
+            return tidy(decoded)
+    raise BadInputError(
+        f"{path}: this is a binary file, or text in an unusual encoding. "
+        "Give a script, a notebook or a report as UTF-8, or a .onnx or .pt2 model."
+    )
 
 
 def tidy(text: str) -> str:

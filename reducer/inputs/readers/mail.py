@@ -13,7 +13,7 @@ from reducer.inputs.request import Request, Script
 
 def read(request: Request) -> Script:
     path = request.path
-    message = email.message_from_bytes(path.read_bytes(), policy=email.policy.default)
+    message = email.message_from_bytes(text.document(path), policy=email.policy.default)
     for part in message.walk():
         name, content = part.get_filename(""), part.get_payload(decode=True)
         if name.endswith(".py") and isinstance(content, bytes):

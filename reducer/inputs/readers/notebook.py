@@ -37,7 +37,7 @@ def _code_cells(path: Path) -> list[tuple[int, str]]:
     import nbformat  # takes longer to import than the rest of the reducer
 
     reads: Any = nbformat.reads
-    content = text.decode(path, path.read_bytes())
+    content = text.decode(path, text.document(path))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
