@@ -8,6 +8,7 @@ import re
 from reducer.judging import messages
 from reducer.judging.sighting import Sighting
 from reducer.probe import protocol
+from reducer.report.templating import LINKED, code
 from reducer.result import Cause, Result, SourcePlace
 
 SCRUBBED = (
@@ -27,7 +28,7 @@ _REFERENCES = {
     protocol.ONE_AT_A_TIME: "building and running each operator of the module alone",
     protocol.NUMPY: "computing each operator alone, in NumPy where it has that operator",
 }
-_MARKUP = re.compile(r"[<>|*\[\]\\&~@#]|\b_|_\b")
+_MARKUP = re.compile(r"[<>|*\[\]\\&~$]|\b_|_\b")
 _TITLE_WIDTH = 160
 _MESSAGE_LINES, _LINE_WIDTH = 14, 300
 
@@ -92,7 +93,7 @@ def title(result: Result) -> str:
     text = " ".join(re.sub(r"[\x00-\x1f`]", " ", what).split()).rstrip(":")
     text = text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
     # GitHub shows code spans in a title, and they keep an identifier from being read as markup.
-    return " ".join(f"`{word}`" if _MARKUP.search(word) else word for word in text.split())
+    return " ".join(f"`{word}`" if _MARKUP.search(word) or LINKED.search(word) else word for word in text.split())
 
 
 def cause(result: Result) -> list[str]:
@@ -102,7 +103,7 @@ def cause(result: Result) -> list[str]:
         return []
     sentences = []
     if is_elsewhere(result):
-        sentences.append(f"This is a failure of `{found.owner}`, not of TVM." if found.owner else "")
+        sentences.append(f"This is a failure of {code(found.owner)}, not of TVM." if found.owner else "")
     elif found.kind == "unsupported":
         sentences.append(f"{result.member.name} says that it does not support this, so this is a feature request.")
     sentences += [each.sentence for each in found.evidence]
@@ -118,16 +119,16 @@ def cause(result: Result) -> list[str]:
 
 def place(found: SourcePlace) -> str:
     """Where it is, and why it is suspected."""
-    file = f"`{found.file}:{found.line}`" if found.line else f"`{found.file}`"
+    file = code(f"{found.file}:{found.line}" if found.line else str(found.file))
     if found.file and found.function:
-        return f"`{found.function}` in {file}. {found.why}"
-    return f"{file if found.file else f'`{found.function}`'}. {found.why}"
+        return f"{code(found.function)} in {file}. {found.why}"
+    return f"{file if found.file else code(str(found.function))}. {found.why}"
 
 
 def origin(result: Result) -> list[str]:
     if not result.build.importer:  # then there is no model
         return []
-    return [f"`{each.operator}` is `{each.place}` in the original model." for each in result.origin[:5]]
+    return [f"{code(each.operator)} is {code(each.place)} in the original model." for each in result.origin[:5]]
 
 
 def reference(signature: Sighting) -> list[str]:

@@ -2,6 +2,7 @@
 
 import ast
 import html.parser
+import random
 import re
 from dataclasses import replace
 
@@ -15,13 +16,14 @@ from reducer.experiments.experiment import Evidence
 from reducer.formatting import formatted
 from reducer.judging.identity import Identity
 from reducer.judging.sighting import Sighting
-from reducer.judging.verdict import Answer
+from reducer.judging.verdict import Answer, Verdict
 from reducer.privacy.masking import Masker
-from reducer.report import issue, page, privacy, regression, wording
-from reducer.result import Cause, Passing, Result, SourcePlace, Trigger
+from reducer.report import issue, page, privacy, regression, templating, wording
+from reducer.result import Build, Cause, OtherBuild, Passing, Place, Result, SourcePlace, Trigger
 from strategies.core.script import Script
 from strategies.core.size import measure
 from strategies.graph.forms import tagged
+from strategies.shared.record import Comparison
 
 NASTY = "a ``` b | c <script>alert(1)</script> [bold red]d[/] `e`"
 SCRIPT = f'text = """\n```\n{NASTY}\n````\n"""\ncrash(text)\n'
@@ -163,3 +165,60 @@ def test_a_sentence_needs_a_row_and_a_workaround_one_that_passes():
         Evidence("No pass accounts for it.", ())
     with pytest.raises(ValueError, match="not seen to pass"):
         Passing.of(row("option", "key", Answer.UNCHECKED), "")
+
+
+PIECES = [
+    *("``", "`", "`", "```", "\n", "\n\n", "\r", "\t", " ", " ", "    ", "\n# ", "\n- ", "\n===\n", "word"),
+    *("#", "|", "\\", "*", "**", "_", "~~", "<b>", "<!--", "[a](b)", "![a](b)", "&amp;", ">", "-", "+", "=", "---"),
+    *("1.", "2)", ":", "@ann", "#12", "GH-3", "http://a.b", "www.a.b", ":smile:", "$x$"),
+]
+
+
+def with_users_text(result, text):
+    """Return the result with a new `text()` in every place that a script, a model or a message can fill."""
+    rows = (row(text(), text(), Answer.PASSES, text()),)
+    sentences = tuple(Evidence(each, rows) for each in (f"In `{text()}`, `{text()}`.", f"{text()} fails."))
+    place = SourcePlace(text(), text(), 1, f"It converts `{text()}`.", text())
+    comparison = Comparison("assert_allclose", "", "values", reference=text(), witness=text(), disagreeing=text())
+    return replace(
+        result,
+        signature=replace(error(text(), name=text(), running_pass=text()), comparison=comparison),
+        arguments=[text()],
+        needs=[text()],
+        environment={"tvm": text()},
+        build=Build(importer="from_onnx", target=text()),
+        ill_formed_after=text(),
+        controls=list(rows),
+        irrelevant=list(rows),
+        other_builds=[OtherBuild(text(), text(), Verdict(Answer.OTHER, text()))],
+        cause=Cause("tvm", stage="pass", name=text(), evidence=sentences, before=text(), places=(place, place)),
+        origin=[Place(text(), text(), "v")],
+        trigger=Trigger(rows, sentences),
+        twin=Passing(f"Write `{text()}` for `{text()}`.", "", text()),
+        workaround=Passing(f"{text()} `{text()}`", "", text()),
+    )
+
+
+def test_no_text_of_the_users_becomes_markup(result):
+    rng, parser = random.Random(0), MarkdownIt().enable(["table", "strikethrough"])
+
+    def noise():
+        pieces = rng.choices(PIECES, k=rng.randint(1, 6))
+        pieces.insert(rng.randint(0, len(pieces)), "x")
+        return "".join(pieces)
+
+    plain = parser.parse(issue.text(with_users_text(result, lambda: "x")))
+    for _ in range(300):
+        tokens = parser.parse(issue.text(with_users_text(result, noise)))
+        assert [each.type for each in tokens] == [each.type for each in plain]
+        inline = [child for token in tokens for child in token.children or ()]
+        assert {each.type for each in inline} == {"text", "code_inline", "softbreak"}
+        prose = [each.content for each in inline if each.type == "text"]
+        assert not [each for each in prose if re.search(r"@|#|GH-3|://|www\.|:smile:", each)]
+
+
+def test_a_name_with_backticks_is_shown_as_it_is(result):
+    made = replace(result, build=Build(importer="from_onnx"), origin=[Place("Relu", "a`b\n# @ann", "v")])
+    expected = "<code>Relu</code> is <code>a`b # @ann</code> in the original model."
+    assert expected in MarkdownIt().render(issue.text(made))
+    assert templating.html(wording.origin(made)[0]) == expected
