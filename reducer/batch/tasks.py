@@ -105,7 +105,7 @@ def verdict_on(runner: Runner) -> Triage:
         if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
             return Triage(signature, ingredients=ingredients_of(outcome))
     unchecked = tuple(dataclasses.asdict(each) for each in outcome.unchecked)
-    if outcome.failures or outcome.code or outcome.all(ReadStdin):
+    if outcome.failures or outcome.code or outcome.all(ReadStdin) or refusals.tests_left_out(outcome):
         return Triage(reason=_reason(runner.input.path, refusals.refusal(runner, outcome)), unchecked=unchecked)
     return Triage(reason=UNCHECKED if unchecked else PASSES, unchecked=unchecked)
 

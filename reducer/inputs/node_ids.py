@@ -9,12 +9,13 @@ from pathlib import Path
 from reducer.errors import BadInputError
 from strategies.core.syntax import dotted, find
 
+# The empty expressions keep a `-m` or `-k` in the configuration from deselecting the test that the user has named.
 _RUNNER = """
 
 if __name__ == "__main__":
     import pytest
 
-    raise SystemExit(pytest.main([__file__ + {suffix!r}, "-p", "no:cacheprovider"]))
+    raise SystemExit(pytest.main([__file__ + {suffix!r}, "-m", "", "-k", ""]))
 """
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,9 +43,12 @@ def read(path: Path, target: str = "llvm", inputs: Path | None = None, trust_pic
             _require_content(inputs)
         script = reader.read(Request(path, target, inputs, trust_pickle))
         if test:
-            summed = hashlib.sha256(f"{digest(path)}::{test}".encode()).hexdigest()
-            return Input(path.absolute(), node_ids.selecting(script.text, test, path), summed, test=test)
-        text = script.text if reader.is_model else tvmscript.with_driver(runners.with_runner(script.text), target)
+            summed = hashlib.sha256(os.fsencode(f"{digest(path)}::{test}")).hexdigest()
+            text = runners.with_plain_pytest(node_ids.selecting(script.text, test, path))
+            return Input(path.absolute(), text, summed, test=test)
+        text = script.text
+        if not reader.is_model:
+            text = tvmscript.with_driver(runners.with_plain_pytest(runners.with_runner(text)), target)
         return Input(path.absolute(), text, digest(path), tuple(file.absolute() for file in script.files), script.check)
     except OSError as error:
         raise BadInputError(f"{error.filename or path}: cannot be read: {error.strerror}.") from error

@@ -221,9 +221,10 @@ def _dumped_signal(dump: str) -> int | None:
 
 def _exceptions(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
     """The one that ended the script, and then those that it printed at least in part or that ended a child."""
+    has_failed_test = any(each.failed for each in log.all(protocol.Tested))  # pytest may be told to print nothing
     for process, event in sorted(log.with_processes(protocol.Raised), key=lambda pair: not pair[1].fatal):
         is_shown = messages.partly_in(event.shown.partition(": ")[2], plain.output) or event.type in plain.output
-        if event.fatal or is_shown:
+        if event.fatal or is_shown or has_failed_test:
             is_own = process == log.main
             found = inference.from_exception(event, run.scratch, log.stage(event.step))
             yield replace(found, fatal=event.fatal and is_own, in_child=not is_own)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from reducer.errors import BadInputError, NothingToReduceError, ReduceError
-from reducer.inputs import drivers
+from reducer.inputs import drivers, runners
 from reducer.judging import outcome as outcomes
 from reducer.judging.criterion import is_why_it_fails
 from reducer.judging.outcome import Outcome
@@ -15,6 +15,8 @@ from reducer.running.runner import Limits, Runner, Setting
 
 _MOST_LISTED = 10
 _KILLS = (OUT_OF_MEMORY, "SIGKILL")
+_SKIPS = ("Skipped", "SkipTest")  # the exceptions by which pytest and unittest skip
+_USAGE_ERROR = 4  # pytest's exit code, and that of a session whose node id names nothing
 _DRIVERS_OWN = re.compile(f"(?m)^({drivers.OUR_LIMIT}|{drivers.UNREADABLE})")
 _BLOCKED = re.compile(
     r"(?m)^.*(Read-only file system|may not write here|Invalid cross-device link|Value too large for defined"
@@ -31,7 +33,7 @@ def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Sighting | Non
 
     failures = (*outcome.failures, *outcome.foreseen) if pattern else outcome.failures
     for failure in failures:
-        if failure.name == "SystemExit" and _DRIVERS_OWN.search(outcome.output):
+        if failure.name in _SKIPS or (failure.name == "SystemExit" and _DRIVERS_OWN.search(outcome.output)):
             continue
         is_wanted = failure.contains(pattern) if pattern else _concerns_tvm(failure, outcome)
         if not pattern and failure.kind == "exception" and outcome.all(protocol.ReadStdin):
@@ -80,12 +82,8 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
         return BadInputError(f"{runner.input.path}: not a valid model, or its inputs do not fit it: {unreadable[1]}")
     if limit := re.search(f"{re.escape(drivers.OUR_LIMIT)}.*", outcome.output if outcome.code else ""):
         return NothingToReduceError(f"{name}: {limit[0]}")
-    if runner.input.test and re.search(r"(?m)^ERROR: not found: ", outcome.output):
-        return BadInputError(
-            f"pytest finds no {runner.input.test} in {name}. `pytest --collect-only -q` lists the tests of a file."
-        )
-    if not outcome.code and re.search(r"(?m)^=* ?\d+ skipped(, \d+ warnings?)? in [\d.]+s", outcome.output):
-        return NothingToReduceError(f"pytest skips {runner.input.test or name} under {options.python}, so nothing ran.")
+    if about_tests := _refusal_of_tests(runner, outcome):
+        return about_tests
     if outcome.all(protocol.ReadStdin):
         return NothingToReduceError(
             f"{name} reads its standard input, which is empty in every run, and then: {outcome.summary}. "
@@ -100,10 +98,17 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
         return NothingToReduceError(
             f"{name} fails its comparison, but {acquittals[0].reason}. There is nothing to reduce."
         )
-    if outcome.failures:
-        return NothingToReduceError(_why_not(runner, outcome.failures[0], outcome))
+    failures = [each for each in outcome.failures if each.name not in _SKIPS]
+    failed_tests = [test for session in outcome.all(protocol.Tested) for test in session.failed]
+    if failed_tests and all(each.name == "SystemExit" for each in failures):
+        return NothingToReduceError(
+            f"{name}: pytest fails {failed_tests[0]}, but with no crash and no exception but its own, as from "
+            "`pytest.fail` or `pytest.raises`. To reduce that, say what is interesting with --test."
+        )
+    if failures:
+        return NothingToReduceError(_why_not(runner, failures[0], outcome))
     if not outcome.code:
-        ending = "ends without an error" if outcome.unchecked else "passes"
+        ending = "ends without an error" if outcome.unchecked or tests_left_out(outcome) else "passes"
         said = f"{name} {ending} under {options.python}: there is nothing to reduce. {_coverage(outcome)}"
         return NothingToReduceError(said, outcome.unchecked)
     last = " ".join(outcome.output.strip().splitlines()[-1:])
@@ -113,6 +118,43 @@ def refusal(runner: Runner, outcome: Outcome) -> ReduceError:
     )
 
 
+def tests_left_out(outcome: Outcome) -> str:
+    """Say which tests pytest did not run, and why. The answer is empty where it ran them all."""
+    sessions, said = outcome.all(protocol.Tested), []
+    skipped = [reason for each in sessions for reason in each.skipped]
+    # Such as `pytest.importorskip` at the top of the file, which ends the script before pytest starts.
+    skipped += [each.message for each in outcome.all(protocol.Raised) if each.fatal and each.type in _SKIPS]
+    if skipped:
+        reasons = list(dict.fromkeys(reason.removeprefix("Skipped: ")[:200] for reason in skipped))
+        said.append(f"skips {_tests(len(skipped))} ({'; '.join(reasons[:_MOST_LISTED])})")
+    if deselected := sum(each.deselected for each in sessions):
+        said.append(f"deselects {_tests(deselected)}")
+    return f"pytest {' and '.join(said)}" if said else ""
+
+
+def _tests(count: int) -> str:
+    return "1 test" if count == 1 else f"{count} tests"
+
+
+def _refusal_of_tests(runner: Runner, outcome: Outcome) -> ReduceError | None:
+    """Return the refusal for a script in which pytest has run no test."""
+    name, sessions = runner.input.path.name, outcome.all(protocol.Tested)
+    has_own_error = any(each.name not in (*_SKIPS, "SystemExit") for each in outcome.failures)
+    if has_own_error or any(each.passed or each.failed for each in sessions):
+        return None
+    if left_out := tests_left_out(outcome):
+        return NothingToReduceError(f"{name}: {left_out} under {runner.options.python}, so nothing ran.")
+    if sessions and runner.input.test and sessions[-1].status == _USAGE_ERROR:
+        return BadInputError(
+            f"pytest finds no {runner.input.test} in {name}. `pytest --collect-only -q` lists the tests of a file."
+        )
+    if sessions:
+        return NothingToReduceError(f"{name}: pytest runs no test. `pytest --collect-only -q` lists those of a file.")
+    if outcome.code == _USAGE_ERROR and runners.PLUGIN in runner.input.text and outcome.output.strip():
+        return BadInputError(f"{name}: pytest does not start: {' '.join(outcome.output.split())[-400:]}")
+    return None
+
+
 def _coverage(outcome: Outcome) -> str:
     tally = next(iter(outcome.all(protocol.Tally)), protocol.Tally(0, 0))
     total = tally.compared + tally.unchecked
@@ -120,6 +162,8 @@ def _coverage(outcome: Outcome) -> str:
     if not total:
         lines = ["No output of compiled code was compared with a reference."]
     lines += [f"  Not checked: {each.what}: {each.why}." for each in outcome.unchecked[:_MOST_LISTED]]
+    if left_out := tests_left_out(outcome):
+        lines.insert(0, f"{left_out}.")
     for each in outcome.foreseen[:1]:
         lines.append(f"It catches an error and goes on: {each.summary}\nTo reduce that, name it with --signature.")
     return "\n".join(lines)

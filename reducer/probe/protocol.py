@@ -388,4 +388,15 @@ class ReadStdin(Event):
     """The script has read its standard input, which is empty in every run."""
 
 
+@dataclass(frozen=True)
+class Tested(Event):
+    """A session of pytest's has ended."""
+
+    status: int  # its exit code
+    passed: int
+    failed: tuple[str, ...]  # the node ids
+    skipped: tuple[str, ...]  # the reason for each
+    deselected: int
+
+
 WIRE = Wire(sys.modules[__name__], graphs, record, values)

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import os
+import random
 import subprocess
 import sys
 import textwrap
@@ -85,7 +87,7 @@ def mail(body, attachment=None):
 
 
 SAVED = {
-    "mac.py": f"# coding: mac_roman\n{CLEAN}".encode("mac_roman"),
+    "baltic.py": f"# coding: cp1257\n{CLEAN}".encode("cp1257"),
     "bom.py": CLEAN.encode("utf-8-sig"),
     "crlf.py": CLEAN.replace("\n", "\r\n").encode(),
     "cr.py": CLEAN.replace("\n", "\r").encode(),
@@ -174,7 +176,10 @@ def text_of(tmp_path, name, content):
     return reading.read(tmp_path / name).text
 
 
-@pytest.mark.parametrize(("encoding", "words"), [("gbk", "结果不一致"), ("shift_jis", "結果が違います")])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [("gbk", "结果不一致"), ("shift_jis", "結果が違います"), ("koi8-r", "нет"), ("latin-1", "±µ")],
+)
 def test_a_coding_line_is_honoured(tmp_path, encoding, words):
     content = f"# coding: {encoding}\nprint('{words}')\n".encode(encoding)
     assert text_of(tmp_path, "a.py", content).strip() == f"print('{words}')"
@@ -249,3 +254,41 @@ def test_what_only_ipython_can_do_is_refused_with_its_cell(tmp_path, line):
 def test_whole_numbers_of_a_notebook_may_have_a_point(tmp_path):
     pointed = json.dumps(json.loads(notebook("import tvm"), parse_int=float)).encode()
     assert text_of(tmp_path, "a.ipynb", pointed) == "import tvm\n"
+
+
+def test_ascii_and_utf8_are_read_as_that_whatever_they_hold(tmp_path):
+    rng = random.Random(0)
+    openings = ["", "open('a', encoding='utf-16')\n", "MZ = '<meta charset=\"cp037\">'\n", "print('\x1b[0m')\n"]
+    for _ in range(200):
+        noise = "".join(rng.choices(rng.choice(["x+", "+-A1", "~{}a", "()[],1"]), k=rng.randrange(400)))
+        script = f"{rng.choice(openings)}print('{noise}{rng.choice(['', '', 'é', '结果', '→'])}')\n"
+        assert text_of(tmp_path, "a.py", script.encode()) == script
+
+
+@pytest.mark.parametrize("name", ["a.ipynb", "a.eml", "a.md", "a.py", "a"])
+def test_a_huge_file_is_refused_before_it_is_read(tmp_path, name):
+    (tmp_path / name).write_bytes(notebook("import tvm"))
+    os.truncate(tmp_path / name, 3 << 30)
+    with pytest.raises(BadInputError, match=r"3072\.0 MB is above the limit"):
+        reading.read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "import pytest\nif __name__ == '__main__': pytest.main([__file__])",
+        "import pytest as runner\nif __name__ == '__main__':\n    exit(runner.main([__file__], [object()]))",
+        "from pytest import main\ndef run():\n    return main(args=[__file__], plugins=None)\n"
+        "if __name__ == '__main__':\n    raise SystemExit(run())",
+        "import tvm.testing\nif __name__ == '__main__':\n    tvm.testing.main()",
+        "from tvm import testing\nif __name__ == '__main__':\n    testing.main()",
+    ],
+)
+def test_an_expected_failure_fails_however_the_script_starts_pytest(tmp_path, start):
+    (tmp_path / "tvm").mkdir()
+    (tmp_path / "tvm" / "testing.py").touch()
+    script = f"from pytest import mark\n@mark.xfail\ndef test_it():\n    raise KeyError('größe')\n{start}\n"
+    text = text_of(tmp_path, "test_a.py", script.encode())
+    assert text_of(tmp_path, "test_a.py", text.encode()) == text
+    run = subprocess.run([sys.executable, "test_a.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (run.returncode, run.stdout.count("1 failed")) == (1, 1)

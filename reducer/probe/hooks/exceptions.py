@@ -14,6 +14,7 @@ from .. import events, protocol, state
 from ..audits import conversions, foresight, own_checks
 from ..patching import when_imported, wrap
 from ..shared import family
+from . import pytest_sessions
 
 _PROBE = os.path.dirname(os.path.dirname(__file__))
 _FAMILY = ("tvm_ffi", *(each.root for each in family.MEMBERS))
@@ -192,6 +193,7 @@ class _Stream:
 def watch() -> None:
     sys.stdout, sys.stderr = _Stream(sys.stdout), _Stream(sys.stderr)
     wrap(threading, "excepthook", _in_thread)
+    pytest_sessions.watch()
     when_imported("_pytest.runner", lambda runner: wrap(runner.CallInfo, "__init__", _in_pytest))
     when_imported("unittest.result", lambda module: wrap(module.TestResult, "_exc_info_to_string", _in_unittest))
 
