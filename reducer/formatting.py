@@ -15,5 +15,5 @@ def formatted(text: str) -> str:
     if max(map(len, text.splitlines()), default=0) > _LONGEST_LINE:
         return text
     command = [find_ruff_bin(), "format", "--isolated", "--no-cache", f"--line-length={_WIDTH}", "-"]
-    result = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
+    result = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="backslashreplace")
     return result.stdout if result.returncode == 0 else text

@@ -1,5 +1,6 @@
 """The command line. It imports little, so that `--help` answers at once."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -133,6 +134,8 @@ def reduce(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a path is printed as the bytes that it is made of
     ours = sys.argv[1:]
     split = ours.index("--") if "--" in ours else len(ours)
     app(args=ours[:split], obj=ours[split + 1 :], prog_name="reduce")

@@ -188,3 +188,24 @@ def test_another_build_is_judged_by_the_test_too(place, tmp_path):
     assert [each["verdict"] for each in place.result["also_on"]] == ["passes", "same failure"]
     place.reduce("--test", "grep -q ANSWER", *others[:2])
     assert place.result["also_on"][0]["verdict"] == "cannot run there"
+
+
+def test_a_variable_of_the_environment_may_hold_any_bytes(place):
+    place.environment["PLACE"] = place.environment[os.fsdecode(b"N\xe9")] = os.fsdecode(b"caf\xe9")
+    place.environment["PYTHONIOENCODING"] = "utf-8:strict"
+    place.write("import os\nprint(1)\nraise OSError('no ' + os.environ['PLACE'])")
+    assert "OSError" in place.reduce("--check", "-s", "OSError").stdout
+    place.reduce("-s", "OSError")
+    assert "print" not in place.repro
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_bytes_that_are_not_utf8_may_be_in_names_arguments_and_messages(place, batch):
+    odd = os.fsdecode(b"caf\xe9")
+    script = "import os, sys\nprint(1)\nraise KeyError if sys.argv[1].isascii() else OSError('no ' + sys.argv[1])"
+    place.write(script, f"{odd}/{odd}.py")
+    out = place.folder / f"{odd}.out"
+    place.reduce("-o", out, "-s", "OSError", "--", odd, given=odd if batch else f"{odd}/{odd}.py")
+    (result,) = out.rglob("result.json")
+    assert json.loads(result.read_text())["degraded"] == []
+    assert "print" not in result.with_name("repro.py").read_text()
