@@ -15,7 +15,7 @@ from reducer.judging.cache import Cache
 from reducer.judging.case import Case
 from reducer.judging.shrinking import Terms
 from reducer.judging.sighting import Sighting
-from reducer.pipeline import limits, milestones, resume
+from reducer.pipeline import limits, milestones, resume, room
 from reducer.pipeline.deliver import deliver
 from reducer.pipeline.explain import Explanation
 from reducer.pipeline.flatten import flatten
@@ -71,6 +71,9 @@ def _run(
     _require(wanted, case.judge.signature)
     case = milestones.with_good(case, good)
     saved_script = resume.holds(case, saved, folder) if saved else None
+    room.refuse_to_hold_needs(folder, case)
+    if not saved_script:
+        room.clear(folder, case)
     journal = Journal(folder, case, saved if saved_script else None, started)
     terms = _terms(case, journal, progress, started)
     case = _writing_to(folder, case, terms)

@@ -50,6 +50,7 @@ class OutputFolder:
         self.path = path
         self._created = not path.exists()
         self._aside = ""
+        self._holds_input = False
         self._lock = threading.RLock()
         try:
             self._area = Area.made(path)
@@ -88,8 +89,21 @@ class OutputFolder:
 
     def refuse_to_hold(self, given: Path) -> None:
         holders = (given.resolve(), *given.resolve().parents)
-        if any((self.path / name).resolve() in holders for name in (*_OUTPUTS, STATE)):
+        if any((self.path / name).resolve() in holders for name in (*_OUTPUTS, *self._names, STATE)):
             raise BadInputError(f"The results in {self.path} would replace the input {given}. Choose another -o.")
+        self._holds_input |= self.path.resolve() in holders
+
+    def earlier_files(self) -> list[str]:
+        """Return the names that `start_afresh` would move aside, but for the state."""
+        return [name for name in sorted(self._names) if os.path.lexists(self.path / name)]
+
+    def put_back(self, names: Collection[str]) -> None:
+        """Undo `set_aside` for those of them that it has moved."""
+        for name in names:
+            if self._aside and os.path.lexists(self.path / self._aside / name):
+                self._area.move(f"{self._aside}/{name}", name)
+                for parent in Path(self._aside, name).parents[:-1]:
+                    self._area.remove_if_empty(parent)
 
     def require_room_for(self, names: Collection[str]) -> None:
         for name in (STATE, *names):
@@ -105,6 +119,13 @@ class OutputFolder:
         return os.path.lexists(path) and _owner(name) not in self._names
 
     def start_afresh(self) -> None:
+        """Move an earlier run's files aside. Data that an input may read has to be set aside first, under a check."""
+        data = [name for name in self.earlier_files() if name == TENSORS or name not in _OUTPUTS]
+        if data and (self._holds_input or self.path.samefile(".")):
+            raise BadInputError(
+                f"An input may read {self.path / data[0]}, which an earlier run left there, and new results would "
+                "move it. Choose another -o."
+            )
         for name in (*sorted(self._names), STATE):
             self.set_aside(name)
         self._digests.clear()

@@ -138,3 +138,26 @@ def test_a_result_that_fails_only_in_the_inputs_place_says_so(place):
     place.write(loading("../step.bin"))
     place.reduce(degraded=["copying the files that it needs"])
     assert "only in the place of the input" in place.result["degraded"][0]["why"]
+
+
+def test_a_file_of_an_earlier_run_that_the_input_reads_stays_in_its_place(place):
+    place.write(CRASHING_CODE, "first/data/step.bin")
+    place.write(
+        "import marshal, os\nexec(marshal.load(open(os.path.dirname(__file__) + '/data/step.bin', 'rb')))",
+        "first/crash.py",
+    )
+    place.reduce("-o", ".", given="first/crash.py")
+    refusals = {
+        "open('data/step.bin', 'rb').read()": "The input opens",
+        "subprocess.check_output(['cat', 'data/step.bin'])": "only with the files that an earlier run left",
+    }
+    for reading, refusal in refusals.items():
+        place.write(f"import marshal, subprocess\nexec(marshal.loads({reading}))")
+        before = snapshot(place.folder, ())
+        assert refusal in place.reduce("-o", ".", code=2).stderr
+        assert snapshot(place.folder, ()) == before
+    assert "would replace the input" in place.reduce("-o", ".", given="repro.py", code=2).stderr
+    assert "An input may read" in place.reduce("-o", ".", given="first", code=2).stderr
+    assert snapshot(place.folder, ()) == before
+    place.reduce("-o", ".", given="first/crash.py")
+    assert (place.folder / "previous-1" / "data" / "step.bin").read_bytes() == CRASHING_CODE
