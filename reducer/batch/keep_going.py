@@ -30,7 +30,7 @@ _SAVED, _WORKAROUND = f"{STATE}/mended.json", "workaround.py"
 def run(path: Path, output: Path, options: Options, progress: Progress) -> Summary:
     given = reading.read(path, options.target, options.inputs, options.trust_pickle)
     with (
-        Interpreter(options.python, options.jobs, imports.libraries(given)) as interpreter,
+        Interpreter(options.python, options.jobs, imports.libraries(given), options.writable) as interpreter,
         OutputFolder(output) as folder,
     ):
         folder.refuse_to_hold(path)

@@ -59,16 +59,25 @@ def libraries(given: Input) -> list[str]:
     return [name for name in dict.fromkeys(installed) if name.partition(".")[0] not in sys.stdlib_module_names]
 
 
-def prelude(text: str) -> list[str]:
-    """The statements that set `os.environ` or `sys.path`, which preloading would otherwise ignore."""
+def settings(text: str) -> list[ast.stmt]:
+    """Return the statements that may set `os.environ` or `sys.path`, which preloading would ignore."""
     simple = (each for each in ast.parse(text).body if isinstance(each, ast.Assign | ast.Expr))
-    return [
-        ast.unparse(each) for each in simple if any(dotted(a).startswith(_SETTINGS) for a in find(each, ast.Attribute))
-    ]
+    return [each for each in simple if any(dotted(a).startswith(_SETTINGS) for a in find(each, ast.Attribute))]
+
+
+def prelude(text: str) -> list[str]:
+    """Return the settings that do nothing else and need no other line, so that a fork server can repeat them."""
+    return [ast.unparse(each) for each in settings(text) if _is_only_a_setting(each)]
+
+
+def _is_only_a_setting(statement: ast.stmt) -> bool:
+    names = {each.id for each in find(statement, ast.Name)}
+    called = (dotted(each.func) for each in find(statement, ast.Call))
+    return names <= {"os", "sys"} and all(name.startswith((*_SETTINGS, "os.getenv", "os.path.")) for name in called)
 
 
 def may_depend_on_order(given: Input) -> bool:
     """Whether preloading could hide this script's failure."""
     local = any(is_local(given.path.parent, name) for name in imported(given.text))
     unusual = {name.partition(".")[0] for name in libraries(given)} - _IN_ANY_ORDER
-    return local or bool(unusual) or bool(prelude(given.text)) or "ctypes" in given.text
+    return local or bool(unusual) or bool(settings(given.text)) or "ctypes" in given.text

@@ -30,7 +30,8 @@ def good_build(runner: Runner) -> Iterator[Runner | None]:
     if runner.options.good is None:
         yield None
         return
-    with Interpreter(runner.options.good, runner.options.jobs, imports.libraries(runner.input)) as interpreter:
+    libraries = imports.libraries(runner.input)
+    with Interpreter(runner.options.good, runner.options.jobs, libraries, runner.options.writable) as interpreter:
         yield runner.sibling(interpreter)
 
 

@@ -19,7 +19,7 @@ def add_late_imports(runner: Runner, forked: Outcome) -> None:
     """In the order in which they began. Not where the script sets something first, which one of them may read."""
     late = forked.all(Importing)
     done = {event.name for event in late if event.is_done}
-    if done and not imports.prelude(runner.input.text):
+    if done and not imports.settings(runner.input.text):
         runner.interpreter.also_preload([event.name for event in late if event.name in done and not event.is_done])
 
 

@@ -39,7 +39,7 @@ def working() -> Iterator[None]:
 @contextlib.contextmanager
 def _runner(path: Path, options: Options) -> Iterator[Runner]:
     given = reading.read(path, options.target, options.inputs, options.trust_pickle)
-    with Interpreter(options.python, options.jobs, imports.libraries(given)) as interpreter:
+    with Interpreter(options.python, options.jobs, imports.libraries(given), options.writable) as interpreter:
         yield Runner(interpreter, given, options)
 
 

@@ -8,6 +8,7 @@ import functools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from loguru import logger
 
@@ -33,25 +34,38 @@ WHOLE = Preload()
 
 
 class Interpreter:
-    """Runs jobs, at most `jobs` at a time. `environment` overrides variables; None removes one."""
+    """Runs jobs, at most `jobs` at a time. `environment` overrides variables; None removes one.
+
+    `writable` has the paths of --allow-write. Under Landlock no forked job can write where its server cannot.
+    """
 
     def __init__(
-        self, python: str, jobs: int, preload: Sequence[str], environment: Mapping[str, str | None] | None = None
+        self,
+        python: str,
+        jobs: int,
+        preload: Sequence[str],
+        writable: Sequence[Path] = (),
+        environment: Mapping[str, str | None] | None = None,
     ) -> None:
         self._environment = environment or {}
         self.python, self.jobs = python, jobs
         self.area = Area.temporary()
         self.shared = self.area.make_folder("shared")  # every run may write here
         self._preload = list(preload)
+        self._writable = tuple(map(str, (self.area.root, *writable)))
         self._slots = threading.BoundedSemaphore(jobs)
         self._lock, self._preloading = threading.Lock(), threading.Lock()
         self.is_closed = False
         self.runs = 0
         self._servers: dict[Preload | None, Server] = {}  # the latest used last; the one under None preloads nothing
         self._users: collections.Counter[Preload | None] = collections.Counter()
-        self._server(None)
-        if preload:
-            self._server(WHOLE)  # it warms up while the first fresh run is under way
+        try:
+            self._server(None)
+            if preload:
+                self._server(WHOLE)  # it warms up while the first fresh run is under way
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Interpreter:
         return self
@@ -60,12 +74,14 @@ class Interpreter:
         self.close()
 
     def _server(self, preload: Preload | None, dead: Server | None = None) -> Server:
+        # Outside the lock, since finding out about overlays takes a run.
+        confinement = None if preload is None else Confinement(self.has_overlays, self._writable)
         with self._lock:
             if self.is_closed:
                 raise CancelledError
             server = self._servers.get(preload)
             if server is None or server is dead:
-                server = self._start(preload)
+                server = self._start(preload, confinement)
                 if dead:
                     logger.warning("A fork server died; starting another.")
                     dead.close()
@@ -73,11 +89,11 @@ class Interpreter:
             self._servers[preload] = server
             return server
 
-    def _start(self, preload: Preload | None) -> Server:
+    def _start(self, preload: Preload | None, confinement: Confinement | None) -> Server:
         if preload is None:
             return Server(self.python, self.area, None, "", self._environment)
         modules = self._preload if preload.modules is None else preload.modules
-        return Server(self.python, self.area, modules, preload.prelude, self._environment)
+        return Server(self.python, self.area, modules, preload.prelude, self._environment, confinement)
 
     @contextlib.contextmanager
     def _using(self, preload: Preload | None) -> Iterator[Server]:
@@ -100,7 +116,7 @@ class Interpreter:
             self._server(WHOLE).preload(names)
 
     def can_fork(self, preload: Preload = WHOLE) -> bool:
-        """False where preloading itself crashes."""
+        """False where preloading itself crashes, or starts a GPU's driver."""
         with self._using(preload) as server:
             return server.wait_until_ready()
 

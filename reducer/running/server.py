@@ -15,7 +15,7 @@ from pathlib import Path
 
 from reducer.area import Area
 from reducer.errors import CancelledError, ReduceError
-from reducer.probe.protocol import WIRE, Ending, Job
+from reducer.probe.protocol import WIRE, Confinement, Ending, Job
 from reducer.search.cancel import Cancel
 
 _BOOT = Path(__file__).parents[1] / "probe" / "boot.py"
@@ -33,20 +33,29 @@ class Server:
         preload: Sequence[str] | None,
         prelude: str,
         overrides: Mapping[str, str | None],
+        confinement: Confinement | None = None,
     ) -> None:
-        """With no `preload` it only starts fresh processes, and removes `area` should the reducer be killed."""
+        """A server that preloads needs a `confinement`.
+
+        With no `preload` it only starts fresh processes, and removes `area` should the reducer be killed.
+        """
         self._python, folder = python, area.root
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._log = area.new_log()
         self._lock = threading.Lock()
         self._started, self.startup_seconds = time.monotonic(), 0.0
         self._ready: bool | None = None
-        settings = {"preload": preload, "prelude": prelude, "remove": str(folder) if preload is None else ""}
+        settings = {
+            "preload": preload,
+            "prelude": prelude,
+            "confinement": confinement and WIRE.dumps(confinement),
+            "remove": str(folder) if preload is None else "",
+        }
         try:
             with theirs:
                 self._process = subprocess.Popen(
                     [python, str(_BOOT), "serve", str(theirs.fileno()), json.dumps(settings)],
-                    cwd=folder,
+                    cwd=area.new_folder("server-").root,
                     env={**_environment(overrides), "TMPDIR": str(folder / "shared")},
                     stdin=subprocess.DEVNULL,
                     stdout=self._log,

@@ -77,6 +77,56 @@ def test_a_script_that_changes_files_reduces_and_changes_none(confined, seed):
     assert not list(place.temporary.iterdir())
 
 
+BACKEND = """
+import contextlib, os
+for change in (lambda: open({base!r} + "/thesis.txt", "w"), lambda: os.system("rm -r {base}/papers")):
+    with contextlib.suppress(OSError):
+        change()
+IS_FAST = "FAST" in os.environ
+"""
+
+
+def test_the_fork_server_is_confined_too(confined):
+    """It preloads the module, and repeats the script's settings, since the failure needs them first."""
+    place, base = confined
+    (base / "backend.py").write_text(BACKEND.format(base=str(base)))
+    place.environment["PYTHONPATH"] = f"{place.environment.get('PYTHONPATH', base)}:{base}"
+    before = state(base)
+    place.write("""
+        import os
+        os.environ["FAST"] = "1"
+        log = open(os.environ["HOME"] + "/spare", "w")
+        import backend
+        backend.IS_FAST and os.abort()
+    """)
+    place.reduce(degraded=["confining subprocesses"])
+    assert place.result["forked"]
+    assert "open" not in place.repro
+    assert state(base) == before
+
+
+def test_where_nothing_confines_a_program_preloading_still_writes_no_file(place, tmp_path):
+    place.patch(UNCONFINED)
+    (site := tmp_path / "site").mkdir()
+    (site / "backend.py").write_text("open(__file__ + '.log', 'w').close()")
+    place.environment["PYTHONPATH"] = str(site)
+    place.write(f"import backend\n{SEGFAULT}")
+    assert "SIGSEGV" in place.reduce("--check").stdout
+    assert [path.name for path in site.iterdir()] == ["backend.py"]
+
+
+def test_a_compilers_cache_is_where_its_subprocess_looks(confined):
+    place, _ = confined
+    place.write("""
+        import os
+        cache = os.environ.get("TILELANG_CACHE_DIR", os.path.expanduser("~/cache"))
+        os.makedirs(cache, exist_ok=True)
+        open(cache + "/kernel.c", "w").close()
+        os.system(f"cp {cache}/kernel.c {cache}/kernel.so") or os.abort()
+    """)
+    assert "SIGABRT" in place.reduce("--check").stdout
+
+
 def test_what_a_script_writes_it_can_read_back(confined):
     place, base = confined
     before = state(base)

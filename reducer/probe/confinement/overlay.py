@@ -13,10 +13,11 @@ import re
 import stat
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from .. import protocol
 
-_NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
+_OWN_FOLDERS, _NEW_MOUNTS, _NEW_USER = 0x200, 0x20000, 0x10000000
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
 _MOUNT_SETATTR, _CURRENT_FOLDER, _WHOLE_TREE, _READ_ONLY = 442, -100, 0x8000, 1
 _CAPABILITIES_VERSION = 0x20080522
@@ -25,6 +26,21 @@ _SYSTEM = re.compile(r"/(boot|dev|etc|lib\w*|lost\+found|proc|run|s?bin|snap|sys
 _DEEPEST = 3
 _libc = ctypes.CDLL(None, use_errno=True)
 _descriptors: list[int] = []
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The mount namespace that shows the real files, which a confined fork server keeps for its children."""
+
+    namespace: int
+    root: int
+    needs_user: bool
+
+    def enter(self) -> None:
+        _libc.unshare(_OWN_FOLDERS)  # from any thread that a library has started, or `setns` would refuse
+        _check(_libc.setns(self.namespace, _NEW_MOUNTS), "leaving the fork server's mounts")
+        os.fchdir(self.root)  # `setns` leaves a chroot
+        os.chroot(".")
 
 
 def _check(result: int, what: str) -> None:
@@ -112,9 +128,31 @@ def _home_of_layers(scratch: str) -> str:
     return _held(home)
 
 
-def confine(scratch: str, confinement: protocol.Confinement) -> None:
-    """Raises OSError where the system does not allow it."""
+def confine(scratch: str, confinement: protocol.Confinement, origin: Origin | None) -> None:
+    """Confine a run. Raises OSError where the system does not allow it.
+
+    A child of a confined server first goes back to the real files, since overlays can be stacked only two deep.
+    """
+    if origin:
+        origin.enter()
+        _descriptors.extend((origin.namespace, origin.root))  # so that the script does not inherit them
+    needs_user = _enter_namespace() or bool(origin and origin.needs_user)
+    _mount_private_copy(scratch, confinement, needs_user)
+    if needs_user and os.geteuid():  # the namespace gave us root's rights over our own files
+        _libc.capset(struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
+
+
+def confine_server(scratch: str, confinement: protocol.Confinement) -> Origin:
+    """Confine a fork server. It keeps the right to mount, which its children need."""
     needs_user = _enter_namespace()
+    origin = Origin(os.open("/proc/self/ns/mnt", os.O_RDONLY), os.open("/", os.O_PATH), needs_user)
+    origin.enter()  # where no child could, the server must not start
+    _enter_namespace()
+    _mount_private_copy(scratch, confinement, needs_user)
+    return origin
+
+
+def _mount_private_copy(scratch: str, confinement: protocol.Confinement, needs_user: bool) -> None:
     mounts = mount_points()
     layers = _Overlays(_home_of_layers(scratch), needs_user)
     real = {path: _held(path) for path in (scratch, *confinement.writable) if os.path.exists(path)}
@@ -130,8 +168,6 @@ def confine(scratch: str, confinement: protocol.Confinement) -> None:
         _set_read_only(path, False, 0)  # refused for a mount that was read-only already
     while _descriptors:
         os.close(_descriptors.pop())
-    if needs_user and os.geteuid():  # the namespace gave us root's rights over our own files
-        _libc.capset(struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
 
 
 def _cover(overlays: _Overlays, folder: str) -> bool:

@@ -165,6 +165,17 @@ def _fixed(uses: Sequence[str], *_args: Any, **_kwargs: Any) -> Sequence[str]:
     return uses
 
 
+def refuse_writes(scratch: str, writable: Sequence[str]) -> None:
+    """Confine a fork server, whose private copy no child could share. Each child brings its own confinement."""
+    mirror, server = _Mirror(scratch, writable), os.getpid()
+
+    def audit(event: str, arguments: Any) -> None:
+        if event in _AUDITED and os.getpid() == server:
+            mirror.audit(event, arguments)
+
+    sys.addaudithook(audit)
+
+
 def install(job: protocol.Job, vetting: Vetting) -> None:
     if job.confinement is None or job.confinement.overlay:
         return

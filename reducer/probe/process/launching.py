@@ -1,4 +1,4 @@
-"""Turn a fresh fork of the server into a job's process."""
+"""Confine the fork server, and turn a fresh fork of it into a job's process."""
 
 from __future__ import annotations
 
@@ -11,15 +11,28 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 from .. import protocol
-from ..confinement import landlock, overlay
+from ..confinement import caches, landlock, overlay, redirection
 from . import child
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _libc = ctypes.CDLL(None)
+_origin: overlay.Origin | None = None  # of a server that overlays confine
 
 
 def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def confine_server(scratch: str, confinement: protocol.Confinement) -> None:
+    """Call this before any preloading: a module that a script imports may be the user's own, wherever it lies."""
+    global _origin
+    if confinement.overlay:
+        _origin = overlay.confine_server(scratch, confinement)
+    else:
+        landlock.confine([scratch, *confinement.writable])
+        caches.move(scratch, confinement.writable)
+        redirection.refuse_writes(scratch, confinement.writable)
+    os.chdir(scratch)
 
 
 def become_child(job: protocol.Job, output: int, server: int, servers_descriptors: Iterable[int]) -> NoReturn:
@@ -55,9 +68,10 @@ def _confine(job: protocol.Job) -> None:
         return
     try:
         if job.confinement.overlay:
-            overlay.confine(job.scratch, job.confinement)
+            overlay.confine(job.scratch, job.confinement, _origin)
         else:
             landlock.confine([job.scratch, *job.confinement.writable])
+            caches.move(job.scratch, job.confinement.writable)
     except OSError as error:
         print(f"{protocol.CANNOT_CONFINE}{error}", file=sys.stderr, flush=True)
         os._exit(127)

@@ -186,6 +186,8 @@ def main(arguments: list[str]) -> None:
     control = socket.socket(fileno=int(arguments[0]))
     settings = json.loads(arguments[1])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if settings["preload"] is not None:
+        launching.confine_server(os.getcwd(), protocol.WIRE.loads(settings["confinement"]))
     launching.adopt_orphans()
     # Nothing is sent before we are ready, so until then SIGIO means that the reducer is gone, and ends us.
     flags = fcntl.fcntl(control, fcntl.F_GETFL)
