@@ -14,6 +14,7 @@ from reducer.judging.identity import Identity
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
+from reducer.probe.devices import FAULTED
 from reducer.probe.protocol import FOR_SOME_INPUTS, UNFIT_BLOCK, Watch
 from reducer.running.runner import Setting
 from strategies.core.syntax import callee
@@ -120,6 +121,8 @@ class Criterion:
             return Verdict(Answer.SAME)
         if outcome.refused:
             return Verdict(Answer.UNCHECKED, "it starts a program with other arguments than the input, and was not run")
+        if outcome.lacked_device_memory:
+            return Verdict(Answer.UNCHECKED, "the GPU, which all runs share, ran out of memory")
         if outcome.invalid and self.must_be_valid:
             return Verdict(Answer.INVALID, outcome.invalid)
         if outcome.timed_out:
@@ -132,6 +135,8 @@ class Criterion:
             return Verdict(Answer.UNCHECKED, "our own check of it crashed")
         if outcome.code:
             return Verdict(Answer.OTHER, outcome.summary)
+        if faults := [each.why for each in outcome.unchecked if each.why.startswith(FAULTED)]:
+            return Verdict(Answer.OTHER, faults[0])
         stage = "run" if self.signature.reference else self.signature.stage
         is_needed = stage in _LATE_STAGES and not self.signature.running_pass  # a list of passes may replace a build
         if is_needed and all(step.kind != stage for step in outcome.record.steps.values()):

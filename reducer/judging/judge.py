@@ -186,7 +186,7 @@ class Judge:
             hits += self._shows_failure(text, outcome, cancel)
             if hits == needed:
                 return outcome
-            if outcome.timed_out and not hits:
+            if (outcome.timed_out or outcome.lacked_device_memory) and not hits:
                 self.cache.doubts[key] += 1
                 return None
             if not hits and (attempt + 1 >= repeats or outcome.invalid or _is_own_error(outcome)):

@@ -22,6 +22,10 @@ from strategies.shared.values import Value
 
 Event = TypeVar("Event", bound=protocol.Event)
 _FAULTS = {"Segmentation": signal.SIGSEGV, "Abort": signal.SIGABRT, "Floating": signal.SIGFPE, "Bus": signal.SIGBUS}
+_NO_DEVICE_MEMORY = re.compile(
+    r"(CUDA|HIP)( error)?:? out of memory|cudaErrorMemoryAllocation|ErrorOutOfMemory"
+    r"|ERROR_OUT_OF_(DEVICE_)?MEMORY|STATUS_ALLOC_FAILED|CL_MEM_OBJECT_ALLOCATION_FAILURE"
+)
 _ABOUT_TYPES = re.compile(r"dtype|shape|struct_info|\b(ret_)?ty\b|structural_equal")
 
 
@@ -67,6 +71,12 @@ class Outcome:
         if self.in_hook and self.all(protocol.Finished):
             found.append(protocol.Unchecked("the remaining outputs", "our check of them crashed, or ran out of time"))
         return found
+
+    @property
+    def lacked_device_memory(self) -> bool:
+        """Runs side by side share a GPU's memory, so this says nothing about the script."""
+        said = (self.output, self.invalid, *(each.message for each in self.all(protocol.Raised)))
+        return any(map(_NO_DEVICE_MEMORY.search, said))
 
     @property
     def agrees(self) -> bool:

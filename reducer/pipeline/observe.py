@@ -92,6 +92,10 @@ class _Lookout:
             if criterion and criterion.signature.in_child:  # a pool that has lost a worker waits for ever
                 return FirstRun(criterion, hooked, self._plain.result() if self._plain.done() else hooked)
             plain = self._plain.result()
+            if plain.lacked_device_memory or hooked.lacked_device_memory:  # each may have taken the other's
+                self._plain = self._pool.submit(self._run, Setting(mode="command"), self._watch)
+                plain = self._plain.result()
+                hooked, criterion = self._hooked(setting)
             if criterion and agrees(criterion.signature, hooked, plain):
                 # Two crashes look alike from outside, and preloading may have hidden the first.
                 is_certain = setting.mode == "fresh" or not depends_on_order or criterion.signature.kind != "signal"

@@ -70,6 +70,10 @@ class Execution:
         """What says which values the run should give."""
         return self.link.origin
 
+    @property
+    def is_on_a_gpu(self) -> bool:
+        return any(getattr(link.step, "device", "") not in ("", "tvm.cpu()") for link in self.link.chain())
+
     def is_repeat_of(self, other: Execution) -> bool:
         """The same model and inputs. An argument that a TIR function overwrites is no input."""
         if self.model is not other.model or len(self.inputs) != len(other.inputs):

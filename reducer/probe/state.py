@@ -89,6 +89,7 @@ class ProbeState:
     acquitted: bool = False  # of the comparison that is being explained
     caught: list[Caught] = field(default_factory=list)
     evaluated: list[Any] = field(default_factory=list)  # what the script got from ONNX's evaluator
+    device_fault: tuple[int, type] | None = None  # the first run whose kernel failed, and the kind of its error
     exceptions_recorded: int = 0
 
 

@@ -23,6 +23,7 @@ from ..tolerances import Tolerances
 from . import hazards, sums
 
 _MARGIN = 8  # TVM may round this many times worse than the reference does
+_LEAST_NORMAL = 2.0**-126  # of float32
 _HOPELESS = 0.5  # a relative tolerance under which nothing can be told
 _LOOSE = 0.05  # and one within which a result is right, however long its sums
 _HAIR = 1e-12  # a nudge that only a value exactly on a threshold feels
@@ -121,7 +122,10 @@ class Expectation:
         theirs = arrays.error(expected, self.exact[index])
         least = self.step * arrays.magnitude(expected)
         is_usable = theirs < math.inf and theirs <= arrays.noise(self.step) * arrays.magnitude(expected)
-        return is_usable and arrays.error(actual, self.exact[index]) <= _MARGIN * max(theirs, least)
+        allowed = _MARGIN * max(theirs, least)
+        if self.execution.is_on_a_gpu:  # TVM compiles with fast math, which approximates functions and drops denormals
+            allowed = max(allowed, arrays.noise(self.step) * arrays.magnitude(expected), _LEAST_NORMAL)
+        return is_usable and arrays.error(actual, self.exact[index]) <= allowed
 
     def too_coarse(self, index: int) -> str:
         """Why the tolerances cannot tell whether this output is right; empty where they can."""

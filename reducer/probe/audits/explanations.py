@@ -21,6 +21,8 @@ from . import expectation as expectations
 from . import given, hazards, mismatches
 from .expectation import Expectation, Opinions, Steadiness
 
+_TF32_STEP = 2.0**-10  # on a GPU, PyTorch may have computed the script's expected value with no more precision
+
 
 def _is_thorough() -> bool:
     return state.watch().audit or state.watch().validate
@@ -137,7 +139,8 @@ def _acquittal(expectation: Expectation, index: int, expected: Any) -> str:
         return f"the model is random: {name} gives another result each time"
     if actual.shape != expected.shape or (actual.dtype != expected.dtype and arrays.is_same(actual, expected)):
         return ""
-    if arrays.distance(actual, expected) <= arrays.noise(expectation.step) and expectation.is_rounding(index):
+    step = max(expectation.step, _TF32_STEP) if execution.is_on_a_gpu else expectation.step
+    if arrays.distance(actual, expected) <= arrays.noise(step) and expectation.is_rounding(index):
         return f"the difference is rounding: TVM is about as near to the float64 result as {name} is"
     if isinstance(model, OnnxModel) and expectation.is_near(index, actual):
         with contextlib.suppress(Exception):  # then the evaluator is not where the script's value came from

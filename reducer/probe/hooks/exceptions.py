@@ -40,6 +40,8 @@ def record(error: BaseException, fatal: bool) -> None:
         with events.own_work("reading how the script handles an error"):
             foresight.note(error, _message(error))
     notes = {**noted, **vars(cause).get(_NOTES, {})}
+    if known.device_fault and isinstance(cause, known.device_fault[1]):
+        notes["step"] = known.device_fault[0]  # the fault sticks, and shows in whatever uses the device next
     stack = [each for each in traceback.walk_tb(cause.__traceback__) if not _file(each[0]).startswith(_PROBE)][::-1]
     is_check = notes.get("is_check") or (not _in_tvm(cause) and "step" not in notes)
     comparison = notes.get("comparison")

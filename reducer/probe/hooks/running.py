@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import events, state, versions
+from .. import devices, events, protocol, state, versions
 from ..audits import arguments, expectation, hazards
 from ..chains import Execution, Link
 from ..models.literals import UnwritableError, as_array, call_arguments, describe, leaves, literal
@@ -183,16 +183,16 @@ def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], 
         arguments.record(execution, args)
         if hasattr(link.origin, "has_its_weights") and not link.origin.has_its_weights():
             execution.doubt = "the script has changed the model's weights since TVM imported it"
-        devices = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
+        used = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
         described = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))
-        steps.update(link, arguments=described, device=min(devices - {"tvm.cpu()"}, default=""))
+        steps.update(link, arguments=described, device=min(used - {"tvm.cpu()"}, default=""))
     if watch.store and watch.store_at == link.id:  # the operator that crashes the script ends this too
         events.in_fork("saving real values", lambda: link.model.store_values(name, execution.inputs), may_crash=True)
     if watch.run_hazards:
         events.in_fork("looking for hazards", lambda: hazards.report_run(execution), may_crash=True)
     with steps.running(link):
         result = call()
-    if timed and not in_place:
+    if _has_faulted(execution, (args, result)) or (timed and not in_place):
         return result
     with events.own_work("recording a run's results"):
         tensors = leaves(args if in_place else result)
@@ -201,6 +201,22 @@ def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], 
         if watch.mend:
             result = expectation.mend(execution, tensors, result)
     return result
+
+
+def _has_faulted(execution: Execution, held: Any) -> bool:
+    """Find a kernel's fault before our copy of its results does.
+
+    It is not raised here, where a plain run raises nothing. The script meets it when it next uses the device.
+    """
+    known, fault = state.current(), None
+    with events.own_work("waiting for the device"):
+        fault = devices.fault_on(leaves(held))
+    if fault is None:
+        return False
+    known.device_fault = known.device_fault or (execution.link.id, type(fault))
+    why = " ".join(f"{devices.FAULTED}: {fault}".split())[:400]
+    events.emit(protocol.Unchecked(f"the result of `{execution.function}`", why))
+    return True
 
 
 def _argument(value: Any, store_as: str) -> values.Value:

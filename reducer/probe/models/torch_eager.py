@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from .. import events, state
+from .. import devices, events, state
 from ..shared import values
 from .literals import describe, is_readable, literal
 
@@ -54,7 +54,7 @@ class Frozen:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if _digests(self._model) != self._digests:
             raise ValueError("the script has changed the model's weights since TVM imported it")
-        with sys.modules["torch"].no_grad():
+        with sys.modules["torch"].no_grad(), devices.without_tf32():
             return with_own_state(self._model)(*args, **kwargs)
 
 

@@ -12,7 +12,7 @@ import subprocess
 import sys
 from typing import Any, NoReturn
 
-from .. import events, state, versions
+from .. import devices, events, state, versions
 from ..patching import when_imported, wrap
 
 
@@ -49,7 +49,8 @@ def fork_workers() -> None:
 
 def _start(plain: Any, worker: Any) -> None:
     outputs = {1: worker._stdout, 2: worker._stderr}
-    if worker._proc is not None or any(each not in (None, subprocess.DEVNULL) for each in outputs.values()):
+    is_redirected = any(each not in (None, subprocess.DEVNULL) for each in outputs.values())
+    if worker._proc is not None or is_redirected or devices.is_started():
         plain(worker)
         return
     answers, requests = os.pipe(), os.pipe()

@@ -16,6 +16,7 @@ import typing
 import warnings
 from collections.abc import Iterator
 
+from .. import devices
 from ..hooks import installation
 from ..shared import family
 from . import reads, shortcuts
@@ -59,6 +60,8 @@ def _for_every_fork() -> Iterator[None]:
     sys.stderr.flush()
     gc.freeze()  # a collection in a child would otherwise copy every page that it visits
     gc.enable()
+    if devices.is_started():
+        sys.exit("Preloading has started a GPU's driver, which no fork could use.")
 
 
 def _import(modules: list[str]) -> None:
@@ -106,8 +109,10 @@ def _warm_torch() -> None:
     # It also evaluates an annotation 23,000 times, and only `typing` caches those.
     if hasattr(torch._ops, "Callable"):
         vars(torch._ops)["Callable"] = typing.Callable
+    importlib.import_module("torch._dynamo")  # first, so that it does not remember a machine with no GPU
     dynamic = ({0: torch.export.Dim.AUTO},) if hasattr(torch.export.Dim, "AUTO") else None  # loads much of SymPy
-    from_exported_program(torch.export.export(torch.nn.ReLU(), (torch.ones(2),), dynamic_shapes=dynamic))
+    with devices.hidden_from_torch():
+        from_exported_program(torch.export.export(torch.nn.ReLU(), (torch.ones(2),), dynamic_shapes=dynamic))
 
 
 def _warm_onnx() -> None:

@@ -49,7 +49,7 @@ class EagerTorch(Reference):
         torch, remaining = sys.modules["torch"], iter(widened(inputs))
         graph = self.model.program.module() if isinstance(self.model, ExportedModel) else self.model.graph
         args, kwargs = torch.utils._pytree.tree_map_only(
-            torch.Tensor, lambda _: torch.tensor(next(remaining)), self._examples()
+            torch.Tensor, lambda example: torch.tensor(next(remaining), device=example.device), self._examples()
         )
         with torch.no_grad():
             return list(map(as_array, leaves(_in_float64(graph)(*args, **kwargs))))
