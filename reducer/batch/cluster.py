@@ -6,7 +6,9 @@ import collections
 import contextlib
 import json
 import os
+import threading
 import time
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
@@ -41,20 +43,27 @@ class Cluster(Site):
     def __init__(self, address: str, options: Options, preload: Sequence[str], progress: Progress) -> None:
         self._options, self._preload, self._progress = options, tuple(preload), progress
         self._builds: dict[str, set[str]] = collections.defaultdict(set)
+        self._command = uuid.uuid4().hex
+        self._checked: set[str] = set()  # the workers that have our release
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_WITHIN, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ReduceError(
                 f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`."
             ) from error
+        self._check_releases()
+
+    def _check_releases(self) -> None:
         # A lambda travels as code, so this also runs where our package is missing.
         version = "importlib.util.find_spec('reducer') and importlib.import_module('reducer').__version__"
-        found = self._client.run(lambda: eval(version, {"importlib": __import__("importlib.util")}), on_error="ignore")
+        found = self._client.run(lambda: eval(version, {"importlib": __import__("importlib.util")}), on_error="return")
         if wrong := [name for name, installed in found.items() if installed != reducer.__version__]:
             self.close()
             raise ReduceError(
-                f"Install tvm-reduce {reducer.__version__} on every worker. It is not on {', '.join(wrong)}."
+                f"Install tvm-reduce {reducer.__version__} on every worker, and restart it. "
+                f"It is not on {', '.join(wrong)}."
             )
+        self._checked.update(found)
 
     def _submit(self, task: Any, path: Path, options: Options, *arguments: object, more: Sequence[Path] = ()) -> Any:
         try:
@@ -62,7 +71,7 @@ class Cluster(Site):
         except companions.TooLargeError as error:
             return self._client.submit(worker.decline, str(error), pure=False)
         variables = {name: os.environ.get(name) for name in _SET_BY_DASK}
-        parcel = Parcel(node_ids.name_of(path), files, options, self._preload, variables)
+        parcel = Parcel(self._command, node_ids.name_of(path), files, options, self._preload, variables)
         return self._client.submit(task, parcel, *arguments, pure=False)
 
     def _reply(self, future: Any) -> Reply | None:
@@ -71,19 +80,26 @@ class Cluster(Site):
         while True:
             try:
                 reply: Reply = future.result(timeout=2)
-                if reply.worker:
-                    self._builds[reply.build].add(reply.worker)
-                return reply
+                break
             except distributed.KilledWorker:
                 return None
             except distributed.TimeoutError:
                 last_seen = time.monotonic() if self._threads() else last_seen
             except CancelledError as error:
                 raise ReduceError("The scheduler is gone. Start it again, and go on with --resume.") from error
+            except Exception:
+                self._check_releases()  # a worker of another release that has joined since may be the cause
+                raise
             if time.monotonic() - last_seen > _WITHOUT_WORKERS:
                 raise ReduceError(
                     "The scheduler has no workers. Start one with `dask worker`, and go on with --resume."
                 )
+        if reply.worker:
+            if reply.worker not in self._checked:
+                self._check_releases()
+                self._checked.add(reply.worker)
+            self._builds[reply.build].add(reply.worker)
+        return reply
 
     def _threads(self) -> int:
         try:
@@ -136,6 +152,13 @@ class Cluster(Site):
             return []
         return [f"The workers have different builds of TVM, which can split or hide a bug: {builds}."]
 
+    def _release_workers(self) -> None:
+        with contextlib.suppress(Exception):  # Dask raises several kinds for a lost connection
+            self._client.run(worker.release, self._command, on_error="ignore")
+
     def close(self) -> None:
+        releasing = threading.Thread(target=self._release_workers, daemon=True)  # a frozen worker never answers
+        releasing.start()
+        releasing.join(2)
         with contextlib.suppress(Exception):
             self._client.close(timeout=2)

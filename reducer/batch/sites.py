@@ -55,7 +55,8 @@ class Site(ABC):
 class Local(Site):
     def __init__(self, options: Options, preload: Sequence[str], progress: Progress) -> None:
         self._options, self._progress = options, progress
-        self._interpreter = Interpreter(options.python, options.jobs, preload)
+        self._interpreter = Interpreter(options.python, options.jobs, preload, options.writable)
+        self._confirmed: list[Sighting] = []
         self._pool = ThreadPoolExecutor(options.jobs)
         self._side_by_side = ThreadPoolExecutor(min(options.jobs, 2))  # the interpreter still keeps to `jobs` runs
         progress.runs = lambda: self._interpreter.runs
@@ -63,7 +64,7 @@ class Local(Site):
     def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Triage]:
         def triage(path: Path) -> Triage:
             left = time_left(deadline, self._progress)
-            return tasks.triage(self._interpreter, path, replace(self._options, budget=left))
+            return tasks.triage(self._interpreter, path, replace(self._options, budget=left), self._confirmed)
 
         futures = (self._pool.submit(triage, path) for path in paths)
         return map(Future.result, ahead(futures, 32 * self._options.jobs))

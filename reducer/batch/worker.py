@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import distributed
@@ -28,6 +28,7 @@ from strategies.shared import family
 
 @dataclass(frozen=True)
 class Parcel:
+    command: str  # differs each time that `reduce` is run
     name: str  # of the input, among `files`
     files: Mapping[str, bytes]
     options: Options
@@ -45,22 +46,58 @@ class Reply:
     files: Mapping[str, bytes] | None = None
 
 
+@dataclass
+class _Session:
+    """What stays warm from one task of a command to the next. No later command may use it: TVM may have changed."""
+
+    interpreter: Interpreter
+    build: str
+    confirmed: list[Sighting] = field(default_factory=list)
+    tasks: int = 0  # that are under way
+
+
+_MOST_IDLE = 2  # two commands may take turns on a worker, and one that is killed never releases its session
 _lock = threading.Lock()
-# These stay warm from one task to the next, and end when the worker does.
-_warm: dict[tuple[str, tuple[str, ...], str], tuple[Interpreter, str]] = {}
+_sessions: dict[str, _Session] = {}  # by command, the latest used last
 
 
-def _interpreter(options: Options, parcel: Parcel) -> tuple[Interpreter, str]:
-    key = (options.python, parcel.preload, repr(parcel.environment))
+def _start(options: Options, parcel: Parcel) -> _Session:
+    with contextlib.ExitStack() as on_error:
+        interpreter = Interpreter(options.python, options.jobs, parcel.preload, options.writable, parcel.environment)
+        on_error.enter_context(interpreter)
+        runner = Runner(interpreter, Input(interpreter.shared / "repro.py", "", ""), options)
+        setting = Setting(mode="fork" if interpreter.can_fork() else "fresh")
+        found = environment.describe(runner, setting, family.in_use(parcel.preload) or family.TVM)
+        on_error.pop_all()
+    build = ", ".join(f"{name} {found[name]}" for name in ("tvm", "commit", "tvm_ffi", "llvm") if name in found)
+    return _Session(interpreter, build or "no TVM")
+
+
+@contextlib.contextmanager
+def _session(options: Options, parcel: Parcel) -> Iterator[_Session]:
     with _lock:
-        if key not in _warm:
-            interpreter = Interpreter(options.python, options.jobs, parcel.preload, parcel.environment)
-            runner = Runner(interpreter, Input(interpreter.shared / "repro.py", "", ""), options)
-            setting = Setting(mode="fork" if interpreter.can_fork() else "fresh")
-            found = environment.describe(runner, setting, family.in_use(parcel.preload) or family.TVM)
-            build = ", ".join(f"{name} {found[name]}" for name in ("tvm", "commit", "tvm_ffi", "llvm") if name in found)
-            _warm[key] = interpreter, build or "no TVM"
-        return _warm[key]
+        session = _sessions.pop(parcel.command, None) or _start(options, parcel)
+        _sessions[parcel.command] = session
+        session.tasks += 1
+    try:
+        yield session
+    finally:
+        with _lock:
+            session.tasks -= 1
+            idle = [command for command, each in _sessions.items() if not each.tasks]
+            for command in idle[:-_MOST_IDLE]:
+                _sessions.pop(command).interpreter.close()
+
+
+def _release(command: str) -> None:
+    with _lock:
+        if session := _sessions.pop(command, None):
+            session.interpreter.close()
+
+
+def release(command: str) -> None:
+    """End the servers of a command that is over. Dask calls this in its event loop, which must not wait."""
+    threading.Thread(target=_release, args=(command,)).start()
 
 
 def decline(reason: str) -> Reply:
@@ -68,36 +105,35 @@ def decline(reason: str) -> Reply:
 
 
 @contextlib.contextmanager
-def _unpacked(parcel: Parcel) -> Iterator[tuple[Interpreter, Path, Options, Reply]]:
+def _unpacked(parcel: Parcel) -> Iterator[tuple[_Session, Path, Options, Reply]]:
     worker = distributed.get_worker()
     options = replace(parcel.options, python=find_python(parcel.options.python or None), jobs=worker.state.nthreads)
     options = replace(options, good=options.good and find_python(options.good, "--good"))
-    interpreter, build = _interpreter(options, parcel)
-    with single.working():
-        area = interpreter.area.new_folder("parcel-")
+    with _session(options, parcel) as session, single.working():
+        area = session.interpreter.area.new_folder("parcel-")
         try:
             for name, content in parcel.files.items():
                 area.write(Path("input", name), content)
-            yield interpreter, area.root / "input" / parcel.name, options, Reply(worker.address, build)
+            yield session, area.root / "input" / parcel.name, options, Reply(worker.address, session.build)
         finally:
             area.remove()
 
 
 def triage(parcel: Parcel) -> Reply:
-    with _unpacked(parcel) as (interpreter, path, options, reply):
-        return replace(reply, verdict=tasks.triage(interpreter, path, options))
+    with _unpacked(parcel) as (session, path, options, reply):
+        return replace(reply, verdict=tasks.triage(session.interpreter, path, options, session.confirmed))
 
 
 def revisit(parcel: Parcel, stored: Stored, is_thorough: bool) -> Reply:
-    with _unpacked(parcel) as (interpreter, path, options, reply):
+    with _unpacked(parcel) as (session, path, options, reply):
         here = replace(stored, folder=path.parent)
-        return replace(reply, revisit=revisits.revisit(interpreter, here, options, is_thorough))
+        return replace(reply, revisit=revisits.revisit(session.interpreter, here, options, is_thorough))
 
 
 def reduce(parcel: Parcel, wanted: Sighting) -> Reply:
-    with _unpacked(parcel) as (interpreter, path, options, reply):
+    with _unpacked(parcel) as (session, path, options, reply):
         output = path.parents[1] / "output"
-        attempt = tasks.reduce(interpreter, path, output, options, wanted, Progress())
+        attempt = tasks.reduce(session.interpreter, path, output, options, wanted, Progress())
         written = {str(file.relative_to(output)): file for file in output.rglob("*") if file.is_file()}
         files = {name: file.read_bytes() for name, file in written.items() if not name.startswith(STATE)}
         return replace(reply, attempt=attempt, files=files)

@@ -2,12 +2,16 @@
 
 import signal
 import socket
+import subprocess
 import sys
 
+import psutil
 import pytest
 from support.commands import NOISY_SEGFAULT, SEGFAULT, lines, wait_for
 
 OF_A_NANNY = {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "6640"}
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 ABORT = "import os\nprint({})\nos.abort()"
 ELSEWHERE = "import faulthandler\nfaulthandler._read_null()"
 
@@ -89,20 +93,16 @@ def test_an_unreachable_scheduler_is_a_clear_error(fuzzed):
         assert "No Dask scheduler answers" in fuzzed.reduce("--scheduler", address, given="fuzz", code=1).stderr
 
 
-def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed):
+def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed, address):
     for number in range(40):
         fuzzed.write(
             "import time\ntime.sleep(0.1)\n" + [SEGFAULT, ABORT.format(number)][number % 2], f"fuzz/{number}.py"
         )
     fuzzed.reduce("--check", given="fuzz")
-    local, port = buckets(fuzzed), free_port()
-    address, quiet = f"tcp://127.0.0.1:{port}", {"stdout": -3, "stderr": -3}
-    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    fuzzed.spawn(sys.executable, "-m", "dask", "scheduler", "--port", port, *loopback, **quiet)
+    local = buckets(fuzzed)
     fuzzed.write(f"import os\nany(map(os.getenv, {list(OF_A_NANNY)})) and os.abort()", "fuzz/threads.py")
     fuzzed.environment |= OF_A_NANNY
-    worker = [sys.executable, "-m", "dask", "worker", address, "--nthreads", 1, "--no-nanny", *loopback]
-    workers = [fuzzed.spawn(*worker, **quiet) for _ in range(2)]
+    workers = [start_worker(fuzzed, address) for _ in range(2)]
     for name in OF_A_NANNY:
         del fuzzed.environment[name]
 
@@ -126,6 +126,62 @@ def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed):
     assert [bucket["state"] for bucket in fuzzed.read("summary.json")["buckets"]] == ["fails"] * 3
     fuzzed.reduce("--known", "earlier", "--scheduler", address, given="fuzz/deep")
     assert [bool(bucket["known"]) for bucket in fuzzed.read("summary.json")["buckets"]] == [True]
+
+
+@pytest.fixture
+def address(place):
+    """The address of a scheduler that has no worker yet."""
+    port = free_port()
+    place.spawn(sys.executable, "-m", "dask", "scheduler", "--port", port, *LOOPBACK, **QUIET)
+
+    import distributed
+
+    distributed.Client(f"tcp://127.0.0.1:{port}", timeout=60).close()
+    return f"tcp://127.0.0.1:{port}"
+
+
+def start_worker(place, address, setup="pass"):
+    main = f"{setup}; import dask.__main__; dask.__main__.main()"
+    return place.spawn(sys.executable, "-c", main, "worker", address, "--nthreads", 1, "--no-nanny", *LOOPBACK, **QUIET)
+
+
+def test_a_worker_tests_the_tvm_that_is_installed_now(place, address):
+    place.environment["PYTHONPATH"] = str(place.folder / "site")
+    place.write("import tvm\ntvm.fold()", "fuzz/a.py")
+    place.write(SEGFAULT, "fuzz/b.py")
+    worker = psutil.Process(start_worker(place, address).pid)
+    for body, expected in (("os.abort()", [["a.py"], ["b.py"]]), ("return None", [["b.py"]])):
+        place.write(f"import os\ndef fold():\n    {body}", "site/tvm.py")
+        place.reduce("--check", "--scheduler", address, given="fuzz")
+        assert buckets(place) == expected
+        wait_for(lambda: not worker.children())
+
+
+def test_a_worker_of_an_earlier_release_is_refused_whenever_it_joins(fuzzed, address):
+    late = fuzzed.start("--check", "--scheduler", address, given="fuzz")
+    assert any("Waiting for a worker" in line for line in late.stderr)
+    start_worker(fuzzed, address, "import reducer; reducer.__version__ = '0.1.0'")
+    assert "on every worker" in fuzzed.finish(late, code=1).stderr
+    assert "on every worker" in fuzzed.reduce("--check", "--scheduler", address, given="fuzz", code=1).stderr
+
+
+def test_a_failure_that_only_a_fork_has_makes_no_bucket(place):
+    place.environment["PYTHONPATH"] = str(place.folder / "site")
+    place.write("import os\nPID = os.getpid()\ndef fold():\n    PID == os.getpid() or os.abort()", "site/tvm.py")
+    place.write("import tvm\ntvm.fold()", "fuzz/right.py")
+    place.write(f"import tvm\ntvm.fold()\n{SEGFAULT}", "fuzz/wrong.py")
+    place.reduce("--check", given="fuzz")
+    summary = place.read("summary.json")
+    assert [(each["input"], each["reason"]) for each in summary["skipped"]] == [("right.py", "passes")]
+    assert [each["failure"]["name"] for each in summary["buckets"]] == ["SIGSEGV"]
+
+
+def test_a_bucket_costs_one_plain_run(place, tmp_path):
+    (log := tmp_path / "runs").touch()
+    for number in range(10):
+        place.write(f"print({number}, file=open({str(log)!r}, 'a'), flush=True)\n{SEGFAULT}", f"fuzz/{number}.py")
+    place.reduce("--check", "-j", 1, "--allow-write", log, given="fuzz")
+    assert log.read_text().split() == ["0", *map(str, range(10))]
 
 
 def test_the_budget_bounds_triage(place):
