@@ -5,5 +5,5 @@ from __future__ import annotations
 from reducer.api import Reduced, reduce_file
 from reducer.errors import BadInputError, NothingToReduceError, ReduceError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BadInputError", "NothingToReduceError", "ReduceError", "Reduced", "reduce_file"]
