@@ -33,6 +33,7 @@ class Link:
     changes: list[Change] = field(default_factory=list)
     origin: Any = None  # `model`, or the module that the last step made which is not known to keep values
     doubt: str = ""  # why not even that says what a run should give
+    rewritten: Any = None  # of an import: what the script made of `model`, and gave to TVM
     awaits_pipeline: bool = False  # a build whose next pass is the pipeline that it was given
 
     @property

@@ -35,6 +35,8 @@ class Watch:
     run_hazards: bool = False  # look for hazards in the values that compiled code is run on
     observe: bool = False  # record all that flattening needs
     audit: bool = False  # when the script ends, look for a property that its steps break
+    new_inputs: bool = False  # and then run its compiled code, and any model that it rewrote, on other inputs
+    lacks_pass: str = ""  # the script has lost this pass, so also run what it only builds
     mend: bool = False  # hand the script our reference's values in place of TVM's
     reference: str = ""  # the one that has earned trust on the input
     blame: bool = False  # of a wrong result, find the first operator that is wrong
@@ -324,6 +326,21 @@ class Tally(Event):
 
     compared: int
     unchecked: int
+
+
+@dataclass(frozen=True)
+class Retried(Event):
+    """The script's compiled code has been run on other inputs than its own."""
+
+    right: tuple[int, ...] = ()  # the builds of which each function could be judged on some of them, and was right
+    fixed: tuple[int, ...] = ()  # the inputs for which it refuses a value that the model takes
+    is_static: bool = False  # it refuses a size that the model takes
+    fault: str = ""  # what was wrong, in TVM or in the rewritten model
+
+
+@dataclass(frozen=True)
+class Switchable(Event):
+    """An option of TVM's turns the pass that the script lacks on or off."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import events, state
-from . import foresight, outputs, structure
+from . import foresight, new_inputs, outputs, structure
 
 
 def run(script_failed: bool) -> None:
@@ -15,3 +15,6 @@ def run(script_failed: bool) -> None:
             outputs.audit(script_failed)
     with events.own_work("comparing the types before and after each pass"):
         structure.audit_types()
+    if state.watch().new_inputs and not script_failed and not state.current().has_wrong_output:
+        with events.own_work("trying other inputs"):
+            new_inputs.audit()

@@ -29,6 +29,7 @@ def install() -> None:
     when_imported("torch.export", lambda module: hook(module, "export", _export))
     when_imported("torch.export", lambda module: wrap(module.ExportedProgram, "run_decompositions", _decompose))
     setattr(builtins, record.NOTE_ORIGINAL, _note_original)
+    setattr(builtins, record.NOTE_CHECKED, _hand_on)
     when_imported("torch.fx.proxy", lambda module: wrap(module.TracerBase, "_filter_traceback_frames", _with_helpers))
     when_imported("torch.fx", lambda module: hook(module, "symbolic_trace", _symbolic_trace))
     when_imported("torch._dynamo.eval_frame", lambda module: hook(module.OptimizedModule, "__call__", _call_compiled))
@@ -150,7 +151,8 @@ def _decompose(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _note_original(model: Any) -> None:
     """A script on trial calls this before it mends its model, so that the references compute the original."""
-    state.current().original = model
+    is_proto = hasattr(model, "SerializeToString")  # a repair may edit one in place
+    state.current().original = copy.deepcopy(model) if is_proto else model
 
 
 def _hook_importer(name: str, make_model: Callable[[Any, dict[str, Any]], Any], module: Any) -> None:
@@ -171,8 +173,10 @@ def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: C
             events.degrade(f"writing the importer's option {option}", error)
     link = steps.new(record.Import(function=name, options=options))
     link.model = link.origin = model
-    if original is not None and watch.blame:
-        link.model = make_model(call[0], call.after(0))
+    if original is not None and (watch.blame or watch.new_inputs):
+        link.rewritten = make_model(call[0], call.after(0))
+        if watch.blame:
+            link.model = link.rewritten
     with events.own_work("listing the model's operators"):
         events.emit(protocol.Operators(tuple(model.operators())))
     if watch.observe:
@@ -191,8 +195,12 @@ def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: C
 
 
 def _detach_params(call: Call) -> Any:
-    source = steps.producer(call[0])
     detached, parameters = call()
-    if source is not None:
-        steps.produced(source, detached)
+    _hand_on(call[0], detached)
     return detached, parameters
+
+
+def _hand_on(module: Any, successor: Any) -> None:
+    """The successor computes what the module does, so it keeps that one's reference."""
+    if source := steps.producer(module):
+        steps.produced(source, successor)

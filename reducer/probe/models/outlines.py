@@ -23,6 +23,12 @@ def of_program(program: Any) -> graphs.Outline:
     return graphs.Outline("from_exported_program", tuple(dict.fromkeys(map(_of_torch, nodes[-_MOST:]))))
 
 
+def result_dtypes(program: Any) -> tuple[str, ...]:
+    """Return the dtypes of the tensors that the module returns, without those that it writes to."""
+    results = zip(list(program.graph.nodes)[-1].args[0], program.graph_signature.output_specs)
+    return _dtypes([node for node, spec in results if spec.kind.name == "USER_OUTPUT"])
+
+
 def _dtypes(held: Any) -> tuple[str, ...]:
     leaves = sys.modules["torch"].utils._pytree.tree_leaves
     found = leaves([each.meta.get("val") for each in leaves(held) if hasattr(each, "meta")])
