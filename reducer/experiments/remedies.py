@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from reducer.experiments import soundness
 from reducer.experiments.table import Kind, Table
 from reducer.judging import messages
 from reducer.judging.identity import is_verifier
@@ -15,6 +16,7 @@ from reducer.judging.verdict import Answer, Verdict
 from reducer.search.cancel import Cancel
 from strategies.changes import remedies, removals
 from strategies.changes.change import Change
+from strategies.changes.repairs import mending
 
 _MOST_TRIED = 6
 _ARGUMENTS = {"option": "config", "disabled pass": "disabled_pass", "required pass": "required_pass"}
@@ -54,17 +56,34 @@ def verdict(table: Table, change: Change) -> Verdict:
     judge, cancel = table.case.source, Cancel()
     with ThreadPoolExecutor(1) as pool, (judge.cancel or Cancel()).calling(cancel):
         running = pool.submit(judge.run_plainly, change.text, cancel=cancel, name=judge.runner.input.script_name)
-        hooked = judge.run(change.text, judge.watching(facts=False, blame=False))
-        found = judge.criterion.verdict(hooked)
-        if found.passes and (lost := _lost_options(table, hooked, change)):
-            found = Verdict(Answer.INVALID, f"it also drops `{lost[0]}`")
+        found = _under_hooks(table, change)
         if not found.passes:
             cancel()
             return found
         plain = running.result()
     message = judge.signature.message
-    if plain.code or (message.strip() and messages.appears_in(message, plain.output)):
+    if plain.code or plain.timed_out or (message.strip() and messages.appears_in(message, plain.output)):
         return Verdict(Answer.OTHER, "it fails in a fresh process")
+    return found
+
+
+def _under_hooks(table: Table, change: Change) -> Verdict:
+    judge, lacks_a_pass = table.case.source, change.what in (remedies.DISABLED_PASS, remedies.REMOVED_PASS)
+    watch = soundness.watching(judge.watching(blame=False, lacks_pass=change.name if lacks_a_pass else ""))
+    if change.what == remedies.OTHER_IMPORT:
+        outcome = soundness.run_through(judge, change.text, change.name, watch)
+    else:
+        outcome = judge.run(mending.showing_the_original(change.text), watch, soundness.SLOWER * judge.patience)
+    found = judge.criterion.verdict(outcome)
+    if not found.passes:
+        return found
+    if lost := _lost_options(table, outcome, change):
+        return Verdict(Answer.INVALID, f"it also drops `{lost[0]}`")
+    if change.what == remedies.OTHER_IMPORT:
+        return soundness.of_the_model(outcome, change.text)
+    found = soundness.of_new_inputs(outcome, change.text)
+    if found.passes and lacks_a_pass:
+        return soundness.without_pass(outcome, change.name, is_the_builds=change.what == remedies.DISABLED_PASS)
     return found
 
 

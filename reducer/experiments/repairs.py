@@ -1,6 +1,6 @@
 """Rewrite the model: first in the repro, where a run is cheap, and then in the user's script.
 
-A repair passes only where the mended model builds, runs, and agrees with a reference of the original.
+A repair passes only where the mended model builds, runs, and meets all that `soundness.py` asks of it.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reducer.experiments import traces
+from reducer.experiments import soundness, traces
 from reducer.experiments.table import Kind, Table
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
@@ -18,10 +18,8 @@ from reducer.probe.protocol import Acquitted, Mistyped, Outlined, Watch
 from strategies.changes.change import Change
 from strategies.changes.repairs import mending, registry, static_shapes, trials
 from strategies.changes.repairs.repair import ONNX, TORCH, Repair, Trouble, short
-from strategies.shared import record
 
 _MOST = 12
-_SLOWER = 6  # a mended script goes on to build and run, where the input may have failed early
 _GOT_TO = {
     "import": "The import then fails",
     "passes": "The model is then imported, and a pass fails",
@@ -54,25 +52,11 @@ def _with_inputs(judge: Judge, trouble: Trouble) -> Trouble:
     text = mending.applied(judge.runner.input.text, trials.HOLLOWING)
     if text is None:
         return trouble
-    outcome = _run_through(judge, text, ONNX, Watch(facts=False))
-    whole, runs = next((each.outline for each in outcome.all(Outlined)), None), _runs(outcome)
+    outcome = soundness.run_through(judge, text, ONNX, Watch(facts=False))
+    whole, runs = next((each.outline for each in outcome.all(Outlined)), None), soundness.runs(outcome)
     if whole is None or not runs or len(runs[0].arguments) < len(whole.inputs):
         return trouble
     return replace(trouble, given=dict(zip(whole.inputs, runs[0].arguments)), whole=whole)
-
-
-def _runs(outcome: Outcome) -> list[record.Run]:
-    return [step for step in outcome.record.steps.values() if isinstance(step, record.Run)]
-
-
-def _run_through(judge: Judge, text: str, importer: str, watch: Watch) -> Outcome:
-    """As far as a run of the model, which we add where the script itself has none."""
-    limit = _SLOWER * judge.patience
-    if "VirtualMachine" in text or judge.runner.siblings:
-        outcome = judge.run(mending.showing_the_original(text), watch, limit)
-        if _runs(outcome) or outcome.failures or outcome.timed_out:
-            return outcome
-    return judge.run(mending.showing_the_original(trials.going_on(text, importer) or text), watch, limit)
 
 
 def _repair(table: Table, words: str) -> Repair:
@@ -94,8 +78,8 @@ def _in_the_input(table: Table, words: str) -> Iterator[Change]:
 
 
 def _judged(table: Table, judge: Judge, change: Change) -> Verdict:
-    watch = Watch(facts=False, audit=True, blame=table.signature.comparison is not None)
-    outcome = _run_through(judge, change.text, change.name, watch)
+    watch = soundness.watching(Watch(blame=table.signature.comparison is not None))
+    outcome = soundness.run_through(judge, change.text, change.name, watch)
     if outcome.timed_out:
         return Verdict(Answer.UNCHECKED, "it did not finish in the time that it was given")
     for failure in outcome.failures[:1]:
@@ -106,10 +90,7 @@ def _judged(table: Table, judge: Judge, change: Change) -> Verdict:
         return Verdict(Answer.OTHER, _how_far(failure, outcome), failure)
     if outcome.code:
         return Verdict(Answer.INVALID, outcome.summary)
-    if not outcome.agrees:
-        why = next((each.why for each in outcome.unchecked), "we saw no run of it")
-        return Verdict(Answer.UNCHECKED, f"The model then builds, but its result was not checked: {why}")
-    return Verdict(Answer.PASSES)
+    return soundness.of_the_model(outcome, change.text)
 
 
 def _is_same(table: Table, failure: Sighting) -> bool:
@@ -142,7 +123,7 @@ def _of_the_input(table: Table, change: Change) -> Verdict:
     if not found.passes:
         return found
     given = judge.runner.input
-    plain = judge.run_plainly(change.text + given.check, _SLOWER * judge.patience, name=given.script_name)
+    plain = judge.run_plainly(change.text + given.check, soundness.SLOWER * judge.patience, name=given.script_name)
     return Verdict(Answer.INVALID, "it fails in a fresh process") if plain.code or plain.timed_out else found
 
 

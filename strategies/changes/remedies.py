@@ -12,6 +12,8 @@ from strategies.changes.source import Source, Splice
 from strategies.core.syntax import callee, find, is_build, keyword, string
 
 STATIC_SHAPES = "Export the model with static shapes. That gives up dynamic ones."
+# The kinds of remedy that need more proof than a script that passes. The change names the pass or the importer.
+DISABLED_PASS, REMOVED_PASS, OTHER_IMPORT = "disabled pass", "removed pass", "import"
 _IMPORTER_FLAGS = {
     "from_exported_program": ("run_ep_decomposition=False",),
 }
@@ -94,7 +96,7 @@ def without_pass(text: str, name: str) -> Iterator[Change]:
             splices.append(source.removal(user.keys[user.values.index(made)] or made, made))
         elif callee(user) == "append" and (appending := source.own_statement(user)):
             splices.append(source.statement_removal(appending))
-    return source.remedies(f"Do not run the pass `{name}`.", splices)
+    return source.remedies(f"Do not run the pass `{name}`.", splices, REMOVED_PASS, name)
 
 
 def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
@@ -102,7 +104,8 @@ def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
     source, change = Source(text), f"Disable the pass `{name}`."
     calls = find(source.tree, ast.Call)
     if contexts := [call for call in calls if callee(call) == "PassContext"]:
-        yield from source.remedies(change, [each for call in contexts for each in _disabling(source, call, name)])
+        listings = [each for call in contexts for each in _disabling(source, call, name)]
+        yield from source.remedies(change, listings, DISABLED_PASS, name)
         return
     splices = []
     for statement in {source.statement_of(call) for call in calls if is_build(call)}:
@@ -111,7 +114,7 @@ def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
         imports = "" if re.search(rf"(?m)^import {core}\b", text) else f"import {core}\n{margin}"
         wrapped = f'{imports}with {core}.transform.PassContext(disabled_pass=["{name}"]):\n{body}'
         splices.append((*source.span(statement), wrapped))
-    yield from source.remedies(change, splices)
+    yield from source.remedies(change, splices, DISABLED_PASS, name)
 
 
 def _disabling(source: Source, context: ast.Call, name: str) -> Iterator[Splice]:
@@ -150,10 +153,11 @@ def with_importer_flag(text: str) -> Iterator[Change]:
         for flag in flags:
             lacking = [call for call in calls if not keyword(call, flag.partition("=")[0])]
             splices = [source.added_argument(call, flag) for call in lacking]
-            yield from source.remedies(f"Give `{flag}` to `{importer}`.", splices)
+            yield from source.remedies(f"Give `{flag}` to `{importer}`.", splices, OTHER_IMPORT, importer)
 
 
 def with_static_shapes(text: str) -> Iterator[Change]:
     source = Source(text)
     options = [each for each in find(source.tree, ast.keyword) if each.arg == "dynamic_shapes"]
-    return source.remedies(STATIC_SHAPES, [source.removal(each, each) for each in options])
+    splices = [source.removal(each, each) for each in options]
+    return source.remedies(STATIC_SHAPES, splices, OTHER_IMPORT, "from_exported_program")

@@ -81,7 +81,9 @@ class Source:
             data = data[:start] + new.encode() + data[end:]
         return data.decode()
 
-    def remedies(self, change: str, splices: Sequence[Splice]) -> Iterator[Change]:
+    def remedies(
+        self, change: str, splices: Sequence[Splice], what: str = "remedy", name: str = ""
+    ) -> Iterator[Change]:
         """All the splices together, where there are any and they leave Python."""
         text = self.spliced(splices)
         try:
@@ -89,4 +91,4 @@ class Source:
         except SyntaxError:
             return
         if splices:
-            yield Change("remedy", "", change, text)
+            yield Change(what, name, change, text)

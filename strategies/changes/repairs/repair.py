@@ -31,6 +31,7 @@ class Repair:
     decomposition: tuple[str, str] | None = None  # an operator of PyTorch, and what computes it instead
     definitions: tuple[str, ...] = ()  # the functions that those use
     gives_up: str = ""  # a sentence; such a repair changes the whole model, and is made for the user's inputs
+    checks_inputs: bool = False  # it fixes an input to one value, so the imported module has to refuse any other
 
     def __add__(self, then: Repair) -> Repair:
         """For ONNX, where one rewrite leaves work for another."""
@@ -40,6 +41,7 @@ class Repair:
             (*self.statements, *then.statements),
             definitions=(*self.definitions, *then.definitions),
             gives_up=self.gives_up or then.gives_up,
+            checks_inputs=self.checks_inputs or then.checks_inputs,
         )
 
     @property

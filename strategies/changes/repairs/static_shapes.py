@@ -43,7 +43,7 @@ def with_shapes(model, shapes):
     return model"""
 _BINDING = """\
 def with_value(model, name, value):
-    \"""The model still takes this input, and does not read it.\"""
+    \"""The model still takes this input, and computes with the value in its place.\"""
     model = copy.deepcopy(model)
     model.graph.initializer.append(onnx.numpy_helper.from_array(value, f"{name}_fixed"))
     kind = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
@@ -59,6 +59,11 @@ def repairs(trouble: Trouble) -> Iterator[Repair]:
     if trouble.outline.importer == ONNX:
         yield FOLDING
         yield from (fixing + FOLDING for fixing in fixings(trouble))
+
+
+def are_fixed_in(text: str) -> bool:
+    """Return whether a script has a repair which says that it gives up dynamic shapes."""
+    return _SHAPING in text
 
 
 def is_dynamic(value: Value) -> bool:
@@ -80,7 +85,7 @@ def fixings(trouble: Trouble) -> Iterator[Repair]:
     sizes = {name: given[name] for name in trouble.whole.sizes if given[name].data is not None}
     if sizes and trouble.outline.sizes:
         listed = ", ".join(f"`{name}` is always {_listed(value)}" for name, value in sizes.items())
-        gives_up = f"{fixing.gives_up if fixing else ''} The model then ignores what it is given for those: {listed}."
+        gives_up = f"{fixing.gives_up if fixing else ''} The model then refuses any other value: {listed}."
         statements = [f"model = with_value(model, {name!r}, {_array(value)})" for name, value in sizes.items()]
         yield Repair(
             ONNX,
@@ -88,6 +93,7 @@ def fixings(trouble: Trouble) -> Iterator[Repair]:
             (*(fixing.statements if fixing else ()), *statements),
             definitions=(*(fixing.definitions if fixing else ()), _BINDING),
             gives_up=gives_up.strip(),
+            checks_inputs=True,
         )
 
 

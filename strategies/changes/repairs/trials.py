@@ -71,4 +71,4 @@ def going_on(text: str, importer: str) -> str | None:
 def undone(text: str) -> str:
     """A script that `going_on` may have made, as the user has it."""
     text = re.sub(rf"(?m)\n*^def {_NAME}\(.*\n(    .*\n)*\n*", "\n", text)
-    return re.sub(rf"{_NAME}\(([\w.]+), ", r"\1(", text)
+    return re.sub(rf"{_NAME}\(([\w.()]+), ", r"\1(", text)

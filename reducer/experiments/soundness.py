@@ -1,0 +1,92 @@
+"""What a changed script has to show before it is called a workaround, whatever the change was."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from reducer.judging.judge import Judge
+from reducer.judging.outcome import Outcome
+from reducer.judging.verdict import Answer, Verdict
+from reducer.probe.protocol import Retried, Switchable, Watch
+from strategies.changes.repairs import mending, static_shapes, trials
+from strategies.shared import record
+
+SLOWER = 6  # a changed script goes on to build and run, where the input may have failed early
+
+
+def watching(watch: Watch) -> Watch:
+    """Return the watch under which a run shows all that the functions below ask."""
+    return replace(watch, facts=False, audit=True, new_inputs=True)
+
+
+def runs(outcome: Outcome) -> list[record.Run]:
+    return [step for step in outcome.record.steps.values() if isinstance(step, record.Run)]
+
+
+def run_through(judge: Judge, text: str, importer: str, watch: Watch) -> Outcome:
+    """Run a script as far as a run of its model, which we add where the script itself has none."""
+    limit = SLOWER * judge.patience
+    if "VirtualMachine" in text or judge.runner.siblings:
+        outcome = judge.run(mending.showing_the_original(text), watch, limit)
+        if runs(outcome) or outcome.failures or outcome.timed_out:
+            return outcome
+    return judge.run(mending.showing_the_original(trials.going_on(text, importer) or text), watch, limit)
+
+
+def of_new_inputs(outcome: Outcome, text: str) -> Verdict:
+    """Judge a script that has passed by what its compiled code, if it has any, did with other inputs."""
+    retried = next(iter(outcome.all(Retried)), None)
+    if retried is None:
+        return Verdict(Answer.UNCHECKED, "the script then passes, but our trial of other inputs did not finish")
+    if retried.fault:
+        return Verdict(Answer.INVALID, retried.fault)
+    if retried.is_static and not static_shapes.are_fixed_in(text):
+        return Verdict(Answer.INVALID, "the compiled code then fails at a second size, which the model takes")
+    if retried.fixed:
+        listed = ", ".join(map(str, dict.fromkeys(retried.fixed)))
+        return Verdict(Answer.OTHER, f"the script then passes, but the model refuses other values of input {listed}")
+    return Verdict(Answer.PASSES)
+
+
+def of_the_model(outcome: Outcome, text: str) -> Verdict:
+    """Judge a script that has passed, and whose model has to be seen to be right."""
+    found = of_new_inputs(outcome, text)
+    if found.answer is Answer.INVALID:
+        return found
+    if not outcome.agrees:
+        why = next((each.why for each in outcome.unchecked), "we saw no run of it")
+        return Verdict(Answer.UNCHECKED, f"The model then builds, but its result was not checked: {why}")
+    if found.passes and not _run_builds(outcome) <= _right_builds(outcome):
+        return Verdict(Answer.UNCHECKED, "The model then runs, but no reference could judge it on other inputs")
+    return found
+
+
+def without_pass(outcome: Outcome, name: str, is_the_builds: bool) -> Verdict:
+    """Judge whether the pass that a passing script now lacks was optional.
+
+    A run vouches only for its own build, since a pass may matter to one target alone. TVM's own pipeline has every pass
+    that it needs, so one that the script applied before it is the user's choice.
+    """
+    builds = [step for step in outcome.record.steps.values() if isinstance(step, record.Build)]
+    right = _right_builds(outcome)
+    if outcome.agrees:  # the script's own check may know what no reference does
+        right |= _run_builds(outcome)
+    are_safe = [each.id in right or not (is_the_builds or _has_own_pipeline(each)) for each in builds]
+    if (are_safe and all(are_safe)) or outcome.all(Switchable):
+        return Verdict(Answer.PASSES)
+    why = f"no run shows that the code is right without `{name}`, and we found no option of TVM's that turns it off"
+    return Verdict(Answer.UNCHECKED, why)
+
+
+def _has_own_pipeline(build: record.Build) -> bool:
+    is_none = any("pipeline" in name and value == "None" for name, value in build.options.items())
+    return is_none or (build.own_pipeline and not build.pipeline)
+
+
+def _run_builds(outcome: Outcome) -> set[int]:
+    steps = (step for run in runs(outcome) for step in outcome.record.chain(run.id))
+    return {step.id for step in steps if isinstance(step, record.Build)}
+
+
+def _right_builds(outcome: Outcome) -> set[int]:
+    return {build for each in outcome.all(Retried) for build in each.right}
