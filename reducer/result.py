@@ -144,6 +144,11 @@ class Step:
             f"{self.row.change.words} {self.row.verdict.reason[:1].upper()}{self.row.verdict.reason[1:].rstrip('.')}."
         )
 
+    @property
+    def partial_script(self) -> str:
+        """Return the changed script, where it gets only part of the way."""
+        return "" if self.row.verdict.passes else self.row.change.text
+
 
 @dataclass(frozen=True)
 class Build:

@@ -9,6 +9,7 @@ from reducer.batch.cutting import Cutting
 from reducer.batch.rounds import NO_TIME, Rounds
 from reducer.batch.summary import Answer, Bucket, Summary
 from reducer.errors import LateError, NothingToReduceError
+from reducer.experiments import soundness
 from reducer.inputs import imports, reading
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
@@ -19,12 +20,12 @@ from reducer.result import Result, Step
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner
 from reducer.storage import checkpoint
-from reducer.storage.folder import STATE, OutputFolder
+from reducer.storage.folder import PARTIAL_WORKAROUND, STATE, WORKAROUND, OutputFolder
 from strategies.changes.repairs import mending, trials
 from strategies.changes.repairs.repair import Repair
 
 _MOST_ROUNDS = 40
-_SAVED, _WORKAROUND = f"{STATE}/mended.json", "workaround.py"
+_SAVED = f"{STATE}/mended.json"
 
 
 def run(path: Path, output: Path, options: Options, progress: Progress) -> Summary:
@@ -34,7 +35,7 @@ def run(path: Path, output: Path, options: Options, progress: Progress) -> Summa
         OutputFolder(output) as folder,
     ):
         folder.refuse_to_hold(path)
-        folder.require_room_for([_WORKAROUND])
+        folder.require_room_for([WORKAROUND, PARTIAL_WORKAROUND])
         progress.runs = lambda: interpreter.runs
         walk = _Walk(Rounds(Runner(interpreter, given, options), folder, progress))
         try:
@@ -58,24 +59,26 @@ class _Walk:
         self._text = self._given.text  # the user's script, with all that has been mended
         self._changes: list[str] = []
         self._importer = ""
-        self._runs = False
-        self._confirmed = ""  # the last script that has passed in a fresh process
+        self._runs = False  # the model builds, runs, and is right
+        self._is_sound = False  # the script has met the checks of a workaround, which do not always need a run
+        self._script: str | None = None  # the name under which it is written
 
     def summary(self, ending: str) -> Summary:
         buckets = sorted(self._rounds.buckets, key=lambda bucket: bucket.is_unsupported)
-        return Summary(
-            buckets, {}, [ending] if ending else [], answer=Answer(self._runs, tuple(self._changes), self._answer())
-        )
+        runs = self._runs and self._script == WORKAROUND
+        answer = Answer(runs, tuple(self._changes), self._answer(runs), self._script)
+        return Summary(buckets, {}, [ending] if ending else [], answer=answer)
 
-    def _answer(self) -> str:
-        if self._runs:
-            return "With workaround.py the model builds, runs in TVM, and agrees with the original."
-        remaining = [str(each.number) for each in self._rounds.buckets if not each.mended]
-        if remaining:
-            return f"The model does not run yet. The failures that remain: {', '.join(remaining)}."
-        return (
-            "Each failure that was found is mended, but the model was not shown to run and to agree with the original."
-        )
+    def _answer(self, runs: bool) -> str:
+        if runs:
+            return f"With {WORKAROUND} the model builds, runs in TVM, and agrees with the original."
+        if self._script == WORKAROUND:
+            return f"{WORKAROUND} passes, but the model was not shown to run and to agree with the original."
+        if remaining := [str(each.number) for each in self._rounds.buckets if not each.mended]:
+            words = f"The model does not run yet. The failures that remain: {', '.join(remaining)}."
+        else:
+            words = "Each failure that was found is mended, but the model was not shown to be right for all its inputs."
+        return f"{words} {self._script} gets only part of the way." if self._script else words
 
     def finish(self) -> str:
         """Returns why it ended, unless the answer says all."""
@@ -85,15 +88,35 @@ class _Walk:
             checkpoint.open_batch(rounds.folder, self._given.digest, first.options)
             rounds.restore(saved["buckets"])
             self._text, self._changes, self._importer = saved["text"], saved["changes"], saved["importer"]
-            if saved["ending"] is not None:
-                self._runs = saved["runs"]
+            self._is_sound = saved.get("sound", False)
+            if saved["ending"] is not None and "script" in saved:
+                self._runs, self._script = saved["runs"], saved["script"]
+                return str(saved["ending"])
+            if self._changes:  # it has the name of a workaround again once it has been checked
+                self._write(PARTIAL_WORKAROUND)
+            if saved["ending"] is not None and not saved["runs"]:
                 return str(saved["ending"])
         ending = self._go(*(self._start() if saved is None else self._next()))
-        if self._runs and self._confirmed != self._text and not rounds.passes_plainly(self._text + self._given.check):
-            self._runs, ending = False, "workaround.py passes under our hooks, and fails in a fresh process."
+        if self._is_sound and self._script != WORKAROUND:
+            ending = self._deliver() or ending
         if first.options.budget is None:
             self._save(ending)
         return ending
+
+    def _deliver(self) -> str:
+        """Give the script the name of a workaround, or return why it cannot have that."""
+        if not self._rounds.passes_plainly(self._text + self._given.check):
+            self._runs = self._is_sound = False
+            return "The mended script passes under our hooks, and fails in a fresh process."
+        self._write(WORKAROUND)
+        return ""
+
+    def _write(self, name: str) -> None:
+        folder, other = self._rounds.folder, PARTIAL_WORKAROUND if name == WORKAROUND else WORKAROUND
+        folder.write(name, self._text + self._given.check)
+        folder.remove(other)
+        folder.set_aside(other)  # it is still there if the user has edited it
+        self._script = name
 
     def _go(self, runner: Runner, signature: Sighting | str) -> str:
         rounds, hidden = self._rounds, None
@@ -120,6 +143,8 @@ class _Walk:
 
     def _behind(self, runner: Runner, result: Result, bucket: Bucket) -> str:
         """Static shapes get past many failures at once, which those who need dynamic ones still want to know of."""
+        if failure := self._deliver():  # first, since the search below may be interrupted
+            return failure
         earlier = len(self._rounds.buckets)
         with contextlib.suppress(LateError):
             Cutting(self._rounds, lambda _bucket, _repair: None).go(runner, result, bucket)
@@ -139,18 +164,21 @@ class _Walk:
     def _next(self) -> tuple[Runner, Sighting | str]:
         """The mended script and its failure; or why there is none to go on with."""
         rounds = self._rounds
+        was_sound, self._is_sound = self._is_sound, False
         further = None if "VirtualMachine" in self._text else trials.going_on(self._text, self._importer)
         runner = rounds.runner_for(further or self._text, is_the_users=True)
         if rounds.time_left == NO_TIME:
             return runner, "Stopped at --budget."
         shown = rounds.runner_for(mending.showing_the_original(runner.input.text), is_the_users=True)
-        outcome = rounds.run(shown, Watch(facts=False, audit=True))
+        outcome = rounds.run(shown, soundness.watching(Watch()))
         if signature := refusals.choose(shown, outcome, rounds.setting):
             return runner, signature
         if outcome.code or outcome.failures:
             return runner, f"The mended script cannot be tried further: {refusals.refusal(shown, outcome)}"
-        self._runs = outcome.agrees
-        return runner, "".join(f"Not checked: {each.what}: {each.why}." for each in outcome.unchecked[:1])
+        verdict = soundness.of_the_model(outcome, self._text)
+        self._runs = verdict.passes
+        self._is_sound = verdict.passes or (was_sound and verdict.is_unchecked)
+        return runner, verdict.reason and f"{verdict.reason[0].upper()}{verdict.reason[1:].rstrip('.')}."
 
     def _mend(self, step: Step, bucket: Bucket, result: Result) -> bool:
         """False where the change cannot be made in the user's script, or has been made before."""
@@ -158,9 +186,10 @@ class _Walk:
         text = mending.applied(self._text, step.repair) if step.repair else trials.undone(step.row.change.text)
         if text is None or words in self._changes:
             return False
-        self._runs = step.row.verdict.passes and step.repair is not None
-        self._confirmed = step.row.change.text if self._runs else ""
         self._take(text, words, bucket)
+        self._runs = step.row.verdict.passes and step.repair is not None
+        # Without a run, a step vouches only for its own change.
+        self._is_sound = self._runs or (step.row.verdict.passes and len(self._changes) == 1)
         self._save(None)
         return True
 
@@ -172,8 +201,15 @@ class _Walk:
     def _take(self, text: str, words: str, bucket: Bucket) -> None:
         self._text, bucket.mended = text, words
         self._changes.append(words)
-        self._rounds.folder.write(_WORKAROUND, text + self._given.check)
+        self._runs = self._is_sound = False
+        self._write(PARTIAL_WORKAROUND)
 
     def _save(self, ending: str | None) -> None:
-        state = {"text": self._text, "changes": self._changes, "importer": self._importer, "runs": self._runs}
-        self._rounds.folder.write_json(_SAVED, {**state, "ending": ending, "buckets": self._rounds.to_json()})
+        state: dict[str, object] = {
+            "text": self._text,
+            "changes": self._changes,
+            "importer": self._importer,
+            "runs": self._runs,
+        }
+        state |= {"script": self._script, "sound": self._is_sound, "ending": ending}
+        self._rounds.folder.write_json(_SAVED, {**state, "buckets": self._rounds.to_json()})

@@ -40,7 +40,7 @@ class Rounds:
         given = replace(self.first.input, text=text, digest=hashlib.sha256(text.encode()).hexdigest())
         options = replace(self.first.options, signature=None, good=None, budget=self.time_left)
         if not is_the_users:
-            given, options = replace(given, files=(), check=""), replace(options, arguments=())
+            given, options = replace(given, files=(), check="", is_excerpt=True), replace(options, arguments=())
         return Runner(self.first.interpreter, given, options)
 
     def run(self, runner: Runner, watch: Watch) -> Outcome:

@@ -135,8 +135,9 @@ class Answer:
     """What `--keep-going` comes to."""
 
     runs: bool  # with all the changes the model builds, runs, and agrees with a reference of the original
-    changes: tuple[str, ...]  # those that workaround.py has
+    changes: tuple[str, ...]  # those that the script has
     words: str
+    script: str | None = None  # workaround.py, or partial_workaround.py where it gets only part of the way
 
 
 @dataclass(frozen=True)

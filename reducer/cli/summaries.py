@@ -14,11 +14,16 @@ from rich.table import Table
 from reducer.cli.display import printable
 from reducer.report import wording
 from reducer.result import Result
+from reducer.storage.folder import PARTIAL_WORKAROUND, WORKAROUND
 
 if TYPE_CHECKING:
     from reducer.batch.summary import Summary
 
 _MOST_SHOWN = 6000  # characters of a script
+_USES = {
+    WORKAROUND: "use it in the place of the input",
+    PARTIAL_WORKAROUND: "it gets only part of the way, and does not replace the input",
+}
 
 
 def _console() -> Console:
@@ -88,8 +93,9 @@ def _other_files(result: Result, folder: Path) -> Iterator[str]:
     yield str(folder / "repro_pass.py") if result.pass_repro.text else f"(no repro_pass.py: {result.pass_repro.reason})"
     if result.cause and result.cause.upstream:
         yield f"{folder / 'repro_upstream.py'}  (the same failure without TVM)"
-    if result.workaround:
-        yield f"{folder / 'workaround.py'}  (use it in the place of the input)"
+    if result.workaround or (result.step_on and result.step_on.partial_script):
+        name = WORKAROUND if result.workaround else PARTIAL_WORKAROUND
+        yield f"{folder / name}  ({_USES[name]})"
     where = f" for {result.cause.owner}, not TVM" if result.cause and result.cause.upstream else ""
     yield f"{folder / 'issue.md'}  (ready to paste{where})"
     yield from (str(folder / name) for name in ("test_repro.py", "report.html", "result.json"))
@@ -123,6 +129,6 @@ def print_batch(summary: Summary, folder: Path) -> None:
         console.print(printable(warning), style="yellow", soft_wrap=True)
     if summary.answer:
         console.print(printable(summary.answer.words), style="bold", soft_wrap=True)
-    if summary.answer and summary.answer.changes:
-        console.print(printable(f"  {folder / 'workaround.py'}  (use it in the place of the input)"), soft_wrap=True)
+    if summary.answer and (script := summary.answer.script):
+        console.print(printable(f"  {folder / script}  ({_USES[script]})"), soft_wrap=True)
     console.print(printable(f"  {folder / 'index.html'}\n  {folder / 'summary.json'}"), soft_wrap=True)

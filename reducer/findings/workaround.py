@@ -20,9 +20,9 @@ _MOST_UNDECIDED = 3  # repairs, each of which costs a run of the user's whole sc
 
 def find(subject: Subject) -> Passing | None:
     step: Step | None = subject.claim("step_on")
-    if step is None or not step.row.verdict.passes:
-        return None
     given = subject.judge.runner.input
+    if step is None or not step.row.verdict.passes or given.is_excerpt:
+        return None
     checked = replace(step.row.change, text=step.row.change.text + (given.check if step.repair else ""))
     return Passing.of(replace(step.row, change=checked), given.text)
 
@@ -70,7 +70,7 @@ def _repair(subject: Subject, _guilty: str) -> Step | None:
             step = Step(row, repair, bool(repair.gives_up))
             if row.verdict.passes or (not repair.gives_up and (_gets_further(row) or row.verdict.is_unchecked)):
                 return step
-            if _gets_further(row):
+            if row.verdict.answer is Answer.OTHER:
                 further = further or step
     return _whatever_the_repro_says(table) or further
 

@@ -25,6 +25,7 @@ class Input:
     files: tuple[Path, ...] = ()  # the files and folders that a model's driver loads, the model first
     check: str = ""  # as in a reader's Script
     test: str = ""  # of a pytest node id
+    is_excerpt: bool = False  # we made it from a part of the user's model, so no form of it replaces their script
 
     @property
     def script_name(self) -> str:

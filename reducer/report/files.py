@@ -25,6 +25,7 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
         "passing.py": result.twin.text if result.twin else "",
         "repro_pass.py": result.pass_repro.text,
         "workaround.py": result.workaround.text if result.workaround else "",
+        "partial_workaround.py": result.step_on.partial_script if result.step_on else "",
         "repro_upstream.py": result.cause.upstream if result.cause else "",
     }
     for name, text in optional.items():

@@ -22,12 +22,15 @@ from reducer.probe.protocol import TENSORS
 
 FORMAT = 1
 STATE = ".resume"
+WORKAROUND = "workaround.py"
+PARTIAL_WORKAROUND = "partial_workaround.py"  # for a script that gets only part of the way
 _SCRIPTS = (
     "repro.py",
     "passing.py",
     "repro_pass.py",
     "repro_upstream.py",
-    "workaround.py",
+    WORKAROUND,
+    PARTIAL_WORKAROUND,
     "test_repro.py",
     "other-failures",
 )
@@ -77,7 +80,7 @@ class OutputFolder:
             with contextlib.suppress(ValueError):  # cut short by a kill
                 self._names.add(json.loads(name))
         elif len(digest) == _DIGEST_LENGTH:  # a log without names is of a run that began by clearing all these
-            self._names.update(_OUTPUTS)
+            self._names.update(set(_OUTPUTS) - {PARTIAL_WORKAROUND})
 
     def __enter__(self) -> OutputFolder:
         return self

@@ -37,6 +37,12 @@ from_onnx(onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
 g (float[4] x, float[N] p, float[M] q) => (float[4] y, int64 k) <int64 zero = {0}> {
     y = Celu<alpha = 2.0>(x) r = Mul(p, q) s = Shape(r) k = Gather(s, zero)}"""))
 '''
+ONE_BODY = '''
+import onnx
+from tvm.relax.frontend.onnx import from_onnx
+from_onnx(onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
+g (float[2, 2] x) => (float[2, 2] y, float d) {y = Celu<alpha = 2.0>(x) d = Det(x)}"""))
+'''
 
 
 def test_a_wrong_dtype_is_traced_to_its_converter_and_cast(place):
@@ -56,6 +62,7 @@ def test_a_repair_under_which_the_script_passes_and_the_model_is_wrong_is_no_wor
     place.reduce()
     assert (place.result["workaround"], (place.out / "workaround.py").exists()) == (None, False)
     assert "builds and runs, and gives a wrong result" in place.result["partial_workaround"]
+    assert "def cumsum_of_bool" in place.read("partial_workaround.py")
 
 
 @pytest.mark.exhaustive
@@ -106,5 +113,17 @@ def test_keep_going_mends_one_failure_after_another_and_resumes(place):
     assert all(each["repro"].startswith(f"buckets/{each['number']:02}-") for each in summary["buckets"])
     workaround = place.read("workaround.py")
     assert place.plain(workaround).returncode == 0
+    assert summary["model"]["script"] == "workaround.py" and not (place.out / "partial_workaround.py").exists()
     place.reduce("--keep-going", "--resume")
     assert (place.read("workaround.py"), place.read("summary.json")) == (workaround, summary)
+
+
+def test_a_script_that_gets_only_part_of_the_way_is_not_offered_in_the_place_of_the_input(place):
+    place.write(ONE_BODY)
+    done = place.reduce("--keep-going")
+    model = place.read("summary.json")["model"]
+    assert (model["runs"], model["script"]) == (False, "partial_workaround.py")
+    assert not list(place.out.rglob("workaround.py"))
+    assert "in the place of the input" not in done.stdout and "does not replace the input" in done.stdout
+    assert 'href="partial_workaround.py"' in place.read("index.html")
+    assert "Det" in place.plain(place.read("partial_workaround.py")).stderr
