@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 
 from reducer.batch.cutting import Cutting
@@ -64,7 +65,12 @@ class _Walk:
         self._script: str | None = None  # the name under which it is written
 
     def summary(self, ending: str) -> Summary:
-        buckets = sorted(self._rounds.buckets, key=lambda bucket: bucket.is_unsupported)
+        masker = self._rounds.first.origins.masker()
+        ending = masker.masked(ending)
+        buckets = [
+            replace(each, mended=masker.masked(each.mended), origin=masker.masked(each.origin))
+            for each in sorted(self._rounds.buckets, key=lambda bucket: bucket.is_unsupported)
+        ]
         runs = self._runs and self._script == WORKAROUND
         answer = Answer(runs, tuple(self._changes), self._answer(runs), self._script)
         return Summary(buckets, {}, [ending] if ending else [], answer=answer)

@@ -41,7 +41,9 @@ class Rounds:
         options = replace(self.first.options, signature=None, good=None, budget=self.time_left)
         if not is_the_users:
             given, options = replace(given, files=(), check="", is_excerpt=True), replace(options, arguments=())
-        return Runner(self.first.interpreter, given, options)
+        runner = Runner(self.first.interpreter, given, options)
+        runner.origins = self.first.origins  # whatever form the model has now, its values came from the input
+        return runner
 
     def run(self, runner: Runner, watch: Watch) -> Outcome:
         budget = self.first.options.budget
