@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks import peers, processes
 from benchmarks.cases import CASES, HANG_AFTER, Case
-from reducer.search.figures import Figures, Tally
+from reducer.judging.figures import Figures, Tally
 from strategies.core.size import count_tokens
 
 _REDUCE = [sys.executable, "-m", "reducer"]

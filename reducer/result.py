@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 from reducer.degradation import Degradation
 from reducer.experiments.experiment import Evidence, Experiment
+from reducer.judging.figures import Figures
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.privacy.masking import Masker
 from reducer.probe.protocol import Unchecked
-from reducer.search.figures import Figures
 from strategies.changes.repairs.repair import Repair
 from strategies.core.libraries import member_of
 from strategies.core.size import Sizes
@@ -225,6 +225,7 @@ class Result:
             "verified": self.verified,
             "input": self.input,
             "signature": self.signature.public_json(),
+            "identity": dataclasses.replace(self.signature, details="").to_json(),
             "repro": "repro.py",
             "repro_pass": "repro_pass.py" if self.pass_repro.text else None,
             "no_repro_pass_because": self.pass_repro.reason or None,

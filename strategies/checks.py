@@ -70,3 +70,8 @@ def with_expected(text: str, facts: Facts) -> str | None:
     if "import numpy as np" in text or "np." not in written:
         return text
     return re.sub(r"(?m)^(?=import |from (?!__future__))", "import numpy as np\n", text, count=1)
+
+
+def whole_text(script: Script) -> str:
+    """Return the script with its expected value written out, where that can be done without a run."""
+    return with_expected(script.text, script.facts) or script.text

@@ -15,6 +15,7 @@ from loguru import logger
 from reducer.batch.revisits import Revisit
 from reducer.batch.sites import Site
 from reducer.batch.tasks import Attempt
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.sighting import Sighting
 from reducer.storage import earlier
 from reducer.storage.earlier import Stored
@@ -47,8 +48,8 @@ class Memory:
     def _alike(self, stored: Stored, signature: Sighting) -> bool:
         revisit = self._revisits.get(stored.folder, Revisit())
         if revisit.signature:
-            return revisit.signature.is_grouped_with(signature)
-        return revisit.state == "stale" and _has_its_names(stored.signature, signature)
+            return is_same_failure(revisit.signature, signature, Relation.OTHER_INPUT)
+        return revisit.state == "stale" and is_same_failure(stored.signature, signature, Relation.OTHER_INPUT_AND_BUILD)
 
     def before_reducing(self, signature: Sighting, members: Iterable[Collection[str] | None]) -> Match | None:
         """`members` holds the ingredients of each input that fails so. One has to have all that cured the bug."""
@@ -78,12 +79,6 @@ class Memory:
         if attempt.signature.comparison and stored.signature.comparison:
             return set(map(plain, attempt.ingredients)) >= set(map(plain, stored.cures))
         return self._alike(stored, attempt.signature)
-
-
-def _has_its_names(before: Sighting, now: Sighting) -> bool:
-    if before.comparison or before.breach:
-        return before.kind == now.kind and before.summary.partition(" (")[0] == now.summary.partition(" (")[0]
-    return before.has_the_names_of(now) and before.identity.wording.matches(now.identity.wording, loosely=True)
 
 
 def mark(output: Path, match: Match) -> None:

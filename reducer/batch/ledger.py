@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from reducer.batch.tasks import Attempt, Triage
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.sighting import Sighting
+from reducer.storage import older_releases
 from reducer.storage.folder import STATE, OutputFolder
 
 _LOG = f"{STATE}/batch.log"
@@ -43,10 +45,10 @@ class Ledger:
         self.tried: dict[str, Tried] = {}
         for line in folder.read_log(_LOG):
             with contextlib.suppress(ValueError):  # cut short
-                self._take(json.loads(line))
+                self._take(older_releases.ledger_entry(json.loads(line)))
 
     def _take(self, entry: dict[str, Any]) -> None:
-        name, signature = entry["input"], entry["signature"] and Sighting.from_json(entry["signature"])
+        name, signature = entry["input"], entry["signature"] and older_releases.signature(entry["signature"])
         if "folder" in entry:
             attempt = Attempt(
                 entry["error"],
@@ -54,13 +56,13 @@ class Ledger:
                 entry["repro"],
                 tuple(entry["ingredients"]),
                 signature,
-                entry.get("cause"),
+                entry["cause"],
             )
             self.tried[name] = Tried(entry["digest"], entry["folder"], attempt)
             return
         self.signatures += [signature] if signature else []
-        used = None if entry.get("ingredients") is None else frozenset(map(sys.intern, entry["ingredients"]))
-        unchecked = tuple(entry.get("unchecked", ()))
+        used = None if entry["ingredients"] is None else frozenset(map(sys.intern, entry["ingredients"]))
+        unchecked = tuple(entry["unchecked"])
         self.triaged[name] = Triaged(entry["digest"], entry["size"], entry["bucket"], entry["reason"], used, unchecked)
         self.tried.pop(name, None)  # that was of the file before it changed
 
@@ -72,7 +74,11 @@ class Ledger:
     def add_verdict(self, name: str, digest: str, size: int, verdict: Triage) -> None:
         bucket, found = None, verdict.signature
         if found:
-            same = (index for index, known in enumerate(self.signatures) if known.shares_a_bucket_with(found))
+            same = (
+                index
+                for index, known in enumerate(self.signatures)
+                if is_same_failure(known, found, Relation.OTHER_INPUT)
+            )
             bucket = next(same, len(self.signatures))
         first = found if bucket == len(self.signatures) else None
         self._add(

@@ -12,6 +12,7 @@ from reducer.batch.summary import Bucket
 from reducer.batch.tasks import Attempt
 from reducer.errors import ResumeError
 from reducer.judging import outcome as outcomes
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import reduction
@@ -57,7 +58,8 @@ class Rounds:
         return not ending.code and not ending.ending
 
     def bucket_of(self, signature: Sighting) -> Bucket | None:
-        return next((each for each in self.buckets if each.signature.is_grouped_with(signature)), None)
+        same = (each for each in self.buckets if is_same_failure(each.signature, signature, Relation.OTHER_INPUT))
+        return next(same, None)
 
     def reduce(
         self, runner: Runner, signature: Sighting, trace: Callable[[str], str] = str, known: Bucket | None = None

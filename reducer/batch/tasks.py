@@ -12,6 +12,7 @@ from reducer.errors import BadInputError, LateError, NothingToReduceError, Resum
 from reducer.inputs import imports, reading
 from reducer.judging import outcome as outcomes
 from reducer.judging.criterion import agrees
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
@@ -134,7 +135,7 @@ def _verdict_on(runner: Runner, confirmed: list[Sighting] | None) -> Triage:
             return Triage(reason="the GPU, which all runs share, ran out of memory; try it alone, or with --jobs 1")
         if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
             found = Triage(signature, ingredients=ingredients_of(outcome))
-            if confirmed is None or any(each.shares_a_bucket_with(signature) for each in confirmed):
+            if confirmed is None or any(is_same_failure(each, signature, Relation.OTHER_INPUT) for each in confirmed):
                 return found
             if _shows_plainly(runner, signature, outcome, mode):
                 confirmed.append(signature)

@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from reducer.cancel import Cancel
 from reducer.experiments import soundness
 from reducer.experiments.table import Kind, Table
-from reducer.judging import messages
 from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
-from reducer.search.cancel import Cancel
 from strategies.changes import remedies, removals
 from strategies.changes.change import Change
 from strategies.changes.repairs import mending
@@ -55,16 +54,12 @@ def verdict(table: Table, change: Change) -> Verdict:
     """Both under our hooks, which also see a failure that the script hides or only prints, and in a fresh process."""
     judge, cancel = table.case.source, Cancel()
     with ThreadPoolExecutor(1) as pool, (judge.cancel or Cancel()).calling(cancel):
-        running = pool.submit(judge.run_plainly, change.text, cancel=cancel, name=judge.runner.input.script_name)
+        running = pool.submit(judge.plain_verdict, change.text, cancel=cancel, name=judge.runner.input.script_name)
         found = _under_hooks(table, change)
         if not found.passes:
             cancel()
             return found
-        plain = running.result()
-    message = judge.signature.message
-    if plain.code or plain.timed_out or (message.strip() and messages.appears_in(message, plain.output)):
-        return Verdict(Answer.OTHER, "it fails in a fresh process")
-    return found
+        return running.result()
 
 
 def _under_hooks(table: Table, change: Change) -> Verdict:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from reducer.experiments import soundness, traces
 from reducer.experiments.table import Kind, Table
 from reducer.judging.judge import Judge
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
@@ -98,10 +99,8 @@ def _is_same(table: Table, failure: Sighting) -> bool:
     pinned = table.case.judge.criterion.pinned
     if failure.comparison and table.signature.comparison:
         return not pinned or failure.comparison.culprit == pinned
-    mine, theirs = table.signature.identity.wording.operators, failure.identity.wording.operators
-    return table.signature.is_grouped_with(failure) or (
-        failure.name == table.signature.name and bool(mine & theirs) and failure.is_declined
-    )
+    names_it_among_others = is_same_failure(failure, table.signature, Relation.OTHER_BUILD)
+    return names_it_among_others or is_same_failure(table.signature, failure, Relation.OTHER_INPUT)
 
 
 def _how_far(failure: Sighting, outcome: Outcome) -> str:
@@ -123,8 +122,8 @@ def _of_the_input(table: Table, change: Change) -> Verdict:
     if not found.passes:
         return found
     given = judge.runner.input
-    plain = judge.run_plainly(change.text + given.check, soundness.SLOWER * judge.patience, name=given.script_name)
-    return Verdict(Answer.INVALID, "it fails in a fresh process") if plain.code or plain.timed_out else found
+    plain = judge.plain_verdict(change.text + given.check, soundness.SLOWER * judge.patience, name=given.script_name)
+    return found if plain.passes else Verdict(Answer.INVALID, plain.reason)
 
 
 IN_THE_REPRO = Kind(_in_the_repro, _of_the_repro)

@@ -8,11 +8,9 @@ from __future__ import annotations
 import ast
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 from reducer.experiments.table import Kind, Table
 from reducer.formatting import formatted
-from reducer.judging import messages
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import TENSORS, Raised
@@ -67,7 +65,7 @@ def mutations_of(script: Script, outcome: Outcome | None) -> Iterator[Change]:
     """Of all but the check itself, and what it expects."""
     raised = outcome.all(Raised) if outcome else []
     values = {value for event in raised if event.check for value in event.check.values}
-    return mutations.of(Script(script.text, replace(script.facts, frozen=frozenset(), fragile=False)), values)
+    return mutations.of(script, values)
 
 
 def _mutated(table: Table) -> Iterator[Change]:
@@ -107,10 +105,7 @@ def verdict(table: Table, change: Change) -> Verdict:
     text = text_of(table, change)
     if not text or not distance.is_near(table.text, text) or not _attachments(text) <= _attachments(table.text):
         return Verdict(Answer.INVALID, "written out, it is too far from repro.py")
-    plain, message = judge.run_plainly(text), table.signature.message
-    if plain.code or plain.timed_out or (message.strip() and messages.appears_in(message, plain.output)):
-        return Verdict(Answer.OTHER, "it fails in a fresh process")
-    return found
+    return judge.plain_verdict(text)
 
 
 def _attachments(text: str) -> set[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from reducer.experiments.table import Kind, Table
 from reducer.judging import messages
-from reducer.judging.sighting import Sighting
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.verdict import Answer, Verdict
 from strategies.changes.change import Change
 from strategies.core.libraries import member_of
@@ -35,18 +35,12 @@ def verdict(table: Table, change: Change) -> Verdict:
     """The same failure is then the same error from the same place, since no frame of TVM's can be above it."""
     judge, signature = table.case.judge, table.signature
     outcome = judge.run(change.text)
-    if not any(_is_alike(signature, each) for each in outcome.failures):
+    if not any(is_same_failure(signature, each, Relation.OTHER_BUILD) for each in outcome.failures):
         return judge.criterion.verdict(outcome)
     plain = judge.run_plainly(change.text)
     if plain.code == outcome.code and messages.appears_in(signature.message, plain.output):
         return Verdict(Answer.SAME)
     return Verdict(Answer.UNCHECKED, "a fresh process does not agree with the run under our hooks")
-
-
-def _is_alike(ours: Sighting, theirs: Sighting) -> bool:
-    mine, other = ours.identity, theirs.identity
-    is_same_place = (mine.name, mine.python[:1]) == (other.name, other.python[:1])
-    return is_same_place and mine.wording.words(other.wording) == other.wording.words(mine.wording)
 
 
 KIND = Kind(changes, verdict, is_enough=lambda found: found.is_same)

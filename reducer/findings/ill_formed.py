@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from reducer.findings.subject import Subject
+from reducer.judging.requirements import Valid
 from reducer.probe.protocol import Passed
 
 
 def find(subject: Subject) -> str:
     """Lowering passes through states that the verifier rejects; those that a later pass mends are no clue."""
-    if not subject.inspected or not subject.judge.criterion.must_be_valid:
+    if not subject.inspected or not subject.judge.criterion.all(Valid):
         return ""
     since = ""
     for event in subject.inspected.all(Passed):

@@ -12,13 +12,10 @@ from reducer.findings import environment
 from reducer.findings.subject import Subject
 from reducer.judging.command_judge import run_test
 from reducer.judging.judge import Judge
-from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.result import OtherBuild
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits
-
-_STARTING = 120.0  # seconds
 
 
 def find(subject: Subject) -> list[OtherBuild]:
@@ -27,27 +24,22 @@ def find(subject: Subject) -> list[OtherBuild]:
 
 def _try_on(python: str, subject: Subject) -> OtherBuild:
     ours = subject.judge
-    setting = replace(ours.criterion.setting, mode="fresh", prelude="", head_start=())
-    with Interpreter(python, 1, preload=()) as interpreter:
+    with Interpreter(python, 1, (), ours.runner.options.writable) as interpreter:
         runner = ours.runner.sibling(interpreter)
-        judge = ours.under(replace(ours.criterion, setting=setting, has_facts=False, stall=None), runner=runner)
+        judge = ours.demanding(
+            signature=subject.result.signature, setting=replace(ours.criterion.setting, mode="fresh")
+        )
+        judge = judge.on_build(runner)
         try:
-            version = environment.describe(runner, setting, subject.result.member).get("tvm", "")
-            if runner.options.test:
-                return OtherBuild(python, version, _tested(judge, subject.result.repro))
-            for _ in range(judge.criterion.repeats):
-                outcome = judge.run(subject.result.repro, limit=runner.options.timeout or judge.patience + _STARTING)
-                if outcome.failures:
-                    break
+            version = environment.describe(runner, judge.criterion.setting, subject.result.member).get("tvm", "")
+            verdict = (
+                _tested(judge, subject.result.repro) if runner.options.test else judge.verdict(subject.result.repro)
+            )
         except ReduceError as error:
             return OtherBuild(python, "", Verdict(Answer.UNCHECKED, str(error)))
-    if outcome.failures:
-        return OtherBuild(
-            python, version, Verdict(answer(subject.result.signature, outcome.failures[0]), outcome.summary)
-        )
-    if outcome.code:
-        return OtherBuild(python, version, Verdict(Answer.UNCHECKED, outcome.summary))
-    return OtherBuild(python, version, judge.criterion.verdict(outcome))
+    if verdict.answer is Answer.INVALID:  # what is out of date there is no less valid
+        verdict = Verdict(Answer.UNCHECKED, verdict.reason)
+    return OtherBuild(python, version, verdict)
 
 
 def _tested(judge: Judge, text: str) -> Verdict:
@@ -59,7 +51,7 @@ def _tested(judge: Judge, text: str) -> Verdict:
         area.write(f"bin/{name}", starter.encode(), mode=0o755)
     runner.options = replace(runner.options, test=(runner.options.test or "").replace(ours, "python"))
     variables = {"PATH": os.pathsep.join([str(area.root / "bin"), os.environ.get("PATH", os.defpath)])}
-    limits = Limits(judge.patience + _STARTING, deadline=judge.deadline)
+    limits = Limits(judge.patience, deadline=judge.deadline)
     outcome = run_test(runner, text, limits, judge.cancel, variables)
     if not mark.exists():
         why = "--test does not start `python` from PATH, so it cannot be given another build"
@@ -68,13 +60,5 @@ def _tested(judge: Judge, text: str) -> Verdict:
         return Verdict(Answer.UNCHECKED, "--test did not finish")
     if not outcome.code:
         return Verdict(Answer.SAME)
-    plain = judge.run_plainly(text, limits.timeout or 0)
-    if plain.code:
-        return Verdict(Answer.OTHER, plain.summary)
-    return Verdict(Answer.PASSES, "--test finds it not interesting")
-
-
-def answer(ours: Sighting, theirs: Sighting) -> Answer:
-    if ours.has_the_names_of(theirs):
-        return Answer.SAME
-    return Answer.UNCHECKED if theirs.is_outside_the_work else Answer.OTHER
+    plain = judge.plain_verdict(text)
+    return Verdict(Answer.PASSES, "--test finds it not interesting") if plain.passes else plain

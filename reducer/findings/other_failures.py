@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 
 from reducer.judging.frames import GENERATED
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
 from reducer.probe.protocol import Hazards
@@ -24,11 +25,14 @@ class OtherFailures:
     def consider(self, text: str, outcome: Outcome) -> None:
         is_sound = not outcome.invalid and not outcome.all(Hazards) and STORED not in text
         failure = outcome.failures[0] if outcome.failures and is_sound else None
-        if failure is None or not _is_bug(failure) or failure.is_grouped_with(self._own):
+        if failure is None or not _is_bug(failure) or is_same_failure(failure, self._own, Relation.OTHER_INPUT):
             return
         with self._lock:
             size = count_tokens(text)
-            index = next((i for i, kept in enumerate(self._kept) if kept[0].is_grouped_with(failure)), None)
+            index = next(
+                (i for i, kept in enumerate(self._kept) if is_same_failure(kept[0], failure, Relation.OTHER_INPUT)),
+                None,
+            )
             if index is None:
                 index, path = len(self._kept), self._free_name(failure.slug)
                 self._kept.append((failure, OtherFailure(failure.summary, path), size + 1))

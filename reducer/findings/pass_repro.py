@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
 
 from reducer.findings.subject import Subject
 from reducer.formatting import formatted
-from reducer.judging.case import Accepted
+from reducer.judging.case import Case
 from reducer.judging.judge import Judge
+from reducer.judging.lessons import FailsAfresh, NeverEdit
 from reducer.judging.outcome import Outcome
-from reducer.judging.shrinking import Terms, back_out, shrink
+from reducer.judging.requirements import NoNewHazards, Valid
 from reducer.probe.protocol import TENSORS
 from reducer.result import PassRepro
+from reducer.search.rollback import roll_back
+from reducer.search.shrinking import Terms, shrink
 from strategies.core.script import Script
 from strategies.core.size import measure
 from strategies.core.syntax import is_build
@@ -35,7 +37,7 @@ def find(subject: Subject) -> PassRepro:
         return PassRepro(reason="the module before the failure could not be printed")
     if not name and chain[0].kind != "import":
         return PassRepro(reason="the failure is not inside a pass, and repro.py has no frontend")
-    judge = subject.judge.under(subject.judge.criterion.alone(), distrusted=frozenset())
+    judge = subject.judge.under(subject.judge.criterion.alone().without(FailsAfresh, NeverEdit))
     start = _from_snapshots(judge, inspected) if name else _after_import(subject, judge, inspected)
     if start is None:
         return PassRepro(reason="the IR that was printed before the failure does not fail that way when parsed again")
@@ -44,16 +46,16 @@ def find(subject: Subject) -> PassRepro:
 
 def _reduced(subject: Subject, script: Script, judge: Judge) -> PassRepro:
     terms = Terms(STRATEGIES, subject.terms.deadline, subject.terms.degradations)
-    case = shrink(replace(subject.case, history=(Accepted.of(script, "snapshot"),), judge=judge), terms)
+    case = shrink(Case.starting_at(script, judge, subject.case.observed), terms)
     if judge.signature.running_pass and not _is_one_pass(case.script):  # the smaller module may now print well enough
         again = judge.reproduce(case.script.text, judge.watching(observe=True, snapshot=judge.signature.running_pass))
         later = again and _from_snapshots(judge, again)
         if later and measure(later[0]).passes < measure(case.script).passes:
             case = shrink(case.then(later[0], "snapshot", later[1]), terms)
     while not case.judge.confirm(text := formatted(case.script.text)):
-        if (earlier := back_out(case, terms)) is None:
+        if len(case.history) == 1:
             return PassRepro(reason="the IR that was printed before the failure does not fail in a fresh process")
-        case = shrink(earlier, terms)
+        case = shrink(roll_back(case, FailsAfresh(), is_late=lambda: terms.is_late), terms)
     if TENSORS in text:
         return PassRepro(reason="the IR fails only with the model's real tensors")
     return PassRepro(reason="it would equal repro.py") if text == subject.result.repro else PassRepro(text)
@@ -70,8 +72,10 @@ def _first_failing(judge: Judge, texts: Iterator[str]) -> _Start | None:
         for text in texts:
             for _ in range(judge.criterion.repeats):
                 outcome = judge.run(text)
-                hazards = judge.criterion.hazards | outcome.hazards(outcome.failures[0]) if outcome.failures else None
-                widened = judge.under(replace(judge.criterion, hazards=hazards or judge.criterion.hazards))
+                if not outcome.failures:
+                    continue
+                allowed = tuple(name for each in judge.criterion.all(NoNewHazards) for name in each.allowed)
+                widened = judge.requiring(NoNewHazards.beyond(outcome, outcome.failures[0], allowed))
                 if widened.failure(outcome):
                     return Script(text, widened.facts(outcome)), widened
     return None
@@ -81,7 +85,9 @@ def _from_snapshots(judge: Judge, inspected: Outcome) -> _Start | None:
     core = next((step.core for step in inspected.record.steps.values()), "tvm")
     for snapshot in inspected.record.snapshots:
         # An earlier pass may be the guilty one, and have left the module ill-formed.
-        lenient = judge.under(replace(judge.criterion, must_be_valid=snapshot.module.well_formed))
+        lenient = (
+            judge.requiring(Valid()) if snapshot.module.well_formed else judge.under(judge.criterion.without(Valid))
+        )
         if found := _first_failing(lenient, from_snapshot(snapshot, core)):
             return found
     return None

@@ -11,8 +11,8 @@ from reducer.experiments.table import Table
 from reducer.judging.case import Case
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.judging.shrinking import Terms
 from reducer.result import Result
+from reducer.search.shrinking import Terms
 from strategies.core.script import Script
 
 

@@ -7,9 +7,9 @@ import hashlib
 from collections.abc import Callable, Iterable
 
 from reducer.judging.criterion import Criterion
+from reducer.judging.figures import Tally
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Verdict
-from reducer.search.figures import Tally
 
 _MOST_DOUBTS = 2  # one timeout may be a busy machine, and one miss of a flaky failure bad luck
 _MOST_PASSING = 100

@@ -1,4 +1,4 @@
-"""A case: a script, its criterion and its history. Each stage of a reduction is a function from one to the next."""
+"""A case: a script, its judge and its history. Each stage of a reduction is a function from one to the next."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
+from reducer.judging.criterion import Criterion
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.running.runner import Runner
+from reducer.judging.requirements import Requirement, SameOperator
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
 from strategies.core.tags import Tags
+
+FLATTEN = "flatten"  # the move that makes the flattened script
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,7 @@ class Accepted:
     facts: Facts
     tags: Tags
     by: str  # the id of the strategy or the move that made it
-
-    @classmethod
-    def of(cls, script: Script, by: str) -> Accepted:
-        return cls(script.text, script.facts, script.tags, by)
+    criterion: Criterion  # the one that it met
 
     def script(self) -> Script:
         return Script(self.text, self.facts, self.tags)
@@ -36,29 +36,45 @@ class Accepted:
 class Case:
     history: tuple[Accepted, ...]  # from the input to the script that the case is at
     judge: Judge
-    source: Judge  # for the user's own script
-    observed: Outcome  # the run of that script
-    flat: str = ""  # the flattened input, where the script descends from that
-    good: Runner | None = None  # for --good
+    observed: Outcome  # the run of the input
     needed: frozenset[str] = frozenset()  # the private strings of the script for which no stand-in will do
-    is_pinned: bool = False  # the criterion has the operator of a wrong result, if there is one to be found
+
+    @classmethod
+    def starting_at(cls, script: Script, judge: Judge, observed: Outcome) -> Case:
+        return cls((), judge, observed).then(script, "input")
 
     @functools.cached_property
     def script(self) -> Script:
         return self.history[-1].script()
 
     @property
+    def flat(self) -> str:
+        """The flattened input, where the script descends from that."""
+        return self.history[1].text if len(self.history) > 1 and self.history[1].by == FLATTEN else ""
+
+    @property
     def input_tokens(self) -> int:
-        """With the modules beside the input that it imports."""
+        """The size of the input, with the modules beside it that it imports."""
         return sum(map(count_tokens, [self.history[0].text, *self.judge.runner.siblings.values()]))
 
+    @functools.cached_property
+    def source(self) -> Judge:
+        """The judge for the user's own script."""
+        return self.back_at(0).judge.requiring(*self.judge.criterion.all(SameOperator))
+
     def then(self, script: Script, by: str, judge: Judge | None = None) -> Case:
-        return replace(self, history=(*self.history, Accepted.of(script, by)), judge=judge or self.judge)
+        judge = judge or self.judge
+        step = Accepted(script.text, script.facts, script.tags, by, judge.criterion)
+        return replace(self, history=(*self.history, step), judge=judge)
 
-    def from_source(self) -> Case:
-        """Back at the user's own script."""
-        judge = self.source.under(self.source.criterion, distrusted=self.judge.distrusted, guards=self.judge.guards)
-        return replace(self, history=self.history[:1], judge=judge, flat="")
+    def back_at(self, index: int) -> Case:
+        """Return the case as it was at an earlier step, with all that has been learned since."""
+        step = self.history[index]
+        judge = self.judge.restarting(step.criterion.after(self.judge.criterion), step.facts)
+        return replace(self, history=self.history[: index + 1], judge=judge)
 
-    def with_judges(self, **changes: Any) -> Case:
-        return replace(self, judge=replace(self.judge, **changes), source=replace(self.source, **changes))
+    def requiring(self, *added: Requirement) -> Case:
+        return replace(self, judge=self.judge.requiring(*added))
+
+    def with_judge(self, **changes: Any) -> Case:
+        return replace(self, judge=replace(self.judge, **changes))

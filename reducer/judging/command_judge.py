@@ -9,15 +9,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from reducer.cancel import Cancel
 from reducer.judging import outcome as outcomes
+from reducer.judging.figures import Figures
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import Watch
 from reducer.running.runner import Launch, Limits, Runner, Setting
-from reducer.search.cancel import Cancel
-from reducer.search.figures import Figures
 from strategies.core.libraries import member_of
 
 _SIMPLE = re.compile(r"(\s*(?:!\s+)?(?:\w+=\w*\s+)*)([^|&;<>$`\n(){}*?~]+)")

@@ -6,55 +6,99 @@ import ast
 import functools
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from reducer.judging import messages
 from reducer.judging.identity import Identity
+from reducer.judging.lessons import Lesson
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
+from reducer.judging.requirements import Candidate, Mentions, Requirement, SameEnding, SameOperator, Valid
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.devices import FAULTED
-from reducer.probe.protocol import FOR_SOME_INPUTS, UNFIT_BLOCK, Watch
+from reducer.probe.protocol import Watch
 from reducer.running.runner import Setting
-from strategies.core.syntax import callee
 
+Found = TypeVar("Found", bound=Requirement)
 _MISS = 0.02  # the chance, at most, that a flaky but interesting candidate is never seen to fail
 _MOST_REPEATS = 40
 _LATE_STAGES = ("import", "build", "export", "load", "run")  # no removal of an ingredient takes one of these away
-_BADLY = "an exit code other than 0"
 _ANY = Sighting(Identity("test", ""))
+_SAVED_AS_THEY_ARE = ("rate", "stall", "margin", "has_facts", "tvm_backtrace", "is_loose", "trusts_primitives")
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """Never changes: a stage that learns more makes a new one, and verdicts are cached under its `key`."""
+    """The failure, the requirements beside it, and how a candidate is run to see them.
+
+    It never changes: a stage that learns more makes a new one, and verdicts are cached under its `key`.
+    """
 
     signature: Sighting
-    pattern: str | None = None  # the user's --signature
+    requirements: tuple[Requirement, ...] = ()
     setting: Setting = field(default_factory=Setting)
-    must_be_valid: bool = False  # the input's model or module is, so a candidate's has to be
-    hazards: frozenset[str] = frozenset()  # those of the input; a candidate may have no others
-    pinned: str = ""  # the operator that a wrong result comes from
-    pinned_steps: tuple[str, ...] = ()  # and the passes and primitives that it needed, before any edit to the IR
     rate: float = 1.0  # how often the failure shows
     stall: float | None = None  # a hang is taken on trust after this long without progress
+    margin: float = 1.5  # a hang has to outlast the limit by this factor, or it would end on a faster machine
     has_facts: bool = True  # False where looking at the module changes the failure
     tvm_backtrace: bool = False
-    endings: frozenset[str] | None = None  # how the input ends besides, as `endings_of` gives it. None: any way will do
     is_loose: bool = False  # see Watch, as for the next
     trusts_primitives: bool = False
     build: str = ""  # changes whenever the compiler under test does
+    relation: Relation = Relation.CANDIDATE  # of the runs that it judges, to the run that gave the signature
+
+    def requiring(self, *added: Requirement) -> Criterion:
+        """Return a criterion with these too. Lessons add up, and any other takes the place of its own kind."""
+        replaced = {type(each) for each in added if not isinstance(each, Lesson)}
+        kept = (each for each in self.requirements if type(each) not in replaced)
+        return replace(self, requirements=tuple(sorted({*kept, *added}, key=repr)))
+
+    def without(self, *kinds: type[Requirement]) -> Criterion:
+        return replace(self, requirements=tuple(each for each in self.requirements if not isinstance(each, kinds)))
+
+    def all(self, kind: type[Found]) -> list[Found]:
+        return [each for each in self.requirements if isinstance(each, kind)]
+
+    def after(self, later: Criterion) -> Criterion:
+        """Return this criterion with all that was learned under a later one."""
+        learned = replace(self, rate=min(self.rate, later.rate), stall=later.stall, margin=later.margin)
+        return learned.requiring(*later.all(Lesson))
+
+    @property
+    def pinned(self) -> str:
+        """The operator that a wrong result has to come from, where that is known."""
+        return next((each.operator for each in self.all(SameOperator)), "")
+
+    @property
+    def lacks_a_pin(self) -> bool:
+        """Whether the operator of a wrong result has yet to be looked for."""
+        return bool(self.signature.comparison) and not self.signature.is_unjudged and not self.all(SameOperator)
 
     @functools.cached_property
     def key(self) -> str:
-        """The same from one run of the reducer to the next. Of a measured rate, only whether it is below 1 is."""
-        signature = self.signature
-        failure = (signature.identity.key, signature.fatal, signature.frozen, signature.reference)
-        demands = replace(self, signature=_ANY, hazards=frozenset(), endings=None, rate=float(self.rate >= 1))
-        return hashlib.sha256(
-            repr((failure, demands, sorted(self.hazards), sorted(self.endings or ()))).encode()
-        ).hexdigest()
+        """The same from one run of the reducer to the next. A lesson only rejects more, so it keeps the key."""
+        demands = replace(self.without(Lesson), signature=_ANY, rate=float(self.rate >= 1))
+        return hashlib.sha256(repr((self.signature.key, demands)).encode()).hexdigest()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "signature": self.signature.to_json(),
+            "requirements": [each.to_json() for each in self.requirements],
+            "has_files": self.setting.beside != (),
+            **{name: getattr(self, name) for name in _SAVED_AS_THEY_ARE},
+        }
+
+    def restored(self, saved: Mapping[str, Any]) -> Criterion:
+        """Return the saved criterion. The build, and how its runs are started, are those that this one has now."""
+        found = replace(self, **{name: saved[name] for name in _SAVED_AS_THEY_ARE if name in saved})
+        if "signature" in saved and (signature := Sighting.from_json(saved["signature"])).key != self.signature.key:
+            found = replace(found, signature=signature)
+        if not saved.get("has_files", True):
+            found = replace(found, setting=replace(self.setting, beside=()))
+        return found.requiring(*map(Requirement.from_json, saved["requirements"]))
 
     @property
     def repeats(self) -> int:
@@ -74,7 +118,7 @@ class Criterion:
         signature = self.signature
         return Watch(
             facts=self.has_facts,
-            valid_only=self.must_be_valid,
+            valid_only=bool(self.all(Valid)),
             with_data=self.executes,
             run_hazards=self.has_facts and signature.stage == "run",
             audit=signature.audited and signature.name not in ("well-formed", "same structure"),
@@ -88,30 +132,31 @@ class Criterion:
 
     def alone(self) -> Criterion:
         """For a flattened script, which needs no file, and has our assertion in the place of the script's check."""
-        setting = replace(self.setting, beside=(), arguments=())
+        alone = replace(self, setting=replace(self.setting, beside=(), arguments=()))
+        if self.signature.kind in ("mismatch", "structure"):
+            alone = alone.without(Mentions)  # it may have matched the words of the check that ours replaces
         if self.signature.is_unjudged:
-            return replace(self, setting=setting)
-        return replace(self, setting=setting, signature=self.signature.asserted(), endings=None)
+            return alone
+        return replace(alone, signature=self.signature.asserted()).without(SameEnding)
 
-    def admits(self, text: str) -> bool:
-        """What can be told without a run."""
-        if not all(line in text for line in self.setting.prelude.splitlines()[1:]):
+    def allows(self, candidate: Candidate) -> bool:
+        """Return whether the candidate is worth a run."""
+        script = candidate.script
+        if not all(line in script.text for line in self.setting.prelude.splitlines()[1:]):
             return False  # the server has run these lines, so it cannot tell what dropping one does
-        if not self.signature.frozen and not self.pinned_steps:
-            return True
-        nodes = list(ast.walk(ast.parse(text)))
-        if not set(map(callee, nodes)).issuperset(self.pinned_steps):
-            return False
-        if not self.signature.frozen:
-            return True
-        return {ast.unparse(node) for node in nodes if isinstance(node, ast.stmt)}.issuperset(self.signature.frozen)
+        if self.signature.frozen:
+            statements = {ast.unparse(node) for node in ast.walk(ast.parse(script.text)) if isinstance(node, ast.stmt)}
+            if not statements.issuperset(self.signature.frozen):
+                return False
+        return all(each.allows(candidate) for each in self.requirements)
 
     def failure(self, outcome: Outcome) -> Sighting | None:
         """The outcome's instance of the failure that is being reduced.
 
         One output may differ from two references, of which only the signature's has earned trust.
         """
-        found = (*outcome.failures, *outcome.foreseen) if self.pattern else outcome.failures
+        may_be_expected = self.all(Mentions) or self.relation is Relation.OTHER_BUILD
+        found = (*outcome.failures, *outcome.foreseen) if may_be_expected else outcome.failures
         instances = [each for each in found if not self.objection(each, outcome)]
         trusted = [each for each in instances if each.reference == self.signature.reference]
         return next(iter(trusted or instances), None)
@@ -123,11 +168,11 @@ class Criterion:
             return Verdict(Answer.UNCHECKED, "it starts a program with other arguments than the input, and was not run")
         if outcome.lacked_device_memory:
             return Verdict(Answer.UNCHECKED, "the GPU, which all runs share, ran out of memory")
-        if outcome.invalid and self.must_be_valid:
+        if outcome.invalid and self.all(Valid):
             return Verdict(Answer.INVALID, outcome.invalid)
         if outcome.timed_out:
             return Verdict(Answer.UNCHECKED, "it did not finish in the time that it was given")
-        if outcome.failures and _is_mistake(outcome.failures[0]):
+        if outcome.failures and self._is_mistake(outcome.failures[0]):
             return Verdict(Answer.INVALID, outcome.summary)
         if outcome.failures:
             return Verdict(Answer.OTHER, self.objection(outcome.failures[0], outcome), outcome.failures[0])
@@ -149,35 +194,21 @@ class Criterion:
 
     def objection(self, failure: Sighting, outcome: Outcome) -> str:
         """Why this failure of a run is not the one; empty where it is."""
-        if self.must_be_valid and outcome.invalid:
-            return f"it is not valid: {outcome.invalid}"
-        if not self.signature.identity.matches(failure.identity):
+        if not is_same_failure(self.signature, failure, self.relation):
             return self._difference(failure)
-        if self.signature.fatal and not failure.fatal:
+        if self.signature.fatal and not failure.fatal and self.relation is Relation.CANDIDATE:
             return "the failure does not end the script"
-        if self.endings is not None and not failure.fatal:
-            if added := endings_of(outcome, failure) - self.endings - {_BADLY}:
-                return f"it then fails with {min(added)}, as the input does not"
-            if _BADLY in self.endings and not outcome.code:
-                return "it exits with 0, as the input does not"
-        if self.pattern and not failure.audited and not self._is_restated and not failure.contains(self.pattern):
-            return "--signature is not in it"
-        harmless = {f"{name}{FOR_SOME_INPUTS}" for name in self.hazards}
-        if not failure.comparison:
-            harmless.add(UNFIT_BLOCK)
-        if added := outcome.hazards(failure) - self.hazards - harmless:
-            return f"it has {' and '.join(sorted(added))}"
-        if self.pinned and failure.comparison:
-            blamed = failure.comparison.culprit
-            is_pinned = blamed == self.pinned if blamed else self.pinned in outcome.operators
-            if not is_pinned:
-                return f"the wrong result is not that of {self.pinned}"
-        return ""
+        objections = (each.objection(failure, outcome) for each in self.requirements)
+        return next(filter(None, objections), "")
 
-    @property
-    def _is_restated(self) -> bool:
-        """The words that --signature matched may have been those of a check that our own has replaced."""
-        return self.setting.is_alone and self.signature.kind in ("mismatch", "structure")
+    def _is_mistake(self, failure: Sighting) -> bool:
+        """Return whether an error says only that the script is broken, by an edit or because it is out of date.
+
+        On another build, an error outside every step comes from a name, a syntax or an option that the build lacks.
+        """
+        if failure.kind != "exception" or failure.frozen:
+            return False
+        return failure.source != "tvm" or (self.relation is Relation.OTHER_BUILD and not failure.stage)
 
     def _difference(self, failure: Sighting) -> str:
         ours, theirs = self.signature, failure.identity
@@ -188,17 +219,6 @@ class Criterion:
         if theirs.wording.operators:
             return f"the same words, about {', '.join(sorted(theirs.wording.operators))}"
         return f"the same words, from other frames ({', '.join([*theirs.native, *theirs.python][:3])})"
-
-
-def endings_of(outcome: Outcome, failure: Sighting) -> frozenset[str]:
-    """What ends a script that goes on after its failure. A script that a new error ends fails after any fix too."""
-    errors = {each.name for each in outcome.failures if each.fatal and each is not failure} - {"SystemExit"}
-    return frozenset({*errors, _BADLY} if outcome.code else errors)
-
-
-def _is_mistake(failure: Sighting) -> bool:
-    """An error that comes from neither TVM nor a check says only that an edit has broken the script."""
-    return failure.kind == "exception" and failure.source != "tvm" and not failure.frozen
 
 
 def is_why_it_fails(failure: Sighting, outcome: Outcome, run_again: Callable[[Watch], Outcome]) -> bool:

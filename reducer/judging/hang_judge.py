@@ -7,14 +7,14 @@ time that such scripts take, and the search goes on from the last one that does 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from reducer.cancel import Cancel
 from reducer.judging.judge import Judge
+from reducer.judging.lessons import FailsAfresh, Lesson
 from reducer.judging.outcome import Outcome
-from reducer.search.cancel import Cancel
-
-_MARGIN = 1.5  # a result that only just exceeds the limit here would finish within it on an idle or faster machine
+from reducer.judging.requirements import Candidate
+from strategies.core.script import Script
 
 
 def first_stall(timeout: float) -> float:
@@ -23,29 +23,25 @@ def first_stall(timeout: float) -> float:
 
 @dataclass(frozen=True)
 class HangJudge(Judge):
-    margin: float = _MARGIN
-
     def _limit(self, earlier_timeouts: int) -> float:
-        return self.patience * self.margin
+        return self.patience * self.criterion.margin
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
         """The time that the imports take, which on a busy machine is long, is no part of the hang."""
-        limit = self.patience * self.margin + self.runner.interpreter.startup_seconds()
+        limit = self.patience * self.criterion.margin + self.runner.interpreter.startup_seconds()
         runs = (self.run_plainly(text, limit, cancel) for _ in range(self.criterion.repeats))
         return next((plain for plain in runs if plain.timed_out), None)
 
-    def go_back(self, steps: Sequence[tuple[str, str]], is_late: Callable[[], bool]) -> tuple[int, Judge]:
-        """From the end, since a script that finishes costs less to try than one that does not."""
-        stall, patient = self.criterion.stall, self.under(replace(self.criterion, stall=None))
-        slowest, index = 0.0, len(steps) - 1
-        while index >= 0 and not is_late():
-            outcome = patient.run(steps[index][0], limit=self._limit(0))
-            if outcome.timed_out and index < len(steps) - 1:
-                break
-            slowest, index = max(slowest, outcome.seconds), index - 1
-        margin = 1.0 if index < 0 else self.margin  # the input itself only just exceeds the limit
-        limit = self.patience * margin
-        longer = stall and min(max(2 * stall, _MARGIN * slowest), limit)
-        judge = self.under(replace(self.criterion, stall=longer), margin=margin)
-        good = 0 if is_late() else max(index, 0)
-        return good, judge if longer and longer < limit else judge.distrusting(*steps[good + 1])
+    def after_rollback(self, lesson: Lesson, kept: Script, undone: Candidate) -> HangJudge:
+        """Wait longer for each candidate than the script that has turned out to be only slow."""
+        stall, judge = self.criterion.stall, self
+        if not isinstance(lesson, FailsAfresh):
+            return super().after_rollback(lesson, kept, undone)
+        if kept.text == self.runner.input.text and not self.confirm(kept.text):
+            judge = self.demanding(margin=1.0)  # the input itself only just exceeds the limit
+        if stall:
+            seconds = self.demanding(stall=None).run(undone.script.text, limit=self._limit(0)).seconds
+            judge = judge.demanding(stall=min(max(2 * stall, self.criterion.margin * seconds), judge._limit(0)))
+            if judge.criterion.stall != judge._limit(0):
+                return judge
+        return Judge.after_rollback(judge, lesson, kept, undone)

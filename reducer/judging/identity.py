@@ -1,4 +1,4 @@
-"""What makes two failures the same, and nothing else."""
+"""The parts of a failure that `likeness.py` compares."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from reducer.judging import frames
 from reducer.judging.messages import Wording
 
 Kind = Literal["signal", "exception", "mismatch", "structure", "hang", "test"]
-_DISTINCT_STAGES = ("run", "print")  # the same error in a step of another kind is another failure
 
 
 def is_verifier(pass_name: str) -> bool:
@@ -40,30 +38,3 @@ class Identity:
         """The same from one run to the next, since it has a message's words and not its numbers."""
         said = (self.wording.words(), sorted(self.wording.operators))
         return hashlib.sha256(repr((replace(self, wording=Wording()), said)).encode()).hexdigest()
-
-    def matches(self, other: Identity, loosely: bool = False) -> bool:
-        """Whether `other` is this failure. Strictly while reducing; loosely only to group a batch."""
-        if self.kind == other.kind == "mismatch":
-            return self._compares_alike(other, loosely)
-        if (self.kind, self.name, self.running_pass) != (other.kind, other.name, other.running_pass):
-            return False
-        if self.kind == "structure":
-            return (self.culprit, self.nature) == (other.culprit, other.nature)
-        if self.stage != other.stage and (self.stage in _DISTINCT_STAGES or other.stage in _DISTINCT_STAGES):
-            return False
-        if self.recursion or other.recursion:
-            mine, theirs = {*self.native, *self.python}, {*other.native, *other.python}
-            return self.recursion == other.recursion and 2 * len(mine & theirs) >= min(len(mine), len(theirs))
-        depth = 2 if loosely else frames.TOP
-        if (self.native[:depth], self.python[:depth]) != (other.native[:depth], other.python[:depth]):
-            return False
-        if self.digest and self.name == "AssertionError" and not loosely:
-            return self.digest == other.digest  # its words are the test runner's, and the digest has the statement
-        return self.wording.matches(other.wording, loosely) and (loosely or self.digest == other.digest)
-
-    def _compares_alike(self, other: Identity, loosely: bool) -> bool:
-        if loosely:
-            return self.culprit == other.culprit and (bool(self.culprit) or self.nature == other.nature)
-        if None not in (self.tolerances, other.tolerances) and self.tolerances != other.tolerances:
-            return False
-        return (self.nature, self.digest) == (other.nature, other.digest)

@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from reducer import machine
+from reducer.cancel import Cancel
 from reducer.errors import CancelledError
+from reducer.judging import messages
 from reducer.judging import outcome as outcomes
 from reducer.judging.cache import Cache, key_of
 from reducer.judging.criterion import Criterion, agrees, is_why_it_fails
+from reducer.judging.figures import Figures
+from reducer.judging.lessons import Lesson
+from reducer.judging.likeness import Relation
 from reducer.judging.outcome import Outcome
+from reducer.judging.requirements import Candidate, NoNewHazards, Requirement
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS, Watch
+from reducer.running.interpreter import Preload
 from reducer.running.runner import Launch, Limits, Runner
-from reducer.search.cancel import Cancel
-from reducer.search.figures import Figures
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.shared.values import Value
 
 _OWN_REFERENCES = (INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS)
 _LEAST_LIMIT = 4.0  # seconds; leaves room for a busy machine
+STARTING = 120.0  # seconds that another build may need to load
 Self = TypeVar("Self", bound="Judge")
-
-
-@dataclass(frozen=True)
-class Guard:
-    """Something under which the input passes."""
-
-    name: str
-    holds: Callable[[Judge, Script], bool]
 
 
 @dataclass
@@ -50,12 +49,11 @@ class Judge:
     first: Outcome  # a plain run of the input, from which the limits follow
     cache: Cache = field(default_factory=Cache)
     stored: Mapping[str, Value] = field(default_factory=dict)  # the real values of the input's run, by variable
-    distrusted: frozenset[str] = frozenset()  # strategies that have misled the quick test
-    guards: tuple[Guard, ...] = ()  # cures that the search has once lost, and that each success now has to keep
+    good: Runner | None = None  # for --good
     on_other: Callable[[str, Outcome], None] = lambda _text, _outcome: None  # a rejected candidate
     cancel: Cancel | None = None  # for all runs that have none of their own
     deadline: float | None = None  # a run that is still going then raises LateError
-    _pace: _Pace = field(default_factory=lambda: _Pace(float("inf")))
+    _pace: _Pace = field(default_factory=lambda: _Pace(math.inf))
 
     def under(self: Self, criterion: Criterion, **changes: Any) -> Self:
         return replace(self, criterion=criterion, _pace=_Pace(self._pace.seconds), **changes)
@@ -64,13 +62,35 @@ class Judge:
         """With these fields of its criterion changed."""
         return self.under(replace(self.criterion, **changes))
 
+    def requiring(self: Self, *added: Requirement) -> Self:
+        return self.under(self.criterion.requiring(*added))
+
+    def restarting(self: Self, criterion: Criterion, facts: Facts) -> Self:
+        """Return the judge of an earlier script, which may be far slower than the latest."""
+        return replace(self, criterion=criterion, stored=facts.stored, _pace=_Pace(math.inf))
+
+    def on_build(self, runner: Runner) -> Judge:
+        """Return the judge of the same scripts on another build. It asks only for the failure, and by its names."""
+        setting = self.criterion.setting
+        if setting.mode != "fork" or not runner.interpreter.can_fork(Preload(setting.prelude)):
+            setting = replace(setting, mode="fresh", prelude="", head_start=())
+        there = replace(self.criterion, requirements=(), setting=setting, stall=None, has_facts=False)
+        there = replace(there, relation=Relation.OTHER_BUILD)
+        return Judge(runner, there, self.first, cancel=self.cancel, deadline=self.deadline)
+
+    def after_rollback(self: Self, lesson: Lesson, kept: Script, undone: Candidate) -> Self:
+        """Return the judge that goes on from `kept`, now that the step after it has broken this lesson."""
+        self.cache.reject(key_of(self.criterion, undone.script.text))
+        return self.requiring(lesson.learned_from(undone.by))
+
     @property
     def signature(self) -> Sighting:
         return self.criterion.signature
 
     @property
     def patience(self) -> float:
-        return self.runner.options.timeout or 3 * self.first.seconds + 20
+        starting = STARTING if self.criterion.relation is Relation.OTHER_BUILD else 20
+        return self.runner.options.timeout or 3 * self.first.seconds + starting
 
     @property
     def latest_seconds(self) -> float:
@@ -142,31 +162,34 @@ class Judge:
         if failure.stage != "run" or failure.name not in ("SIGSEGV", "SIGBUS", "SIGABRT", "hang"):
             return False
         runs_relax = any(step.kind == "load" for step in outcome.record.steps.values())
-        return runs_relax or bool(self.criterion.hazards)
+        return runs_relax or any(each.allowed for each in self.criterion.all(NoNewHazards))
 
-    def test(self, text: str, by: str, cancel: Cancel) -> Facts | None:
+    def test(self, candidate: Candidate, cancel: Cancel) -> Verdict:
+        """Put a candidate to the whole criterion. One that meets it gets the answer SAME, with its facts."""
         if self.cancel and self.cancel.requested:
             raise CancelledError
+        text = candidate.script.text
         key = key_of(self.criterion, text)
-        if self.cache.is_rejected(key) or not self.criterion.admits(text):
-            return None
-        outcome = self.cache.accepted.get(key) or self._try(text, key, by, cancel)
+        if not self.criterion.allows(candidate):
+            return Verdict(Answer.INVALID, "it breaks a requirement, and was not run")
+        if self.cache.is_rejected(key):
+            return self._rejection(key)
+        outcome = self.cache.accepted.get(key) or self._try(text, key, candidate.by, cancel)
         if outcome is None:
-            return None
+            return self._rejection(key)
         self.cache.accept(key, outcome)
-        if by in self.distrusted and not self.confirm(text, cancel):
-            self.cache.reject(key)
-            return None
-        facts = self.facts(outcome)
-        if not all(guard.holds(replace(self, cancel=cancel), Script(text, facts)) for guard in self.guards):
-            self.cache.reject(key)
-            return None
+        facts, asked = self.facts(outcome), replace(self, cancel=cancel)
+        for lesson in self.criterion.all(Lesson):
+            if lesson.applies_to(candidate) and not lesson.holds(asked, Script(text, facts)):
+                self.cache.reject(key)
+                return Verdict(Answer.OTHER, f"it {lesson.loss}")
         self._pace.seconds = outcome.seconds
-        return facts
+        return Verdict(Answer.SAME, facts=facts)
 
-    def has_passed(self, text: str) -> bool:
-        verdict = self.cache.verdicts.get(key_of(self.criterion, text))
-        return verdict is not None and verdict.passes
+    def _rejection(self, key: str) -> Verdict:
+        if key in self.cache.verdicts and not self.cache.verdicts[key].is_same:
+            return self.cache.verdicts[key]
+        return Verdict(Answer.UNCHECKED, "it was not seen to be the failure")
 
     def _shows_failure(self, text: str, outcome: Outcome, cancel: Cancel) -> bool:
         """An edit may keep the wrong value, and yet spoil the script's own check so that no fix could satisfy it."""
@@ -193,7 +216,7 @@ class Judge:
                 break
         if not hits:
             self.cache.verdicts[key] = self.criterion.verdict(outcome)
-            if self.has_passed(text):
+            if self.cache.verdicts[key].passes:
                 self.cache.passing.append(text)
         if repeats > 1 and not outcome.invalid and not _is_own_error(outcome):
             self.cache.doubts[key] += 1
@@ -206,11 +229,26 @@ class Judge:
         key = key_of(self.criterion, text)
         if watch is None and key in self.cache.verdicts:
             return self.cache.verdicts[key]
+        return self.criterion.verdict(self.look_at(text, watch))
+
+    def look_at(self, text: str, watch: Watch | None = None) -> Outcome:
+        """Run a script until it fails in any way, or has passed as often as the failure's rate needs."""
         for _ in range(self.criterion.repeats):
             outcome = self.run(text, watch)
-            if outcome.failures:
+            if outcome.failures or outcome.code:
                 break
-        return self.criterion.verdict(outcome)
+        return outcome
+
+    def plain_verdict(
+        self, text: str, limit: float = 0, cancel: Cancel | None = None, name: str = "repro.py"
+    ) -> Verdict:
+        """Say whether a script passes in a fresh process with no hooks."""
+        plain, message = self.run_plainly(text, limit, cancel, name), self.signature.message
+        if plain.timed_out:
+            return Verdict(Answer.UNCHECKED, "it did not finish in a fresh process")
+        if plain.code or (message.strip() and messages.appears_in(message, plain.output)):
+            return Verdict(Answer.OTHER, "it fails in a fresh process")
+        return Verdict(Answer.PASSES)
 
     def confirm(self, text: str, cancel: Cancel | None = None) -> Outcome | None:
         """The last word: `python repro.py` in a fresh process with no hooks. Returns that run if it fails alike."""
@@ -223,19 +261,6 @@ class Judge:
             if agrees(failure, hooked, plain):
                 return plain
         return None
-
-    def go_back(self, steps: Sequence[tuple[str, str]], is_late: Callable[[], bool]) -> tuple[int, Judge]:
-        """Of scripts accepted in turn, each with its strategy, whose last does not fail in a fresh process: the last
-        that does, and a judge that confirms each success of the strategy that misled this one."""
-        good, bad = 0, len(steps) - 1
-        while bad - good > 1 and not is_late():
-            middle = (good + bad) // 2
-            good, bad = (middle, bad) if self.confirm(steps[middle][0]) else (good, middle)
-        return good, self.distrusting(*steps[good + 1])
-
-    def distrusting(self: Self, text: str, by: str) -> Self:
-        self.cache.reject(key_of(self.criterion, text))
-        return self.under(self.criterion, distrusted=self.distrusted | {by})
 
 
 def _is_own_error(outcome: Outcome) -> bool:

@@ -93,46 +93,10 @@ class Sighting:
     def stage(self) -> str:
         return self.identity.stage
 
-    def is_grouped_with(self, other: Sighting) -> bool:
-        """Whether the two look alike, by a looser rule than that of the search."""
-        if self.is_unjudged and other.is_unjudged and self.vocabulary != other.vocabulary:
-            return False  # a check that we cannot judge says nothing else about which bug it is
-        return self.identity.matches(other.identity, loosely=True)
-
-    def shares_a_bucket_with(self, other: Sighting) -> bool:
-        """Of two inputs. A wrong result with no culprit has only its program's operators to say which bug it is."""
-        is_nameless = self.kind == "mismatch" and not self.identity.culprit
-        return self.is_grouped_with(other) and not (is_nameless and self.vocabulary != other.vocabulary)
-
-    def has_the_names_of(self, other: Sighting) -> bool:
-        """All that can be compared between two builds, in which offsets and line numbers differ."""
-
-        def names(mine: Identity, theirs: Identity) -> tuple[object, ...]:
-            functions = [frame.rpartition(" in ")[2] for frame in mine.python[:1]]
-            words = mine.wording.words(theirs.wording)
-            return mine.kind, mine.name, mine.running_pass.rpartition(".")[2], functions, words, mine.nature
-
-        return names(self.identity, other.identity) == names(other.identity, self.identity)
-
     @property
-    def is_outside_the_work(self) -> bool:
-        """In another build, such an error comes from a name, a syntax or an option that the build lacks."""
-        return self.kind == "exception" and (not self.stage or self.source != "tvm")
-
-    def is_refined_by(self, other: Sighting) -> bool:
-        """A closer look, or a later release, may know more of a failed check than this does."""
-        was_check = self.kind == "mismatch" or self.name in ("AssertionError", "ValueError")
-        is_property = other.kind in ("mismatch", "structure")
-        was_in_system = self.kind == "signal" and any(map(frames.is_systems, self.identity.native[:1]))
-        if was_in_system and (self.name, self.running_pass) == (other.name, other.running_pass):
-            return True
-        if self.name == "BackendCompilerFailed":  # which only wraps TVM's error
-            return self.identity.python == other.identity.python
-        if self.running_pass == "_pipeline":  # which only holds the pass that fails
-            return replace(self, identity=replace(self.identity, running_pass=other.running_pass)).is_grouped_with(
-                other
-            )
-        return self.is_grouped_with(other) or (was_check and is_property)
+    def key(self) -> tuple[object, ...]:
+        """What a criterion asks of this failure. It stays the same from one run of the reducer to the next."""
+        return self.identity.key, self.fatal, self.frozen, self.reference
 
     def contains(self, pattern: str) -> bool:
         """As literal text, or else as a regular expression."""
@@ -229,22 +193,6 @@ class Sighting:
             "reference": self.reference or None,
         }
 
-    @classmethod
-    def from_public_json(cls, fields: Mapping[str, Any]) -> Sighting:
-        """As much as `result.json` says of a failure, some of it only in the summary."""
-        kind, name, summary = fields["kind"], str(fields["name"]), str(fields["summary"])
-        if wrong := re.fullmatch(r"wrong result(?: from (.*))?: (.*) differ \(.*\)", summary):
-            reference = fields.get("reference") or ""
-            comparison = Comparison(name, "", wrong[2], reference=reference, culprit=wrong[1] or "")
-            return cls.of_comparison(comparison, audited=True)
-        if kind == "structure":
-            return cls.of_breach(Breach.from_summary(name, summary, fields["message"]))
-        native, python = (tuple(map(str, fields[key])) for key in ("native_frames", "python_frames"))
-        head = summary.partition(": ")[0]
-        stage = "run" if "at run time" in head else ""
-        identity = Identity(kind, name, fields["pass"] or "", stage, native, python, "(stack overflow)" in head)
-        return cls(identity, str(fields["message"]))
-
     def to_json(self) -> dict[str, Any]:
         """Format 1 has the identity and the rest side by side."""
         identity = self.identity
@@ -262,15 +210,14 @@ class Sighting:
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Sighting:
-        seen = {name: fields[name] for name in _PLAIN_FIELDS if name in fields}
-        seen |= {name: tuple(fields.get(name, ())) for name in ("frozen", "packages", "earlier")}
-        stage = fields.get("stage", "")
+        seen = {name: fields[name] for name in _PLAIN_FIELDS}
+        seen |= {name: tuple(fields[name]) for name in ("frozen", "packages", "earlier")}
         if fields["comparison"]:
-            sighting = cls.of_comparison(Comparison(**fields["comparison"]), stage, **seen)
-        elif fields.get("breach"):
+            sighting = cls.of_comparison(Comparison(**fields["comparison"]), fields["stage"], **seen)
+        elif fields["breach"]:
             sighting = cls.of_breach(Breach(**fields["breach"]), **seen)
         else:
-            where = (fields["running_pass"], stage, tuple(fields["native"]), tuple(fields["python"]))
-            digest = fields.get("operands", "")
-            sighting = cls(Identity(fields["kind"], fields["name"], *where, fields["recursion"], digest=digest), **seen)
-        return sighting.worded(set(fields.get("variables", ())), set(fields.get("vocabulary", ())))
+            where = (fields["running_pass"], fields["stage"], tuple(fields["native"]), tuple(fields["python"]))
+            identity = Identity(fields["kind"], fields["name"], *where, fields["recursion"], digest=fields["operands"])
+            sighting = cls(identity, **seen)
+        return sighting.worded(set(fields["variables"]), set(fields["vocabulary"]))

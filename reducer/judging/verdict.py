@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from reducer.judging.sighting import Sighting
+from strategies.core.facts import Facts
 
 
 class Answer(enum.Enum):
@@ -24,6 +25,7 @@ class Verdict:
     answer: Answer
     reason: str = ""
     sighting: Sighting | None = None  # of another failure
+    facts: Facts | None = field(default=None, compare=False)  # of a candidate that is accepted
 
     def __bool__(self) -> NoReturn:
         raise TypeError("A verdict has five answers. Ask for the one that you mean.")

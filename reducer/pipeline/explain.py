@@ -13,9 +13,9 @@ from reducer.errors import CancelledError, ReduceError
 from reducer.experiments.table import Table
 from reducer.findings.registry import FINDINGS, Finding
 from reducer.findings.subject import Subject
-from reducer.judging.shrinking import Terms
 from reducer.pipeline import deliver
 from reducer.result import Result
+from reducer.search.shrinking import Terms
 from reducer.storage.journal import Journal
 
 

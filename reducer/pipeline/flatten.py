@@ -10,16 +10,17 @@ from loguru import logger
 
 from reducer.degradation import Degradations
 from reducer.errors import LateError
-from reducer.experiments import cures
 from reducer.inputs import imports
-from reducer.judging.case import Accepted, Case
+from reducer.judging.case import FLATTEN, Case
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
-from reducer.judging.shrinking import Terms, accept
+from reducer.judging.requirements import Valid
 from reducer.judging.sighting import Sighting
 from reducer.options import AXES
 from reducer.pipeline.observe import with_measured_rate
 from reducer.probe import protocol
+from reducer.search.shrinking import Terms, accept
+from strategies.checks import whole_text
 from strategies.core.script import Script
 from strategies.flatten.origin import CannotFlattenError
 from strategies.flatten.scripts import Goal, flattened
@@ -37,20 +38,20 @@ def flatten(case: Case, terms: Terms) -> Case:
     """The case at a flattened script; or still at the input, where there is none."""
     terms.on_activity("flattening", "")
     with terms.degradations.tolerating("tracing operators to the model"):
-        case = replace(case, history=(Accepted.of(tagged(case.script), "input"),))
+        case = replace(case, history=(replace(case.history[0], tags=tagged(case.script).tags),))
     if not is_allowed(case) or terms.is_late:
         return case
     with contextlib.suppress(LateError):
         if found := of_input(case.judge, case.observed, terms.degradations):
             script, judge = found
-            if case.good and not (verdict := cures.on_build(case.good, judge, script)).passes:
+            if judge.good and not (verdict := judge.on_build(judge.good).verdict(whole_text(script))).passes:
                 terms.degradations.add(
                     "flattening", f"the flattened script does not pass under --good ({verdict.words})"
                 )
                 return case
             if judge.criterion.rate < 1:  # what made it flaky may have been in the script
                 judge = with_measured_rate(judge, script.text, known_failures=0)
-            return accept(replace(case, judge=judge, flat=script.text), script, "flatten", "python", terms)
+            return accept(replace(case, judge=judge), script, FLATTEN, "python", terms)
     return case
 
 
@@ -123,7 +124,7 @@ def _texts(judge: Judge, record: Record, failure: Sighting) -> Iterator[str]:
         yield from _if_any(record, goal)
     later = judge.reproduce(text, judge.watching(observe=True, cut=cut.id, store=_store(judge, kinds)))
     module = later.record.modules.get(cut.id) if later else None
-    if later and module and (module.well_formed or not judge.criterion.must_be_valid):
+    if later and module and (module.well_formed or not judge.criterion.all(Valid)):
         yield from _if_any(replace(later.record, stored=record.stored), goal)
     if "primitive" in kinds or not module:
         yield from flattened(record, goal)

@@ -12,21 +12,22 @@ from dataclasses import dataclass, replace
 
 from loguru import logger
 
+from reducer.cancel import Cancel
 from reducer.errors import LateError, NothingToReduceError
 from reducer.inputs import imports
 from reducer.judging import outcome as outcomes
-from reducer.judging.case import Accepted, Case
+from reducer.judging.case import Case
 from reducer.judging.command_judge import CommandJudge, run_test
-from reducer.judging.criterion import Criterion, agrees, endings_of
+from reducer.judging.criterion import Criterion, agrees
 from reducer.judging.hang_judge import HangJudge, first_stall
 from reducer.judging.identity import Identity
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
+from reducer.judging.requirements import Mentions, NoNewHazards, NoNewMisuse, SameEnding, Valid
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import preloading, refusals
 from reducer.probe.protocol import Loaded, Watch
 from reducer.running.runner import Limits, Runner, Setting
-from reducer.search.cancel import Cancel
 from strategies.core.script import Script
 from strategies.shared import family
 
@@ -82,7 +83,7 @@ class _Lookout:
         if signature is None:
             return outcome, None
         has_facts = watch.facts or not self._watch.facts
-        return outcome, Criterion(signature, pattern, setting, has_facts=has_facts, tvm_backtrace=watch.tvm_backtrace)
+        return outcome, Criterion(signature, setting=setting, has_facts=has_facts, tvm_backtrace=watch.tvm_backtrace)
 
     def look(self) -> FirstRun:
         depends_on_order = imports.may_depend_on_order(self._runner.input)
@@ -124,20 +125,18 @@ class _Lookout:
             )
         if signature := refusals.choose(self._runner, plain, Setting(mode="command")):
             logger.info("The crash does not show under our hooks, so each candidate is a plain run. This is slower.")
-            return FirstRun(
-                Criterion(signature, self._runner.options.signature, Setting(mode="command")), plain, plain, False
-            )
+            return FirstRun(Criterion(signature, setting=Setting(mode="command")), plain, plain, False)
         raise refusals.refusal(self._runner, plain if plain.code and not hooked.code else hooked)
 
     def _more_tries(self, plain: Outcome) -> list[tuple[Outcome, Criterion | None]]:
         tries: list[tuple[Outcome, Criterion | None]] = []
         deadline, jobs = time.monotonic() + max(2 * plain.seconds, _FLAKY_SECONDS), self._runner.options.jobs
-        setting, pattern = next(self._settings()), self._runner.options.signature
+        setting = next(self._settings())
         watch, limit = Watch(facts=False), 3 * plain.seconds + 20
         while len(tries) < _FLAKY_TRIES and time.monotonic() < deadline and len({not each for _, each in tries}) < 2:
             for outcome in self._pool.map(lambda _: self._run(setting, watch, limit), range(jobs)):
                 signature = None if outcome.timed_out else refusals.choose(self._runner, outcome, setting)
-                tries.append((outcome, Criterion(signature, pattern, setting) if signature else None))
+                tries.append((outcome, Criterion(signature, setting=setting) if signature else None))
         return tries
 
     def _agrees_again(self, found: FirstRun) -> bool:
@@ -177,7 +176,9 @@ def _with_signature(runner: Runner) -> Case:
     is_tuned = any(outcome.record.is_tuned(each.last_step) for each in outcome.failures)
     criterion = replace(criterion, trusts_primitives=is_tuned)
     kind = HangJudge if criterion.signature.kind == "hang" else Judge
-    judge = kind(runner, replace(criterion, hazards=outcome.hazards(criterion.signature)), seen.plain)
+    judge = kind(runner, criterion.requiring(NoNewHazards.beyond(outcome, criterion.signature)), seen.plain)
+    if runner.options.signature:
+        judge = judge.requiring(Mentions(runner.options.signature))
     if criterion.signature.is_unjudged or criterion.watch.run_hazards:
         judge, outcome = _looked_closer(judge, outcome)
     if criterion.setting.mode == "fresh":
@@ -185,17 +186,17 @@ def _with_signature(runner: Runner) -> Case:
     if not seen.is_steady:
         judge = with_measured_rate(judge, runner.input.text, known_failures=1)
         outcome = judge.reproduce(runner.input.text, judge.watching(observe=True)) or outcome
-        judge = judge.demanding(hazards=outcome.hazards(judge.signature))
+        judge = judge.requiring(NoNewHazards.beyond(outcome, judge.signature))
     if kind is HangJudge:
         judge = _with_stall(judge)
     build = "".join(event.stamp for event in outcome.all(Loaded))
-    endings = endings_of(outcome, judge.failure(outcome) or judge.signature)
-    return _case(judge.demanding(must_be_valid=not outcome.invalid, build=build, endings=endings), outcome)
+    judge = judge.demanding(build=build).requiring(SameEnding.as_in(outcome, judge.failure(outcome) or judge.signature))
+    return _case(judge if outcome.invalid else judge.requiring(Valid()), outcome)
 
 
 def _case(judge: Judge, observed: Outcome) -> Case:
     script = Script(judge.runner.input.text, judge.facts(observed))
-    return Case((Accepted.of(script, "input"),), judge, judge, observed)
+    return Case.starting_at(script, judge.requiring(NoNewMisuse()), observed)
 
 
 def _looked_closer(judge: Judge, first: Outcome) -> tuple[Judge, Outcome]:
@@ -204,7 +205,7 @@ def _looked_closer(judge: Judge, first: Outcome) -> tuple[Judge, Outcome]:
     signature = next((each for each in outcome.failures if each.kind == judge.signature.kind), None)
     if signature is None:
         return judge, first
-    return judge.demanding(signature=signature, hazards=outcome.hazards(signature)), outcome
+    return judge.demanding(signature=signature).requiring(NoNewHazards.beyond(outcome, signature)), outcome
 
 
 def with_measured_rate(judge: Judge, text: str, known_failures: int) -> Judge:

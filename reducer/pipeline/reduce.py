@@ -10,9 +10,9 @@ from dataclasses import replace
 from reducer.errors import LateError
 from reducer.inputs import imports
 from reducer.judging.case import Case
-from reducer.judging.shrinking import Terms, accept, shrink
+from reducer.judging.requirements import SameOperator, SameSteps
 from reducer.probe.protocol import Opened
-from reducer.search.cancel import Cancel
+from reducer.search.shrinking import Terms, accept, shrink, tested
 from strategies import checks
 from strategies.core.script import Script
 from strategies.core.size import count_tokens, rank
@@ -29,24 +29,25 @@ _DROP_STEPS = [*_DROP_PASSES, BY_ID["drop_schedule_primitives"]]
 
 
 def reduce(case: Case, terms: Terms) -> Case:
-    if not case.is_pinned:
+    if case.judge.criterion.lacks_a_pin:
         case = _pinned(case, terms)
     case = _to_fixpoint(_with_a_seed(case, terms), terms)
-    tokens = count_tokens(checks.with_expected(case.script.text, case.script.facts) or case.script.text)
+    tokens = count_tokens(checks.whole_text(case.script))
     if not case.flat or tokens < case.input_tokens or _needs_its_assertion(case, tokens) or terms.is_late:
         return case
     if case.judge.criterion.trusts_primitives:  # a trace is worth more than the search that found it
         return case
-    other = shrink(case.from_source(), terms.aside()).script  # the input may say the same in fewer words
+    source = replace(case.back_at(0), judge=case.source)
+    other = shrink(source, terms.aside()).script  # the input may say the same in fewer words
     if tokens <= count_tokens(other.text):
         return case
-    return _to_fixpoint(accept(case.from_source(), other, "source", "python", terms), terms)
+    return _to_fixpoint(accept(source, other, "source", "python", terms), terms)
 
 
 def _with_a_seed(case: Case, terms: Terms) -> Case:
     with contextlib.suppress(LateError):
         for script in tuning.seeded(case.script):
-            if found := _holding(case, script, "seed_the_search"):
+            if found := tested(case, script, "seed_the_search"):
                 return accept(case, found, "seed_the_search", "config", terms)
     return case
 
@@ -68,16 +69,13 @@ def _pinned(case: Case, terms: Terms) -> Case:
     shapes, under which a different operator may be wrong, so from then on that operator has to stay.
     """
     judge = case.judge
-    if not judge.signature.comparison or judge.signature.is_unjudged:
-        return replace(case, is_pinned=True)
     if judge.criterion.setting.is_alone:
         case = shrink(shrink(case, terms, _FAITHFUL), terms, _DROP_STEPS)
     if terms.is_late:
         return case
     with contextlib.suppress(LateError):
         operator = _last_operator(case) if judge.criterion.setting.is_alone else _blamed(case)
-        judge = judge.demanding(pinned=operator, pinned_steps=_needed_steps(case))
-        case = replace(case, judge=judge, source=case.source.demanding(pinned=operator), is_pinned=True)
+        case = case.requiring(SameOperator(operator), SameSteps(_needed_steps(case)))
         terms.on_keep(case, None)
     return case
 
@@ -122,11 +120,6 @@ def _to_fixpoint(case: Case, terms: Terms) -> Case:
     return case
 
 
-def _holding(case: Case, script: Script | None, by: str) -> Script | None:
-    facts = script and case.judge.test(script.text, by, Cancel())
-    return Script(script.text, facts, script.tags) if script and facts else None
-
-
 def _shorter_pipeline(case: Case, terms: Terms, by: str) -> Script | None:
     """Expand the build into its passes, and find the shortest list of them that still fails."""
     judge, script = case.judge, case.script
@@ -141,8 +134,8 @@ def _shorter_pipeline(case: Case, terms: Terms, by: str) -> Script | None:
     # Between its Relax and its TIR passes a build splits the module, which no list of passes does.
     if len({made.startswith("tvm.relax.") for made in passes}) > 1:
         return None
-    found = _holding(case, with_passes(script, passes[-1:]), by)
-    if found is None and (expanded := _holding(case, with_passes(script, passes), by)):
+    found = tested(case, with_passes(script, passes[-1:]), by)
+    if found is None and (expanded := tested(case, with_passes(script, passes), by)):
         found = shrink(case.then(expanded, by), terms.aside(), _DROP_PASSES).script
     return found if found and rank(found) < rank(script) else None
 
@@ -151,10 +144,10 @@ def _with_its_fixtures(case: Case, terms: Terms) -> Case | None:
     """With no file around it from then on, or the search would drop them again for those in `conftest.py`."""
     judge = case.judge
     bare = replace(case, judge=judge.demanding(setting=replace(judge.criterion.setting, beside=())))
-    script = _holding(bare, with_conftests(case.script, imports.conftests(judge.runner.input)), "inline_fixtures")
+    script = tested(bare, with_conftests(case.script, imports.conftests(judge.runner.input)), "inline_fixtures")
     return accept(bare, script, "inline_fixtures", "python", terms) if script else None
 
 
 def _inlined_siblings(case: Case, _terms: Terms, by: str) -> Script | None:
     """A script that runs alone is worth more than a shorter one that does not."""
-    return _holding(case, with_siblings(case.script, case.judge.runner.siblings), by)
+    return tested(case, with_siblings(case.script, case.judge.runner.siblings), by)

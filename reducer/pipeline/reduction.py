@@ -13,9 +13,9 @@ from reducer.errors import NothingToReduceError
 from reducer.findings.other_failures import OtherFailures
 from reducer.judging.cache import Cache
 from reducer.judging.case import Case
-from reducer.judging.shrinking import Terms
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.sighting import Sighting
-from reducer.pipeline import limits, milestones, resume, room
+from reducer.pipeline import good_build, limits, resume, room
 from reducer.pipeline.deliver import deliver
 from reducer.pipeline.explain import Explanation
 from reducer.pipeline.flatten import flatten
@@ -26,6 +26,7 @@ from reducer.progress import Progress
 from reducer.report import files
 from reducer.result import Result
 from reducer.running.runner import Runner
+from reducer.search.shrinking import Terms
 from reducer.storage import checkpoint
 from reducer.storage.checkpoint import Checkpoint
 from reducer.storage.folder import OF_A_REDUCTION, OutputFolder
@@ -49,7 +50,7 @@ def run(
 
     `trace` is for an input that we derived from the user's: see `Subject`.
     """
-    with milestones.good_build(runner) as good:
+    with good_build.started(runner) as good:
         return _run(runner, good, folder, progress, wanted, trace)
 
 
@@ -69,20 +70,17 @@ def _run(
 
     case = observe(runner)
     _require(wanted, case.judge.signature)
-    case = milestones.with_good(case, good)
-    saved_script = resume.holds(case, saved, folder) if saved else None
+    case = good_build.added_to(case, good)
+    restored = resume.restore(case, saved, folder) if saved else None
     room.refuse_to_hold_needs(folder, case)
-    if not saved_script:
+    if not restored:
         room.clear(folder, case)
-    journal = Journal(folder, case, saved if saved_script else None, started)
+    journal = Journal(folder, case, saved if restored else None, started)
     terms = _terms(case, journal, progress, started)
     case = _writing_to(folder, case, terms)
     explanation = Explanation(journal, terms, trace)
     try:
-        if saved and saved_script and not resume.is_at_input(case, saved):
-            case = resume.resume(case, saved, saved_script, terms)
-        else:
-            case = flatten(case, terms)
+        case = resume.resume(case, restored, terms) if restored else flatten(case, terms)
         case = reduce(case, terms)
         logger.debug(f"The search has ended after {runner.runs} runs.")
         verified = verify(case, terms, explanation.begin)
@@ -100,7 +98,9 @@ def _run(
 
 
 def _require(wanted: Sighting | None, signature: Sighting) -> None:
-    if wanted and not wanted.is_refined_by(signature):
+    """`wanted` may come from another input of the bucket, or from a less close look at this one."""
+    relations = (Relation.OTHER_INPUT, Relation.OTHER_BUILD)
+    if wanted and not any(is_same_failure(wanted, signature, relation) for relation in relations):
         raise NothingToReduceError(f"fails in another way in a fresh process: {signature.summary}")
     logger.debug(f"The signature:\n{signature.describe()}")
 
@@ -123,7 +123,7 @@ def _terms(case: Case, journal: Journal, progress: Progress, started: float) -> 
 
 
 def _writing_to(folder: OutputFolder, case: Case, terms: Terms) -> Case:
-    """With judges that save their rejections and the other failures that they meet, and keep to the budget."""
+    """Give the case a judge that saves its rejections and the other failures that it meets, and keeps to the budget."""
     others = OtherFailures(folder, case.judge.signature)
     cache = Cache(checkpoint.load_rejections(folder), lambda key: checkpoint.save_rejection(folder, key))
-    return case.with_judges(cache=cache, on_other=others.consider, deadline=terms.deadline)
+    return case.with_judge(cache=cache, on_other=others.consider, deadline=terms.deadline)

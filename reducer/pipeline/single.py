@@ -45,11 +45,11 @@ def _runner(path: Path, options: Options) -> Iterator[Runner]:
 
 def check(path: Path, options: Options) -> Sighting:
     with working(), _runner(path, options) as runner:
-        from reducer.pipeline import milestones, observe  # slow to import, so the servers start first
+        from reducer.pipeline import good_build, observe  # slow to import, so the servers start first
 
         if options.test or options.good:
-            with milestones.good_build(runner) as good:
-                signature = milestones.with_good(observe.observe(runner), good).judge.signature
+            with good_build.started(runner) as good:
+                signature = good_build.added_to(observe.observe(runner), good).judge.signature
         else:
             signature = observe.sight(runner, Watch(facts=False, audit=True)).criterion.signature
         return signature.masked(runner.origins.masker_for_the_user())

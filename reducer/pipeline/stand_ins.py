@@ -9,11 +9,10 @@ from dataclasses import replace
 
 from reducer.judging.case import Case
 from reducer.judging.judge import Judge
-from reducer.judging.shrinking import Terms, accept
 from reducer.privacy.literals import contents_of, text_of
 from reducer.privacy.stand_ins import find_stand_ins
 from reducer.probe.protocol import TENSORS
-from reducer.search.cancel import Cancel
+from reducer.search.shrinking import Terms, accept, tested
 from strategies.core.script import Script
 from strategies.core.strategy import candidate
 from strategies.core.syntax import dotted, string
@@ -35,11 +34,9 @@ def in_script(case: Case, terms: Terms) -> Case:
     def holds(stand_ins: dict[str, str]) -> bool:
         nonlocal found
         patch = {node: _literal(node, stand_ins[value]) for node, value in values.items() if value in stand_ins}
-        changed = candidate(script, {script.tree: script.tree, **patch})
-        facts = changed and judge.test(changed.text, _BY, Cancel())
-        if changed and facts:
-            found = Script(changed.text, facts, changed.tags)
-        return bool(facts)
+        changed = tested(replace(case, judge=judge), candidate(script, {script.tree: script.tree, **patch}), _BY)
+        found = changed or found
+        return changed is not None
 
     wanted = (value for value in values.values() if value not in attachments)
     stand_ins = find_stand_ins(wanted, private_words, holds, 1 if terms.is_late else _MOST_TRIES)

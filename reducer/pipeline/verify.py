@@ -8,17 +8,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
+from reducer.cancel import Cancel
 from reducer.errors import LateError, NothingToReduceError
 from reducer.experiments.registry import KINDS
 from reducer.experiments.table import Table
 from reducer.formatting import formatted
 from reducer.judging.case import Case
 from reducer.judging.judge import Judge
-from reducer.judging.shrinking import Terms, back_out
-from reducer.pipeline import milestones, needs, stand_ins
+from reducer.judging.lessons import FailsAfresh
+from reducer.pipeline import drift, needs, stand_ins
 from reducer.pipeline.observe import with_measured_rate
 from reducer.pipeline.reduce import reduce
-from reducer.search.cancel import Cancel
+from reducer.search.rollback import roll_back
+from reducer.search.shrinking import Terms
 from strategies import checks
 from strategies.core.script import Script
 
@@ -46,7 +48,7 @@ def verify(case: Case, terms: Terms, meanwhile: Callable[[Table], None]) -> Veri
     """
     while True:
         terms.on_activity("verifying", "")
-        case = stand_ins.in_script(replace(case, judge=replace(case.judge, deadline=math.inf)), terms)
+        case = stand_ins.in_script(case.with_judge(deadline=math.inf), terms)
         text = deliverable(case.judge, case.script)
         terms.on_keep(case, text)
         cancel = Cancel()
@@ -61,16 +63,16 @@ def verify(case: Case, terms: Terms, meanwhile: Callable[[Table], None]) -> Veri
         terms.on_keep(found, deliverable(found.judge, found.script))
         case = found
         if not terms.is_late:
-            case = reduce(replace(case, judge=replace(case.judge, deadline=terms.deadline)), terms)
+            case = reduce(case.with_judge(deadline=terms.deadline), terms)
 
 
-def _backed_out(case: Case, terms: Terms) -> Case:
-    earlier = back_out(case, terms)
-    if earlier is None:
+def _rolled_back(case: Case, terms: Terms) -> Case:
+    """The quick test is misled by preloading, by luck, or by a hang that ends after all."""
+    if len(case.history) == 1:
         raise NothingToReduceError("The input fails under our hooks, but not in the same way without them.")
-    if len(earlier.history) == 1 and earlier.flat:
+    earlier = roll_back(case, FailsAfresh(), is_late=lambda: terms.is_late)
+    if case.flat and not earlier.flat:
         terms.degradations.add("flattening", "the flattened script does not fail alike in a fresh process")
-        earlier = earlier.from_source()
     return earlier
 
 
@@ -95,7 +97,7 @@ def _confirmed(
     plain = pool.submit(judge.confirm, text)
     pool.shutdown(wait=False)
     hooked = judge.latest_outcome(text) if judge.signature.kind not in ("hang", "test") else None
-    asked = replace(case, judge=judge).with_judges(
+    asked = replace(case, judge=judge).with_judge(
         cancel=cancel, deadline=terms.end, on_other=lambda _text, _outcome: None
     )
     table = Table(asked, text, (hooked and judge.failure(hooked)) or judge.signature, KINDS)
@@ -104,9 +106,9 @@ def _confirmed(
     failures, trials = (0, 0) if is_late else _count(judge, text)
     if plain.result() is None:
         cancel()
-        return _backed_out(case, terms)
+        return _rolled_back(case, terms)
     with contextlib.suppress(LateError):
-        if earlier := milestones.drifted(case, table, terms) or milestones.loosened(case, table, terms):
+        if earlier := drift.undone(case, table, terms) or drift.loosened(case, table, terms):
             return earlier
     if judge.criterion.rate >= 1:  # otherwise that run was repeated until it failed, and would bias the count
         failures, trials = failures + 1, trials + 1

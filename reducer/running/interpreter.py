@@ -13,11 +13,11 @@ from pathlib import Path
 from loguru import logger
 
 from reducer.area import Area
+from reducer.cancel import Cancel
 from reducer.errors import CancelledError
 from reducer.probe.confinement import landlock
 from reducer.probe.protocol import Confinement, Ending, Job
 from reducer.running.server import Server, ServerGoneError
-from reducer.search.cancel import Cancel
 
 _MOST_PARTIAL = 3  # idle servers that have loaded only some libraries; each may hold a gigabyte
 

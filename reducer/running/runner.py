@@ -15,6 +15,7 @@ from pathlib import Path
 
 from reducer import machine
 from reducer.area import Area
+from reducer.cancel import Cancel
 from reducer.errors import LateError, ReduceError
 from reducer.inputs import imports
 from reducer.inputs.reading import Input
@@ -26,7 +27,6 @@ from reducer.probe.protocol import CANNOT_CONFINE, TENSORS, WIRE, Confinement, E
 from reducer.running.interpreter import Interpreter, Preload
 from reducer.running.server import ServerGoneError
 from reducer.running.surroundings import Surroundings, stand_in
-from reducer.search.cancel import Cancel
 
 GRACE = 60.0  # seconds beyond --budget, in which the input may still show its failure
 _RESTARTS = 2  # of a fork server, for one run

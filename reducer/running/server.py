@@ -14,9 +14,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from reducer.area import Area
+from reducer.cancel import Cancel
 from reducer.errors import CancelledError, ReduceError
 from reducer.probe.protocol import WIRE, Confinement, Ending, Job
-from reducer.search.cancel import Cancel
 
 _BOOT = Path(__file__).parents[1] / "probe" / "boot.py"
 

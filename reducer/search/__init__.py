@@ -1,1 +1,1 @@
-"""Delta debugging. It knows nothing of TVM or of processes."""
+"""Delta debugging, the search of a case with its judge, and the way back from a step that went wrong."""

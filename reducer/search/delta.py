@@ -3,7 +3,7 @@
 The search is a stream of attempts, laid out as if each will fail. Attempts run in parallel, but their results
 are taken in order, and the first success starts a new stream. So given the same verdicts, the result depends only on
 the input and on `jobs`. A stream that ends has tried every single edit of every strategy: the result is 1-minimal,
-but for the edits that are known as cures.
+among the scripts that the test allows.
 """
 
 from __future__ import annotations
@@ -14,17 +14,17 @@ import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
+from reducer.cancel import Cancel
 from reducer.degradation import Degradations
-from reducer.search.cancel import Cancel
-from strategies.core.facts import Facts
+from reducer.judging.requirements import Candidate
+from reducer.judging.verdict import Verdict
 from strategies.core.script import Script
 from strategies.core.size import rank
 from strategies.core.strategy import Edits, Strategy, candidate
 
-# Runs a candidate that a strategy proposed. Returns its facts if it is interesting, and None if not.
-Test = Callable[[str, Strategy, Cancel], Facts | None]
+Test = Callable[[Candidate, Strategy, Cancel], Verdict]  # the answer SAME accepts the candidate
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,10 @@ class _Cursor:
 @dataclass(frozen=True)
 class _Attempt:
     cursor: _Cursor
-    labels: tuple[str, ...]
-    script: Script
+    candidate: Candidate
 
 
-@dataclass(frozen=True)
-class Memory:
-    """Single edits, by strategy and label, from one search to the next."""
-
-    failed: set[tuple[str, str]] = field(default_factory=set)  # they will most likely fail again, so they come last
-    cures: set[tuple[str, str]] = field(default_factory=set)  # a script that fails in spite of one has another bug
-
-
-_Running = tuple[_Attempt, Future[Facts | None], Cancel]
+_Running = tuple[_Attempt, Future[Verdict], Cancel]
 
 
 class Search:
@@ -66,14 +57,21 @@ class Search:
         jobs: int,
         deadline: float | None = None,
         degradations: Degradations | None = None,
-        memory: Memory | None = None,
-        has_passed: Callable[[str], bool] = lambda _text: False,
+        failed: set[tuple[str, str]] | None = None,
     ) -> None:
+        """`failed` holds single edits, by strategy and label. They will most likely fail again, so they come last."""
         self._degradations = degradations or Degradations()
         self._strategies, self._test, self._jobs, self._deadline = strategies, test, jobs, deadline
-        self._memory, self._has_passed = memory or Memory(), has_passed
+        self._failed = set() if failed is None else failed
 
-    def run(self, script: Script, accept: Callable[[Script, Strategy], None]) -> Script:
+    def run(
+        self,
+        script: Script,
+        accept: Callable[[Script, Strategy], None],
+        on_cure: Callable[[Candidate], None] = lambda _cure: None,
+    ) -> Script:
+        """`on_cure` hears of each single edit that makes the script pass, where its strategy finds cures."""
+        self._on_cure = on_cure
         cursor: _Cursor | None = None
         pool = ThreadPoolExecutor(self._jobs)
         try:
@@ -81,7 +79,7 @@ class Search:
                 script, cursor = found
                 accept(script, cursor.strategy)
                 if cursor.strategy.loosens:
-                    self._memory.failed.clear()
+                    self._failed.clear()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return script
@@ -95,7 +93,7 @@ class Search:
             for attempt in itertools.islice(attempts, max(count, 0)):
                 cancel = Cancel()
                 running.append(
-                    (attempt, pool.submit(self._test, attempt.script.text, attempt.cursor.strategy, cancel), cancel)
+                    (attempt, pool.submit(self._test, attempt.candidate, attempt.cursor.strategy, cancel), cancel)
                 )
 
         try:
@@ -112,11 +110,12 @@ class Search:
                         wait(unfinished, timeout=0.2, return_when="FIRST_COMPLETED")
                     continue
                 attempt, future, _ = running.popleft()
-                if (facts := self._settle(attempt, future)) is not None:
+                if (verdict := self._settle(attempt, future)).is_same:
                     start(self._jobs - 1 - len(running))
                     won = self._also_won(attempt, list(running)[: self._jobs - 1])
-                    attempt.script.facts = facts
-                    return attempt.script, replace(attempt.cursor, streak=streak + 1, won=won)
+                    smaller = attempt.candidate.script
+                    smaller.facts = verdict.facts or smaller.facts
+                    return smaller, replace(attempt.cursor, streak=streak + 1, won=won)
                 streak = 0
             return None
         finally:
@@ -127,13 +126,13 @@ class Search:
     def is_late(self) -> bool:
         return self._deadline is not None and time.monotonic() >= self._deadline
 
-    def _settle(self, attempt: _Attempt, future: Future[Facts | None]) -> Facts | None:
-        facts = future.result()
-        if facts is None and len(attempt.labels) == 1:
-            strategy = attempt.cursor.strategy
-            is_cure = strategy.finds_cures and self._has_passed(attempt.script.text)
-            (self._memory.cures if is_cure else self._memory.failed).add((strategy.id, attempt.labels[0]))
-        return facts
+    def _settle(self, attempt: _Attempt, future: Future[Verdict]) -> Verdict:
+        verdict, tried = future.result(), attempt.candidate
+        if not verdict.is_same and len(tried.edits) == 1:
+            self._failed.add((tried.by, tried.edits[0]))
+            if verdict.passes and attempt.cursor.strategy.finds_cures:
+                self._on_cure(tried)
+        return verdict
 
     def _also_won(self, winner: _Attempt, neighbours: list[_Running]) -> frozenset[str]:
         """Single edits that were under way beside the winner are worth waiting for; larger chunks are not."""
@@ -145,13 +144,13 @@ class Search:
         return frozenset(
             label
             for attempt, future, _ in same
-            if self._settle(attempt, future) is not None
-            for label in attempt.labels
+            if self._settle(attempt, future).is_same
+            for label in attempt.candidate.edits
         )
 
     def _attempts(self, script: Script, cursor: _Cursor | None) -> Iterator[_Attempt]:
         edits = functools.cache(functools.partial(self._proposed, script))
-        limit, seen, failed = rank(script), {script.text}, frozenset(self._memory.failed)
+        limit, seen, failed = rank(script), {script.text}, frozenset(self._failed)
         for place, chosen in self._subsets(edits, cursor, failed):
             if self.is_late():
                 return
@@ -159,16 +158,15 @@ class Search:
             smaller = self._applied(script, place.strategy, offered, chosen)
             if smaller is not None and smaller.text not in seen and rank(smaller) < limit:
                 seen.add(smaller.text)
-                yield _Attempt(place, tuple(offered.labels[index] for index in chosen), smaller)
+                labels = tuple(offered.labels[index] for index in chosen)
+                yield _Attempt(place, Candidate(smaller, script, place.strategy.id, labels))
 
     def _subsets(
         self, edits: Callable[[Strategy], Edits], cursor: _Cursor | None, failed: frozenset[tuple[str, str]]
     ) -> Iterator[tuple[_Cursor, Sequence[int]]]:
-        cures = frozenset(self._memory.cures)
-
         def untried(strategy: Strategy) -> list[int]:
             keys = ((strategy.id, label) for label in edits(strategy).labels)
-            return [index for index, key in enumerate(keys) if key not in failed and key not in cures]
+            return [index for index, key in enumerate(keys) if key not in failed]
 
         if cursor:
             strategy, indices = cursor.strategy, untried(cursor.strategy)
@@ -183,7 +181,7 @@ class Search:
                 yield from _chunks(strategy, indices, len(indices) if strategy.bulk else 1, 0)
         for strategy in self._strategies:
             for index, label in enumerate(edits(strategy).labels):
-                if (strategy.id, label) in failed and (strategy.id, label) not in cures:
+                if (strategy.id, label) in failed:
                     yield _Cursor(strategy, 1, 0), [index]
 
     def _proposed(self, script: Script, strategy: Strategy) -> Edits:

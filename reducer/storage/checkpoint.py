@@ -9,6 +9,7 @@ from typing import Any
 
 from reducer.errors import BadInputError, ResumeError
 from reducer.options import Options
+from reducer.storage import older_releases
 from reducer.storage.folder import OF_A_BATCH, STATE, OutputFolder
 
 _STATE, _REJECTED = f"{STATE}/state.json", f"{STATE}/rejected.log"
@@ -55,10 +56,11 @@ def open_batch(folder: OutputFolder, digest: str | None, options: Options) -> No
 
 @dataclass
 class Checkpoint:
-    """`.resume/state.json`. A key that an earlier release did not write has a default here."""
+    """`.resume/state.json`."""
 
     identity: dict[str, Any]
-    signature: dict[str, Any]
+    signature: dict[str, Any] | None  # of the input
+    criterion: dict[str, Any]  # the one that `current` meets
     current: str  # where the search is
     best: str  # the shortest so far: flattening can make `current` longer for a while
     flat: str = ""  # the flattened input, where the search goes on from that
@@ -66,10 +68,7 @@ class Checkpoint:
     history: list[dict[str, Any]] = field(default_factory=list)
     runs: int = 0
     seconds: float = 0.0
-    pinned: str | None = None  # the operator of a wrong result; None until it has been looked for
-    pinned_steps: list[str] = field(default_factory=list)
     tags: list[tuple[int, str]] | None = None  # of the operators of `current`
-    stage: str = ""  # empty in a folder of the first release
 
     def save(self, folder: OutputFolder) -> None:
         folder.write_json(_STATE, dataclasses.asdict(self))
@@ -79,9 +78,8 @@ class Checkpoint:
         fields = folder.read_json(_STATE)
         if fields is None:
             return None
-        fields.pop("steps", None)  # scripts on the way, where an earlier release had no tags
         try:
-            saved = cls(**fields)
+            saved = cls(**older_releases.checkpoint(fields))
         except TypeError as error:
             raise BadInputError(f"{folder.path / _STATE} is damaged. Run again without --resume.") from error
         check_identity(folder, saved.identity, now)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from reducer.errors import BadInputError
-from reducer.judging import messages
 from reducer.judging.sighting import Sighting
+from reducer.storage import older_releases
 from reducer.storage.folder import FORMAT
 
 KNOWN = "known"  # the status of a result that only names an earlier one
@@ -112,19 +112,20 @@ def _take_result(found: Collection, folder: Path) -> None:
 
 def _stored(folder: Path, fields: dict[str, Any]) -> Stored:
     repro = (folder / "repro.py").read_text(encoding="utf-8-sig")
+    fields = older_releases.result(fields, repro)
     failures, runs = fields["reproduces"]["failures"], fields["reproduces"]["runs"]
-    cause = fields.get("cause")
+    cause = fields["cause"]
     needed = (each for each in fields["controls"] if each["verdict"] == "passes")
     return Stored(
         folder=folder,
-        signature=Sighting.from_public_json(fields["signature"]).worded(messages.bound_names(repro), set()),
+        signature=Sighting.from_json(fields["identity"]),
         repro=repro,
         inputs=(str(fields["input"]),),
         is_verified=bool(fields["verified"]),
         was_forked=bool(fields["forked"]),
         rate=failures / runs if failures else 1.0,
         arguments=tuple(map(str, fields["arguments"])),
-        cause=cause and {"places": [], **cause, **{key: cause[key] for key in ("kind", "stage", "name")}},
+        cause=cause and {**cause, **{key: cause[key] for key in ("kind", "stage", "name")}},
         cures=tuple(str(each["ingredient"]) for each in needed if each["kind"] in _SEEN_IN_TRIAGE),
     )
 

@@ -28,8 +28,8 @@ class Journal:
             folder.start_afresh()
             identity = checkpoint.identity(runner.input.digest, runner.options)
             sizes = dataclasses.asdict(first.before)
-            saved = Checkpoint(identity, first.signature.to_json(), first.repro, first.repro, before=sizes)
-        saved = dataclasses.replace(saved, stage="searching")
+            saved = Checkpoint(identity, None, case.judge.criterion.to_json(), first.repro, first.repro, before=sizes)
+        saved = dataclasses.replace(saved, signature=first.signature.to_json())
         earlier = folder.read_json("result.json") or {}
         self._finished = (saved.best, earlier) if earlier.get("verified") and earlier["status"] != "running" else None
         self._state, self._earlier_runs, self._epoch = saved, saved.runs, started - saved.seconds
@@ -54,11 +54,9 @@ class Journal:
 
     def keep(self, case: Case, best: str | None = None) -> None:
         """`best` is what `repro.py` is to hold from now on."""
-        state, criterion = self._state, case.judge.criterion
-        if not criterion.is_loose:  # a resumed run begins with the criterion of the input
-            state.current, state.tags, state.flat = case.history[-1].text, list(case.history[-1].tags), case.flat
-        state.pinned = criterion.pinned if case.is_pinned else None
-        state.pinned_steps = list(criterion.pinned_steps)
+        state = self._state
+        state.current, state.tags, state.flat = case.history[-1].text, list(case.history[-1].tags), case.flat
+        state.criterion = case.judge.criterion.to_json()
         self._save(best or state.best)
 
     def _save(self, best: str) -> None:

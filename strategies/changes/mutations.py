@@ -40,6 +40,7 @@ _NOT_FINITE = re.compile(r"""-?(float\(['"]-?(inf|nan)['"]\)|(np|math|torch)\.(i
 
 def of(script: Script, values: Collection[str] = ()) -> Iterator[Change]:
     """The likeliest of each kind first. `values` are those that the script's check looked at, as source."""
+    script = Script(script.text, replace(script.facts, frozen=frozenset(), fragile=False))  # a twin may change those
     expected = _expectations(script, values)
     kinds = [_special_values(script), _operators(script), _keywords(script), _dtypes(script), _arithmetic(script)]
     kinds += [_ranks(script), _numbers(script), _borrowed_numbers(script)]

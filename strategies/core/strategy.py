@@ -17,7 +17,7 @@ from typing import Any, Literal
 from strategies.core import tags
 from strategies.core.leftovers import without_leftovers
 from strategies.core.script import Patch, Script, patched, source
-from strategies.core.syntax import callee, changed, describe, dotted, find, is_import, statement
+from strategies.core.syntax import changed, describe, is_import, statement
 
 Axis = Literal["model", "ir", "config", "passes", "python"]
 _IMPLICIT = {"T", "R", "op", "tensor"}  # text in strings uses these without importing them
@@ -107,7 +107,7 @@ def with_imports(script: Script, lines: Sequence[str]) -> dict[Any, Any]:
 
 
 def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
-    """The patched script, or None where it cannot run: broken syntax, or a name or jump that lost its target."""
+    """The patched script, or None where it cannot run: broken syntax, or a name that is no longer bound."""
     if not patch:
         return None
     try:
@@ -121,34 +121,4 @@ def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
     except (SyntaxError, ValueError, RecursionError):
         return None
     unbound = script.names.unbound | _IMPLICIT if script.names.unbound else set()
-    if result.names.unbound - unbound or _stray_jumps(result) > _stray_jumps(script):
-        return None
-    if script.facts.compares and _idle_blocks(result) > _idle_blocks(script):
-        return None
-    return result
-
-
-def _idle_blocks(script: Script) -> int:
-    """Those that write nothing, or share no data with another. A schedule that joins two such blocks is misused."""
-    blocks = [script.statement_of(call) for name in ("block", "sblock") for call in script.calls(name)]
-    written = {block: _buffers(block, ast.Store) for block in blocks}
-    read = {block: _buffers(block, ast.Load) for block in blocks}
-
-    def is_joined(block: ast.stmt) -> bool:
-        others = (other for other in blocks if other is not block)
-        return any(written[block] & read[other] or written[other] & read[block] for other in others)
-
-    must_join = len(blocks) > 1 and bool(script.calls("Schedule"))
-    return sum(not written[block] or (must_join and not is_joined(block)) for block in blocks)
-
-
-def _buffers(block: ast.stmt, access: type[ast.expr_context]) -> set[str]:
-    return {dotted(each.value) for each in find(block, ast.Subscript) if isinstance(each.ctx, access)}
-
-
-def _stray_jumps(script: Script) -> int:
-    """TVM's verifier lets a jump outside any loop pass, and codegen then fails as it does for a real bug."""
-    if "_loop(" not in script.text:
-        return 0
-    jumps = (node for node in script.nodes if callee(node) in ("break_loop", "continue_loop"))
-    return sum(not any(isinstance(each, ast.For | ast.While) for each in script.ancestors(jump)) for jump in jumps)
+    return None if result.names.unbound - unbound else result

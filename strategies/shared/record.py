@@ -5,7 +5,6 @@ A step is one call from the script into TVM. Its strings are source text, from w
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import ClassVar, Union
 
@@ -141,13 +140,6 @@ class Breach:
         if self.rule == "types":
             return f"{self.guilty} changes the {self.part} of a result"
         return f"the module differs after {self.guilty or 'printing and parsing'}"
-
-    @classmethod
-    def from_summary(cls, rule: str, summary: str, detail: str) -> Breach:
-        if retyped := re.fullmatch(r"(.*) changes the (.*) of a result", summary):
-            return cls(rule, 0, retyped[1], part=retyped[2], detail=detail)
-        step = summary.partition(" after ")[2]
-        return cls(rule, 0, "" if step in ("importing", "printing and parsing") else step, detail=detail)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,23 @@
 """From the probe's events to an outcome, and from an outcome to a verdict."""
 
 import dataclasses
+import json
 from dataclasses import replace
 
 import pytest
 
 from reducer import machine
 from reducer.judging import cache, outcome
-from reducer.judging.criterion import Criterion, agrees, endings_of
+from reducer.judging.criterion import Criterion, agrees
+from reducer.judging.lessons import CuredBy, FailsAfresh, NeverEdit, PassesOnGoodBuild, PassesWithoutPass
+from reducer.judging.likeness import Relation
 from reducer.judging.outcome import Outcome
+from reducer.judging.requirements import Candidate, Mentions, NoNewHazards, SameEnding, SameOperator, SameSteps, Valid
 from reducer.judging.verdict import Answer
 from reducer.probe import protocol
 from reducer.probe.protocol import WIRE
 from reducer.running.runner import Run, Setting
+from strategies.core.script import Script
 from strategies.shared import record
 from strategies.shared.values import Value
 
@@ -61,10 +66,44 @@ def test_a_message_arrives_as_it_was_sent(message):
 def test_a_criterion_cannot_change_and_verdicts_do_not_cross_to_another():
     first = criterion(BUILD, ERROR)
     with pytest.raises(dataclasses.FrozenInstanceError):
-        first.pinned = "exp"
-    others = [replace(first, pinned="exp"), replace(first, must_be_valid=True), replace(first, setting=Setting((), ()))]
+        first.rate = 0.5
+    others = [first.requiring(SameOperator("exp")), first.requiring(Valid()), replace(first, setting=Setting((), ()))]
     assert len({cache.key_of(each, "text") for each in (first, *others)}) == 4
     assert cache.key_of(first, "text") == cache.key_of(criterion(BUILD, ERROR), "text")
+
+
+def test_a_criterion_is_saved_whole():
+    first = criterion(BUILD, ERROR).requiring(NoNewHazards(("a zero divisor",)), Valid())
+    later = replace(first, signature=replace(first.signature, frozen=("assert ok",)), rate=0.5, stall=2.0, margin=1.0)
+    later = replace(later, is_loose=True, setting=Setting(beside=())).requiring(
+        NoNewHazards(),
+        Mentions("layout"),
+        SameEnding(("TypeError",)),
+        SameOperator("exp"),
+        SameSteps(("FuseOps",)),
+        NeverEdit("drop_keys", "'key'"),
+        FailsAfresh("inline"),
+        PassesOnGoodBuild(),
+        PassesWithoutPass("Fuse"),
+        CuredBy("option", "", "key"),
+    )
+    restored = first.restored(json.loads(json.dumps(later.to_json())))
+    assert replace(restored, signature=later.signature) == later
+    assert restored.key == later.key
+
+
+@pytest.mark.parametrize(
+    ("ran", "answer"),
+    [
+        (run(BUILD, replace(ERROR, frames=(("/lib/tvm/moved.py", 9, "f"),))), Answer.SAME),
+        (run(BUILD, replace(ERROR, message="The rank is not valid here")), Answer.OTHER),
+        (run(replace(ERROR, message="There is no such option", step=None)), Answer.INVALID),
+        (run(BUILD, code=0), Answer.PASSES),
+        (run(code=0), Answer.INVALID),
+    ],
+)
+def test_on_another_build_only_names_count_and_an_error_outside_any_step_is_out_of_date(ran, answer):
+    assert criterion(BUILD, ERROR, relation=Relation.OTHER_BUILD).verdict(ran).answer is answer
 
 
 def test_the_cache_key_follows_the_message_the_frames_and_the_build():
@@ -89,7 +128,7 @@ def test_the_cache_key_follows_the_message_the_frames_and_the_build():
     ],
 )
 def test_what_was_not_checked_has_not_passed(ran, answer):
-    verdict = criterion(BUILD, protocol.Mismatched(WRONG), must_be_valid=True).verdict(ran)
+    verdict = criterion(BUILD, protocol.Mismatched(WRONG)).requiring(Valid()).verdict(ran)
     assert verdict.answer is answer
     with pytest.raises(TypeError):
         bool(verdict)
@@ -97,14 +136,14 @@ def test_what_was_not_checked_has_not_passed(ran, answer):
 
 def test_a_hazard_that_the_input_lacked_is_rejected():
     hazardous = run(BUILD, protocol.Hazards(1, ("a zero divisor",)), ERROR)
-    assert criterion(BUILD, ERROR).failure(hazardous) is None
-    assert criterion(BUILD, ERROR, hazards=frozenset({"a zero divisor"})).failure(hazardous)
+    assert criterion(BUILD, ERROR).requiring(NoNewHazards()).failure(hazardous) is None
+    assert criterion(BUILD, ERROR).requiring(NoNewHazards(("a zero divisor",))).failure(hazardous)
 
 
 def test_a_script_that_goes_on_may_neither_gain_an_error_nor_lose_its_exit_code():
     caught, mistake = replace(ERROR, fatal=False), protocol.Raised("TypeError", "no exception", "", (), True)
     first = run(BUILD, caught, output=ERROR.shown)
-    demands = Criterion(first.failures[0], endings=endings_of(first, first.failures[0]))
+    demands = Criterion(first.failures[0]).requiring(SameEnding.as_in(first, first.failures[0]))
     assert demands.failure(first)
     assert not demands.failure(run(BUILD, caught, mistake, output=ERROR.shown))
     assert not demands.failure(run(BUILD, caught, code=0, output=ERROR.shown))
@@ -120,12 +159,12 @@ def test_an_error_that_is_only_no_longer_printed_has_not_been_cured():
 def test_an_invalid_candidate_is_rejected_only_where_the_input_was_valid():
     invalid = run(BUILD, protocol.Invalid("no"), ERROR)
     assert criterion(BUILD, ERROR).failure(invalid)
-    assert criterion(BUILD, ERROR, must_be_valid=True).failure(invalid) is None
+    assert criterion(BUILD, ERROR).requiring(Valid()).failure(invalid) is None
 
 
 @pytest.mark.parametrize(("operators", "holds"), [(("exp", "add"), True), (("expand", "add"), False)])
 def test_the_pin_is_an_operator_and_not_a_substring(operators, holds):
-    pinned = criterion(BUILD, protocol.Mismatched(WRONG), pinned="exp")
+    pinned = criterion(BUILD, protocol.Mismatched(WRONG)).requiring(SameOperator("exp"))
     assert bool(pinned.failure(run(BUILD, protocol.Operators(operators), protocol.Mismatched(WRONG)))) is holds
 
 
@@ -138,8 +177,8 @@ def test_of_two_references_the_instance_has_the_trusted_one():
 
 def test_a_frozen_statement_has_to_stay():
     frozen = Criterion(replace(run(BUILD, ERROR).failures[0], frozen=("ok = prove(claim)", "assert ok")))
-    assert frozen.admits("def main():\n    ok = prove( claim )\n    assert ok")
-    assert not frozen.admits("ok = 0\nassert ok")
+    assert frozen.allows(Candidate(Script("def main():\n    ok = prove( claim )\n    assert ok")))
+    assert not frozen.allows(Candidate(Script("ok = 0\nassert ok")))
 
 
 @pytest.mark.parametrize(("output", "counts"), [("FAILED: The layout is not valid", True), ("skipped", False)])

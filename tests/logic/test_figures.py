@@ -1,6 +1,6 @@
 """The tally of what each strategy has cost and gained."""
 
-from reducer.search.figures import Figures, Tally
+from reducer.judging.figures import Figures, Tally
 
 
 def test_figures_add_up_by_strategy_and_the_costliest_comes_first():

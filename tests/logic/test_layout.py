@@ -8,8 +8,8 @@ import pytest
 from support.commands import ROOT
 
 # Each may import only those before it.
-LAYERS = """errors machine formatting progress degradation options probe area privacy search inputs running judging
-    experiments result storage findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
+LAYERS = """errors cancel machine formatting progress degradation options probe area privacy inputs running judging
+    search experiments result storage findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
 PROBE_LAYERS = """boot wire shared protocol versions arrays tolerances devices stability chains state
     events patching confinement models references audits hooks process __init__""".split()  # noqa: SIM905
 MODEL_LIBRARIES = {"tvm", "tvm_ffi", "torch", "onnx", "onnxruntime", "numpy"}
@@ -47,8 +47,8 @@ def test_each_part_of_the_probe_imports_only_lower_ones():
 
 
 def test_the_search_knows_nothing_of_processes():
-    used = {name.split(".")[1] for path in files("reducer/search") for name in imports(path) if "reducer." in name}
-    assert used == {"search", "degradation", "errors"}
+    used = {name.rpartition(".")[0] for name in imports(ROOT / "reducer" / "search" / "delta.py") if "reducer." in name}
+    assert used == {"reducer.cancel", "reducer.degradation", "reducer.judging.requirements", "reducer.judging.verdict"}
 
 
 def test_strategies_never_import_the_reducer():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.sightings import error
 
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.privacy.literals import contents_of
 from reducer.privacy.origins import Origins
 from reducer.privacy.stand_ins import find_stand_ins
@@ -125,8 +126,8 @@ def test_thousands_of_values_are_all_masked():
     ],
 )
 def test_a_message_that_only_echoes_a_stand_in_is_the_same_failure(first, second, is_same):
-    assert error(first).identity.matches(error(second).identity) is is_same
-    assert error(second).identity.matches(error(first).identity) is is_same
+    assert is_same_failure(error(first), error(second), Relation.CANDIDATE) is is_same
+    assert is_same_failure(error(second), error(first), Relation.CANDIDATE) is is_same
 
 
 @pytest.mark.parametrize(

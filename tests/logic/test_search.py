@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import pytest
 
+from reducer.judging.verdict import Answer, Verdict
 from reducer.search.delta import Search
-from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import rank
 from strategies.core.strategy import Edit, Strategy, independent, remove
@@ -30,10 +30,11 @@ STRATEGIES = [deleting("bulk", True), deleting("single", False)]
 def search(lines, holds, jobs, strategies=STRATEGIES, delay=lambda: 0, deadline=None):
     accepted, tried = [], []
 
-    def test(text, *_):
+    def test(candidate, *_):
+        text = candidate.script.text
         tried.append(text)
         time.sleep(delay())
-        return Facts() if holds(set(text.split())) else None
+        return Verdict(Answer.SAME if holds(set(text.split())) else Answer.OTHER)
 
     result = Search(strategies, test, jobs, deadline).run(Script("\n".join(lines)), lambda s, _: accepted.append(s))
     return result.text.split(), accepted, tried

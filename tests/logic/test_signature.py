@@ -6,11 +6,10 @@ from dataclasses import replace
 import pytest
 from support.sightings import error
 
-from reducer.findings.other_builds import answer
 from reducer.judging import frames, inference
 from reducer.judging.identity import Identity
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.sighting import Sighting
-from reducer.judging.verdict import Answer
 from strategies.shared.record import Comparison
 
 FRAMES = ("libtvm.so+0x1", "libtvm.so+0x2", "libtvm.so+0x3")
@@ -21,7 +20,7 @@ def crash(**changes):
 
 
 def matches(first, second):
-    return first.identity.matches(second.identity)
+    return is_same_failure(first, second, Relation.CANDIDATE)
 
 
 @pytest.mark.parametrize(
@@ -55,19 +54,6 @@ def test_numbers_shapes_addresses_and_names_are_masked(first, second):
 )
 def test_other_failures_do_not_match(first, second):
     assert not matches(first, second)
-
-
-def test_a_batch_groups_across_dtypes_but_not_across_crash_sites():
-    assert error("Cannot store bfloat16").is_grouped_with(error("Cannot store float64"))
-    assert not crash().is_grouped_with(crash(native=("libtvm.so+0x9", *FRAMES[1:])))
-
-
-@pytest.mark.parametrize(("culprit", "is_shared"), [("", False), ("add", True)])
-def test_wrong_results_of_other_programs_share_a_bucket_only_by_their_culprit(culprit, is_shared):
-    wrong = Sighting.of_comparison(Comparison("assert_allclose", "", "values", culprit=culprit))
-    first, second = (wrong.worded(set(), {"add", name}) for name in ("prod", "mean"))
-    assert first.shares_a_bucket_with(first)
-    assert first.shares_a_bucket_with(second) == is_shared
 
 
 def test_a_stack_overflow_is_known_by_its_repeating_frames():
@@ -106,12 +92,6 @@ def test_it_survives_being_stored(signature):
     assert Sighting.from_json(json.loads(json.dumps(signature.to_json()))) == signature
 
 
-def test_other_builds_are_compared_by_names_alone():
-    assert answer(crash(), crash(native=("libtvm.so+0x77",))) is Answer.SAME
-    assert answer(crash(), crash(running_pass="Other")) is Answer.OTHER
-    assert answer(crash(), error("", name="AttributeError", source="script")) is Answer.UNCHECKED
-
-
 def naming(message, *operators):
     return error(message, operators=operators)
 
@@ -132,11 +112,11 @@ def test_a_list_of_operators_may_shrink_but_not_grow():
     both, one = naming("Not supported: Celu, Mish", "Celu", "Mish"), naming("Not supported: Mish", "Mish")
     assert matches(both, one)
     assert not matches(one, both)
-    assert not both.is_grouped_with(one)
+    assert not is_same_failure(both, one, Relation.OTHER_INPUT)
 
 
 def test_an_error_within_another_is_told_by_its_own_words_and_not_by_its_frames():
     quoted = 'worker failed with Traceback (most recent call last):\n  File "<unknown>", in tvm::Apply()\n{}\n'
     first, second = (error(quoted.format(each)) for each in ("ScheduleError: refused", "ValueError: no such block"))
     assert first.summary.endswith("worker failed with ScheduleError: refused")
-    assert not first.identity.matches(second.identity)
+    assert not matches(first, second)

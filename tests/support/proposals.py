@@ -2,6 +2,8 @@
 
 import textwrap
 
+from reducer.judging.requirements import Candidate, NoNewMisuse
+from reducer.judging.verdict import Answer, Verdict
 from reducer.search.delta import Search
 from strategies.core.facts import Facts
 from strategies.core.script import Script, source
@@ -25,7 +27,7 @@ def offered(name, text, facts=None):
     strategy, script = BY_NAME[name.replace(",", "").lower()], Script(normal(text), facts)
     edits = strategy.propose(script)
     results = (candidate(script, edits.combine([index]), strategy.tidy) for index in range(len(edits.labels)))
-    return [result.text for result in results if result]
+    return [result.text for result in results if result and NoNewMisuse().allows(Candidate(result, script))]
 
 
 def assert_offers(name, text, expected, facts=None):
@@ -36,5 +38,9 @@ def assert_offers(name, text, expected, facts=None):
 def minimum(text, is_interesting, facts=None, jobs=2):
     facts = facts or Facts()
     assert is_interesting(normal(text))
-    search = Search(STRATEGIES, lambda candidate, *_: facts if is_interesting(candidate) else None, jobs)
-    return search.run(Script(normal(text), facts), lambda *_: None).text
+
+    def test(candidate, *_):
+        is_same = NoNewMisuse().allows(candidate) and is_interesting(candidate.script.text)
+        return Verdict(Answer.SAME if is_same else Answer.OTHER, facts=facts)
+
+    return Search(STRATEGIES, test, jobs).run(Script(normal(text), facts), lambda *_: None).text

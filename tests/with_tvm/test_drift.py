@@ -7,12 +7,14 @@ import pytest
 from support.commands import wait_for
 from support.releases import python_with
 
+from reducer.cancel import Cancel
 from reducer.inputs import imports, reading
+from reducer.judging.requirements import Candidate
 from reducer.options import Options
 from reducer.pipeline import observe
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner
-from reducer.search.cancel import Cancel
+from strategies.core.script import Script
 
 WRONG = """
 import numpy as np
@@ -88,12 +90,12 @@ TEMPTING = {
 @pytest.mark.xdist_group("drift")
 class TestAWrongResult:
     def test_the_operator_alone_is_accepted(self, judge):
-        assert judge.test(wrong(POOL, "torch.ones(1, 1, 2, 2)"), "", Cancel())
+        assert judge.test(Candidate(Script(wrong(POOL, "torch.ones(1, 1, 2, 2)"))), Cancel()).is_same
 
     @pytest.mark.parametrize("drift", TEMPTING)
     def test_a_tempting_candidate_is_rejected(self, judge, drift):
         assert "Not equal to tolerance" in judge.run(TEMPTING[drift]).output
-        assert judge.test(TEMPTING[drift], "", Cancel()) is None
+        assert not judge.test(Candidate(Script(TEMPTING[drift])), Cancel()).is_same
 
     def test_a_model_that_fails_in_eager_pytorch_does_not_count(self, judge):
         assert "RuntimeError" in judge.run(wrong(f"{POOL} @ x")).invalid
@@ -128,7 +130,10 @@ def test_of_two_wrong_operators_the_first_is_delivered(place, way):
         place.patch("import reducer.pipeline.flatten as stage\nstage.flattened = lambda *_: 1 / 0")
     if way == "resumed":
         process = place.start()
-        wait_for(lambda: (place.out / "result.json").exists() and place.read(".resume/state.json")["pinned"], 300)
+        wait_for(
+            lambda: (place.out / "result.json").exists() and "SameOperator" in str(place.read(".resume/state.json")),
+            300,
+        )
         process.send_signal(signal.SIGINT)
         place.finish(process, 130)
     place.reduce("--resume", degraded=["flattening"] if way == "not flattened" else [])

@@ -1,4 +1,4 @@
-"""Search from a case; and back out of a step that the quick test got wrong."""
+"""Shrink a case: run the search with its judge, and record what the search accepts and learns."""
 
 from __future__ import annotations
 
@@ -6,18 +6,19 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from loguru import logger
 
+from reducer.cancel import Cancel
 from reducer.degradation import Degradations
 from reducer.errors import LateError
 from reducer.judging.case import Case
-from reducer.search.cancel import Cancel
-from reducer.search.delta import Memory, Search
-from reducer.search.figures import Figures
-from strategies import checks
-from strategies.core.facts import Facts
+from reducer.judging.figures import Figures
+from reducer.judging.lessons import NeverEdit
+from reducer.judging.requirements import Candidate
+from reducer.judging.verdict import Verdict
+from reducer.search.delta import Search
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
 from strategies.core.strategy import Strategy
@@ -35,7 +36,7 @@ class Terms:
     on_activity: Callable[[str, str], None] = lambda _words, _axis: None
     on_accept: Callable[[Case, Script, str], None] = lambda _case, _script, _axis: None
     on_keep: Callable[[Case, str | None], None] = lambda _case, _best: None  # of any other change to the case
-    memory: Memory = field(default_factory=Memory)
+    failed: set[tuple[str, str]] = field(default_factory=set)  # single edits, by strategy and label; see Search
     budget_ends: float = math.inf  # `deadline` is that of the search alone
 
     @property
@@ -49,9 +50,7 @@ class Terms:
 
     def aside(self) -> Terms:
         """For a search whose steps are not results."""
-        return Terms(
-            self.strategies, self.deadline, self.degradations, self.on_activity, memory=Memory(cures=self.memory.cures)
-        )
+        return Terms(self.strategies, self.deadline, self.degradations, self.on_activity)
 
 
 def accept(case: Case, script: Script, by: str, axis: str, terms: Terms) -> Case:
@@ -65,33 +64,30 @@ def accept(case: Case, script: Script, by: str, axis: str, terms: Terms) -> Case
 
 def shrink(case: Case, terms: Terms, only: Sequence[Strategy] | None = None) -> Case:
     """To a fixpoint of the strategies, or as far as the budget goes."""
-    judge = case.judge
 
-    def test(text: str, strategy: Strategy, cancel: Cancel) -> Facts | None:
+    def test(candidate: Candidate, strategy: Strategy, cancel: Cancel) -> Verdict:
         terms.on_activity(strategy.title, strategy.axis)
-        return judge.test(text, strategy.id, cancel)
+        return case.judge.test(candidate, cancel)
 
     def take(smaller: Script, strategy: Strategy) -> None:
         nonlocal case
         case = accept(case, smaller, strategy.id, strategy.axis, terms)
 
+    def forbid(cure: Candidate) -> None:
+        nonlocal case
+        case = case.requiring(NeverEdit(cure.by, *cure.edits))
+        terms.on_keep(case, None)
+
     strategies = terms.strategies if only is None else only
-    search = Search(
-        strategies, test, judge.runner.options.jobs, terms.deadline, terms.degradations, terms.memory, judge.has_passed
-    )
+    search = Search(strategies, test, case.judge.runner.options.jobs, terms.deadline, terms.degradations, terms.failed)
     with contextlib.suppress(LateError):
-        search.run(case.script, take)
+        search.run(case.script, take, forbid)
     return case
 
 
-def back_out(case: Case, terms: Terms) -> Case | None:
-    """To the last accepted script that fails in a fresh process too, given that the very last does not.
-
-    The quick test is misled by preloading, by luck, or by a hang that ends after all.
-    """
-    if len(case.history) == 1:
+def tested(case: Case, script: Script | None, by: str) -> Script | None:
+    """Return the script with its facts if it meets the case's criterion. It need not be smaller."""
+    if script is None:
         return None
-    steps = [(checks.with_expected(each.text, each.facts) or each.text, each.by) for each in case.history]
-    good, judge = case.judge.go_back(steps, lambda: terms.is_late)
-    logger.info(f"A step ({case.history[good + 1].by}) does not hold in a fresh process; going back to before it.")
-    return replace(case, history=case.history[: good + 1], judge=judge)
+    verdict = case.judge.test(Candidate(script, by=by), Cancel())
+    return Script(script.text, verdict.facts, script.tags) if verdict.is_same else None

@@ -1,0 +1,69 @@
+"""Find out whether a result is still the input's bug, and whether a proof of that lets it shrink further."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from reducer.experiments import cures
+from reducer.experiments.table import Table
+from reducer.judging.case import Case
+from reducer.judging.lessons import CuredBy, Lesson, PassesOnGoodBuild
+from reducer.pipeline import good_build
+from reducer.probe.protocol import Raised
+from reducer.running.runner import Runner
+from reducer.search.rollback import roll_back
+from reducer.search.shrinking import Terms
+from strategies.core.script import Script
+
+
+def undone(case: Case, table: Table, terms: Terms) -> Case | None:
+    """Return the case to go on from, or None where the result has lost nothing. Past --budget, only --good is asked."""
+    if case.judge.good and not _passes_on(case.judge.good, table):
+        return roll_back(case, PassesOnGoodBuild(), 1 if case.flat and len(case.history) > 2 else 0)
+    if terms.is_late:
+        return None
+    with terms.degradations.tolerating("checking the result against the input's cures"):
+        if lost := cures.lost(table, case):
+            return roll_back(case, *lost)
+    return None
+
+
+def _passes_on(good: Runner, table: Table) -> bool:
+    there = replace(table.case.judge, deadline=math.inf).on_build(good)
+    verdict = there.verdict(table.text)
+    if len(table.case.history) == 1:  # there is no step to go back to
+        good_build.require_a_pass(good, verdict)
+        return True
+    return verdict.passes and there.plain_verdict(table.text).passes
+
+
+def loosened(case: Case, table: Table, terms: Terms) -> Case | None:
+    """Return the case with only the script's own check frozen, where a build or a twin can keep each step honest.
+
+    Until then, all that the check names has stayed as it was.
+    """
+    signature, criterion = case.judge.signature, case.judge.criterion
+    if not signature.is_unjudged or signature.kind != "exception" or criterion.is_loose or terms.is_late:
+        return None
+    proof: Lesson
+    if case.judge.good:
+        proof = PassesOnGoodBuild()
+    elif _finds_a_text(case) and (twins := table.curing("twin")):
+        proof = CuredBy.change(twins[0].change)
+    else:
+        return None
+    outcome = case.judge.run(case.script.text, case.judge.watching(is_loose=True))
+    failure = next((each for each in outcome.failures if each.is_unjudged and each.name == signature.name), None)
+    if failure is None or not proof.holds(case.judge, case.script):
+        return None
+    judge = case.judge.demanding(signature=failure, is_loose=True).requiring(proof)
+    return case.then(Script(case.script.text, judge.facts(outcome), case.script.tags), "loosen", judge)
+
+
+def _finds_a_text(case: Case) -> bool:
+    """Return whether the check fails on what is there.
+
+    Any other fails on what is missing, as it may for a smaller program too, whatever that one's twin does.
+    """
+    return any(event.check and event.check.is_about_presence for event in case.observed.all(Raised))
