@@ -114,7 +114,7 @@ def test_a_recheck_adds_no_build_to_a_repro_that_only_defines_a_module(place):
     assert by_input(place, "state") == {"a.py": "fixed"}
 
 
-@pytest.mark.parametrize("release", ["6c84b3a", "f236e8c"])
+@pytest.mark.parametrize("release", ["6c84b3a", "f236e8c", "856ec8a"])
 def test_the_folders_of_earlier_releases_are_known_and_rechecked(place, release):
     shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / release / "finished", place.folder / "earlier")
     place.write(ABORT, "fuzz/a.py")

@@ -60,7 +60,7 @@ def test_the_released_keys_remain(place):
         assert set(keys.split()) <= found.keys()
 
 
-@pytest.fixture(params=["6c84b3a", "f236e8c"])
+@pytest.fixture(params=["6c84b3a", "f236e8c", "856ec8a"])
 def released(place, request):
     """Folders that the release of that commit was interrupted in. Only their paths have been replaced."""
 
