@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .arrays import is_same, tensors_in
+from .model import UNKNOWN, Model
 from .shared import record
 
 _MOST_BYTES = 256 << 20
@@ -28,12 +29,12 @@ class Change:
 class Link:
     step: record.Step
     source: Link | None
-    model: Any = None  # what the chain began with: a RelaxModel, ExportedModel, TracedModel or OnnxModel
+    model: Model = UNKNOWN  # what the chain began with
     module: Any = None  # what the step made, or what it built
     changes: list[Change] = field(default_factory=list)
-    origin: Any = None  # `model`, or the module that the last step made which is not known to keep values
+    origin: Model = UNKNOWN  # `model`, or the module that the last step made which is not known to keep values
     doubt: str = ""  # why not even that says what a run should give
-    rewritten: Any = None  # of an import: what the script made of `model`, and gave to TVM
+    rewritten: Model | None = None  # of an import: what the script made of `model`, and gave to TVM
     awaits_pipeline: bool = False  # a build whose next pass is the pipeline that it was given
 
     @property
@@ -67,8 +68,8 @@ class Execution:
     checked: set[int] = field(default_factory=set)  # outputs that the script has compared, and found right
 
     @property
-    def model(self) -> Any:
-        """What says which values the run should give."""
+    def model(self) -> Model:
+        """Return the model that says which values the run should give."""
         return self.link.origin
 
     @property

@@ -8,7 +8,6 @@ from typing import Any
 
 from .. import events, protocol, state, versions
 from ..models import tvmscript
-from ..models.onnx_model import OnnxModel
 from ..shared import values
 
 
@@ -52,10 +51,8 @@ def _stated_types(node: Any) -> list[values.Value]:
             return [_of_torch(stated)]
         used = {user.args[1] for user in node.users if name_of(user) == "getitem"}
         return [_of_torch(each if index in used else None) for index, each in enumerate(stated)]
-    model = state.current().running[-1].model if state.current().running else None
-    if not isinstance(model, OnnxModel):
-        return []
-    return [model.stated_types.get(name, values.Value()) for name in node.output]
+    running = state.current().running
+    return running[-1].model.node_types(node) if running else []
 
 
 def _of_torch(tensor: Any) -> values.Value:

@@ -13,13 +13,11 @@ from typing import Any
 
 from .. import arrays, events, protocol, versions
 from ..chains import Execution
-from ..models import onnx_running, tvmscript
-from ..models.onnx_model import OnnxModel
+from ..models import tvmscript
 from ..models.relax_model import RelaxModel
 from ..references import interpreter, scalars
 from ..references.interpreter import HazardError, UnsupportedError
 from ..references.single_operators import kernel_hazards
-from . import operations
 
 # The type of a variable with no known shape and dtype, or of a tuple with a tensor that has no shape.
 _UNKNOWN = re.compile(r"R\.(Tensor|Object|Any)\b|[RT]\.Tuple\(.*R\.Tensor(?!\(\()")
@@ -79,7 +77,7 @@ def report_run(execution: Execution) -> None:
     step, model = execution.link.id, execution.model
     if not all(map(arrays.is_finite, execution.inputs)):
         report(step, {"NaN or infinity as input"})
-    if isinstance(model, OnnxModel) and not onnx_running.can_run(model.proto, execution.inputs):
+    if not model.can_run(execution.inputs):
         report(step, {protocol.CANNOT_RUN})
     if isinstance(model, RelaxModel) and execution.in_place:
         try:
@@ -91,8 +89,8 @@ def report_run(execution: Execution) -> None:
     elif isinstance(model, RelaxModel):
         for name in kernel_hazards(model, execution.function, execution.inputs):
             report(step, {name})
-    elif model and (divisions := sum(bool(_DIVISION.search(name)) for name in model.operators())):
-        every = operations.of(model, execution.inputs)
+    elif divisions := sum(bool(_DIVISION.search(name)) for name in model.operators()):
+        every = model.operations(execution.inputs)
         with contextlib.suppress(ArithmeticError, RuntimeError):  # an earlier division, which is reported by then
             for _, operands in itertools.islice((each for each in every if _DIVISION.search(each[0])), divisions):
                 if len(operands) > 1 and _has_integer_zero(operands[1]):

@@ -15,9 +15,8 @@ from typing import Any
 
 from .. import arrays, events, protocol, state
 from ..chains import Execution
-from ..models import outlines, signatures
-from ..models.relax_model import RelaxModel
-from ..models.torch_model import ExportedModel
+from ..model import Model
+from ..models import signatures
 from ..references import registry
 from ..references.reference import NoReferenceError
 from ..shared import values
@@ -54,20 +53,19 @@ class _Original:
 
     @functools.cached_property
     def _declared(self) -> list[values.Value]:
-        return signatures.inputs_of(self._execution.model, self._execution.function)[: len(self._inputs)]
+        return self._execution.model.input_types(self._execution.function)[: len(self._inputs)]
 
     def groups(self) -> list[list[int]]:
         groups = samples.groups(self._inputs[: len(self._declared)])
-        if isinstance(self._execution.model, RelaxModel):  # nothing tells which integers a module may be given
+        if self._execution.model.is_module:  # nothing tells which integers a module may be given
             return [group for group in groups if arrays.is_floating(self._inputs[group[0]])]
         return groups
 
     def _expected(self, inputs: list[Any]) -> Expectation | None:
         """Return None where the model does not take these inputs, or leaves its result undefined."""
-        model = self._execution.model
         try:
-            if isinstance(model, ExportedModel) and samples.shapes(inputs) != samples.shapes(self._inputs):
-                model.outputs(inputs, as_exported=True)  # only the export knows the range of each size
+            if samples.shapes(inputs) != samples.shapes(self._inputs):
+                self._execution.model.require_sizes(inputs)
             expected = _expectation(dataclasses.replace(self._execution, inputs=inputs))
         except Exception:  # each library has its own errors for what it cannot run
             return None
@@ -98,7 +96,7 @@ class _Original:
 
     def resized(self) -> Expectation | None:
         shapes = [each.shape or () for each in self._declared]
-        if isinstance(self._execution.model, RelaxModel):
+        if self._execution.model.is_module:
             # No reference refuses sizes that do not fit a module's signature, so none may be tied to another.
             is_tied = any(not re.fullmatch(r"\w+", str(size)) for shape in shapes for size in shape)
             if is_tied or not all(each.is_tensor for each in self._declared):
@@ -147,11 +145,12 @@ def _compare_rewrite(execution: Execution, fixed: list[int]) -> bool:
     imported = execution.link.root
     if imported.rewritten is None:
         return True
-    if isinstance(imported.rewritten, ExportedModel):  # NumPy has no bfloat16, so its arrays do not tell all
-        old, new = (outlines.result_dtypes(each.program) for each in (imported.origin, imported.rewritten))
-        if old != new:
-            raise FaultError(f"the rewritten model gives {', '.join(new)}, and the original {', '.join(old)}")
-    inputs = execution.inputs[: len(signatures.inputs_of(imported.origin, execution.function))]
+    old, new = imported.origin.result_dtypes(), imported.rewritten.result_dtypes()
+    if old != new:
+        if imported.origin.is_module:  # the import had converters of the script's, so it has lost the original
+            return False
+        raise FaultError(f"the rewritten model gives {', '.join(new)}, and the original {', '.join(old)}")
+    inputs = execution.inputs[: len(imported.origin.input_types(execution.function))]
     link = dataclasses.replace(execution.link, origin=imported.origin, doubt="")
     original = _Original(dataclasses.replace(execution, link=link, inputs=inputs))
     if original.given is None:
@@ -163,7 +162,7 @@ def _compare_rewrite(execution: Execution, fixed: list[int]) -> bool:
     return any(are_judged)
 
 
-def _is_same(expected: Expectation, model: Any, inputs: str) -> bool:
+def _is_same(expected: Expectation, model: Model, inputs: str) -> bool:
     link = dataclasses.replace(expected.execution.link, origin=model)
     try:
         rewritten = _expectation(dataclasses.replace(expected.execution, link=link))

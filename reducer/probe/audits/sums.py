@@ -8,14 +8,13 @@ from typing import Any
 from .. import arrays, versions
 from ..chains import Execution
 from ..models import tvmscript
-from ..models.relax_model import RelaxModel
 from ..shared import record
 
 _REDUCTION = 2  # IterVar.CommReduce
 
 
 def built(execution: Execution) -> Any:
-    if isinstance(execution.model, RelaxModel):
+    if execution.model.is_module:
         return tvmscript.as_module(execution.model.module)
     return next(link.module for link in execution.link.chain() if isinstance(link.step, record.Build))
 

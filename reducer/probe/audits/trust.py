@@ -50,7 +50,7 @@ _PRIMITIVES = frozenset(
 def is_known_pass(info: Any, link: Link) -> bool:
     """Not where it is the script's own under one of TVM's names, or was handed code of the script's."""
     name, known = str(info.name).rpartition(".")[2], state.current()
-    if name not in _PASSES and (name not in _FOR_MODELS or isinstance(link.origin, RelaxModel)):
+    if name not in _PASSES and (name not in _FOR_MODELS or link.origin.is_module):
         return False
     if any(info.same_as(own) for own in list(known.own_passes)):
         return False

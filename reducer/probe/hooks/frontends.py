@@ -10,7 +10,7 @@ import itertools
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Union
 
 from .. import events, protocol, state
 from ..audits import hazards, trust
@@ -23,6 +23,7 @@ from ..shared import record
 from . import printing, steps
 
 _MOST_EVALUATED = 64
+_MakeModel = Callable[[Any, dict[str, Any]], Union[ExportedModel, TracedModel, OnnxModel]]
 
 
 def install() -> None:
@@ -115,29 +116,21 @@ def _origin(graph: Any) -> Any:
     return next((model for known, model in list(state.current().traced) if known is graph), None)
 
 
-def _exported(program: Any, _options: dict[str, Any]) -> Any:
+def _exported(program: Any, _options: dict[str, Any]) -> ExportedModel:
     return ExportedModel(program, _origin(program))
 
 
-def _from_fx(graph: Any, options: dict[str, Any]) -> Any:
+def _from_fx(graph: Any, options: dict[str, Any]) -> TracedModel:
     model = (RecompiledModel if takes_sizes(graph) else TracedModel)(graph, options.pop("input_info"))
     _check(lambda: torch_eager.run(_origin(graph) or graph, model.arguments(model.examples()), {}))
     return model
 
 
-def _from_onnx(proto: Any, options: dict[str, Any]) -> Any:
+def _from_onnx(proto: Any, options: dict[str, Any]) -> OnnxModel:
     model = OnnxModel(copy.deepcopy(proto) if state.watch().audit else proto, options.pop("shape_dict", None) or {})
     options.pop("dtype_dict", None)
     _check(model.check)
     return model
-
-
-def _outline(model: Any) -> None:
-    with events.own_work("listing what could be rewritten"):
-        if isinstance(model, OnnxModel):
-            events.emit(protocol.Outlined(outlines.of_onnx(model)))
-        elif isinstance(model, ExportedModel):
-            events.emit(protocol.Outlined(outlines.of_program(model.program)))
 
 
 def _decompose(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -155,16 +148,18 @@ def _note_original(model: Any) -> None:
     state.current().original = copy.deepcopy(model) if is_proto else model
 
 
-def _hook_importer(name: str, make_model: Callable[[Any, dict[str, Any]], Any], module: Any) -> None:
+def _hook_importer(name: str, make_model: _MakeModel, module: Any) -> None:
     hook(module, name, functools.partial(_import, name, make_model))
 
 
-def _import(name: str, make_model: Callable[[Any, dict[str, Any]], Any], call: Call) -> Any:
+def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
     given, watch = call.after(0), state.watch()
     original, state.current().original = state.current().original, None
     model = make_model(call[0] if original is None else original, given)
     if watch.locate or original is not None:
-        _outline(model)
+        with events.own_work("listing what could be rewritten"):
+            if outline := model.outline():
+                events.emit(protocol.Outlined(outline))
     options = {}
     for option, value in given.items():
         try:

@@ -181,7 +181,7 @@ def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], 
     execution = Execution(link, name, in_place, timed)
     with events.own_work("recording a run's arguments"):
         arguments.record(execution, args)
-        if hasattr(link.origin, "has_its_weights") and not link.origin.has_its_weights():
+        if not link.origin.has_its_weights():
             execution.doubt = "the script has changed the model's weights since TVM imported it"
         used = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
         described = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))

@@ -8,12 +8,14 @@ import importlib
 import math
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from .. import events, protocol
+from ..model import Exposed, Model, Operation
 from ..shared import graphs, values
-from . import onnx_graph, onnx_running
+from . import onnx_graph, onnx_running, outlines
 from .literals import describe
 from .onnx_names import Renamer
 
@@ -21,7 +23,7 @@ _EVALUATED_UP_TO = 1 << 20  # elements; the reference evaluator is slow, and sha
 _OWN_INITIALIZERS = 4  # the first IR version in which an initializer need not also be an input
 
 
-class OnnxModel:
+class OnnxModel(Model):
     """The input of `from_onnx`, with the shapes that the script gave for it. The script's proto is never changed."""
 
     def __init__(self, proto: Any, shapes: dict[str, Any]) -> None:
@@ -32,6 +34,35 @@ class OnnxModel:
         """In graph order, with those of subgraphs and local functions."""
         holders = (self.proto.graph, *self.proto.functions)
         return [node.op_type for holder in holders for node in onnx_graph.all_nodes(holder)]
+
+    def text(self) -> str:
+        graph = self.proto.graph
+        constants = [each if len(each.raw_data) < 1024 else each.dims for each in graph.initializer]
+        return str([*self.proto.opset_import, *graph.input, *graph.node, *constants])
+
+    def input_types(self, function: str) -> list[values.Value]:
+        return [self.stated_types[name] for name in onnx_running.input_names(self.proto)]
+
+    def node_types(self, node: Any) -> list[values.Value]:
+        return [self.stated_types.get(name, values.Value()) for name in node.output]
+
+    def outline(self) -> graphs.Outline:
+        return outlines.of_onnx(self.proto, self.stated_types)
+
+    def can_run(self, inputs: list[Any]) -> bool:
+        return onnx_running.can_run(self.proto, inputs)
+
+    def operations(self, inputs: list[Any]) -> Iterator[Operation]:
+        known = onnx_running.intermediates(self.proto, inputs)
+        for node in self.proto.graph.node:
+            yield node.op_type, [known.get(name) for name in node.input]
+
+    def exposed(self, inputs: list[Any]) -> Exposed:
+        proto, names = onnx_running.exposed(self.proto)
+        inputs = inputs[: len(onnx_running.input_names(proto))]
+        shapes = {name: list(array.shape) for name, array in zip(onnx_running.input_names(proto), inputs)}
+        module = sys.modules["tvm.relax.frontend.onnx"].from_onnx(proto, shape_dict=shapes)
+        return module, names, inputs, onnx_running.evaluate(proto, inputs)
 
     def _inputs(self, proto: Any) -> list[Any]:
         constants = {tensor.name for tensor in proto.graph.initializer}
@@ -147,7 +178,7 @@ class OnnxModel:
             functions=tuple(map(onnx_graph.function_of, proto.functions)),
         )
 
-    def store_values(self, _function: str, inputs: list[Any]) -> None:
+    def store_values(self, function: str, inputs: list[Any]) -> None:
         proto, weights = self._normalised(Renamer())
         given = [*inputs[: len(self._inputs(self.proto))], *map(self._onnx.numpy_helper.to_array, weights.values())]
         for name, array in self._evaluate(proto, given).items():

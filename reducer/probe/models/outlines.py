@@ -8,7 +8,6 @@ from typing import Any
 
 from ..shared import graphs, values
 from . import onnx_graph, onnx_running
-from .onnx_model import OnnxModel
 
 _MOST = 40  # operators; a repro has few
 # What ONNX's schemas call the inputs that say how an operator works, and are no data.
@@ -44,8 +43,8 @@ def _of_torch(node: Any) -> graphs.Operation:
     return graphs.Operation(str(node.target), _dtypes(node.args), _dtypes(node), attributes, has_definition)
 
 
-def of_onnx(model: OnnxModel) -> graphs.Outline:
-    proto, definitions = model.proto, sys.modules["onnx"].defs
+def of_onnx(proto: Any, types: dict[str, values.Value]) -> graphs.Outline:
+    definitions = sys.modules["onnx"].defs
     opsets = {"" if each.domain == "ai.onnx" else each.domain: each.version for each in proto.opset_import}
     nodes = [node for node in onnx_graph.all_nodes(proto.graph) if definitions.has(node.op_type, node.domain)]
     roles: dict[str, set[str]] = {}
@@ -53,13 +52,15 @@ def of_onnx(model: OnnxModel) -> graphs.Outline:
         formal = definitions.get_schema(node.op_type, opsets[node.domain], node.domain).inputs
         for index, name in enumerate(node.input):
             roles.setdefault(name, set()).add(formal[min(index, len(formal) - 1)].name)
-    inputs = {name: model.stated_types.get(name, values.Value()) for name in onnx_running.input_names(proto)}
+    inputs = {name: types.get(name, values.Value()) for name in onnx_running.input_names(proto)}
     sizes = tuple(name for name in inputs if name in roles and roles[name] <= _SIZES)
-    operations = (_of_node(model, node, opsets[node.domain]) for node in nodes[-_MOST:] if node.op_type != "Constant")
+    operations = (
+        _of_node(proto, types, node, opsets[node.domain]) for node in nodes[-_MOST:] if node.op_type != "Constant"
+    )
     return graphs.Outline("from_onnx", tuple(dict.fromkeys(operations)), inputs, sizes)
 
 
-def _of_node(model: OnnxModel, node: Any, opset: int) -> graphs.Operation:
+def _of_node(proto: Any, types: dict[str, values.Value], node: Any, opset: int) -> graphs.Operation:
     definitions = sys.modules["onnx"].defs
     schema, every = definitions.get_schema(node.op_type, opset, node.domain), definitions.get_all_schemas_with_history()
     versions = sorted(each.since_version for each in every if (each.name, each.domain) == (node.op_type, node.domain))
@@ -67,11 +68,11 @@ def _of_node(model: OnnxModel, node: Any, opset: int) -> graphs.Operation:
     earlier = [schema.since_version - 1] if versions[0] < schema.since_version else []
     stored = {
         each.name: sys.modules["onnx"].helper.tensor_dtype_to_np_dtype(each.data_type).name
-        for each in model.proto.graph.initializer
+        for each in proto.graph.initializer
     }
 
     def dtypes(names: Any) -> tuple[str, ...]:
-        return tuple(stored.get(name) or model.stated_types.get(name, values.Value()).dtype for name in names if name)
+        return tuple(stored.get(name) or types.get(name, values.Value()).dtype for name in names if name)
 
     return graphs.Operation(
         node.op_type,

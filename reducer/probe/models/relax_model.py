@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import arrays, events, versions
+from ..model import Model
 from ..shared import values
-from . import numpy_operators, tvmscript
+from . import numpy_operators, signatures, tvmscript
 from .literals import as_array, describe, leaves
 
 _MOST_EVALUATED = 400  # bindings; each takes a build of its own
@@ -23,7 +24,7 @@ class Kernel:
     is_scripts_own: bool  # otherwise it is what TVM makes of an operator
 
 
-class RelaxModel:
+class RelaxModel(Model):
     def __init__(self, module: Any) -> None:
         self.module = versions.snapshot(module)
         self._built: dict[tuple[str, Any], Any] = {}  # each expression alone
@@ -41,6 +42,12 @@ class RelaxModel:
         relax = versions.relax()
         functions = [each for each in self._functions().values() if relax and isinstance(each, relax.Function)]
         return [name for each in functions for binding in _bindings(each) if (name := _operator(binding.value))]
+
+    def text(self) -> str:
+        return str(self.module)
+
+    def input_types(self, function: str) -> list[values.Value]:
+        return signatures.of_function(self.module, function)
 
     def _values(self, name: str, inputs: list[Any], known: dict[Any, Any], in_numpy: bool = False) -> Iterator[Any]:
         """Compile and run each binding alone, into `known`. Each is yielded before and after that."""
@@ -73,12 +80,11 @@ class RelaxModel:
                 operands = [_plain(each, known) for each in binding.value.args]
                 yield operator, binding.value, operands, leaves(known[binding.var])[0]
 
-    def store_values(self, name: str, inputs: list[Any]) -> None:
-        """Save each binding's real value, until one fails or crashes."""
-        if not versions.relax() or not isinstance(self.function(name), versions.relax().Function):
+    def store_values(self, function: str, inputs: list[Any]) -> None:
+        if not versions.relax() or not isinstance(self.function(function), versions.relax().Function):
             return
         known: dict[Any, Any] = {}
-        for binding in self._values(name, inputs, known):
+        for binding in self._values(function, inputs, known):
             if hasattr(known.get(binding.var), "dtype"):
                 events.report_stored(versions.name_of(binding.var), describe(known[binding.var], f"relax_{len(known)}"))
 

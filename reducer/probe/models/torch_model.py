@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import dataclasses
 import numbers
 import sys
@@ -9,7 +10,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, state
+from ..model import Exposed, Model, Operation
 from ..shared import graphs, values
+from . import outlines, signatures, torch_values
 from .literals import Source, UnwritableError, as_array, describe, is_readable, leaves, literal
 from .torch_dims import Dims
 from .torch_eager import Frozen
@@ -58,7 +61,30 @@ def _frozen_program(program: Any) -> Frozen | None:
     return None
 
 
-class ExportedModel:
+class TorchModel(Model, abc.ABC):
+    """An exported and a traced model have this in common."""
+
+    _eager: Frozen | None
+
+    def has_its_weights(self) -> bool:
+        return self._eager is None or self._eager.is_as_imported()
+
+    @abc.abstractmethod
+    def graph_module(self) -> Any:
+        """Return a `torch.fx.GraphModule` that holds the weights, and takes only the user's inputs."""
+
+    @abc.abstractmethod
+    def example_call(self) -> Any:
+        """Return the positional and the keyword arguments of a call."""
+
+    @abc.abstractmethod
+    def weights(self) -> dict[str, Any]: ...
+
+    @abc.abstractmethod
+    def outputs(self, inputs: list[Any]) -> list[Any]: ...
+
+
+class ExportedModel(TorchModel):
     """The input of `from_exported_program`, and the module that it was exported from, where that is known."""
 
     def __init__(self, program: Any, eager: Any) -> None:
@@ -66,16 +92,48 @@ class ExportedModel:
         if self._eager is None and state.watch().audit:
             self._eager = _frozen_program(program)
 
-    def has_its_weights(self) -> bool:
-        return self._eager is None or self._eager.is_as_imported()
-
     def operators(self) -> list[str]:
         return list(operator_names(self.program.graph_module))
 
+    def text(self) -> str:
+        return str(self.program.graph)
+
+    def graph_module(self) -> Any:
+        return self.program.module()
+
+    def example_call(self) -> Any:
+        return self.program.example_inputs
+
+    def weights(self) -> dict[str, Any]:
+        return {**self.program.state_dict, **self.program.constants}
+
+    def _traced_inputs(self) -> list[Any]:
+        users = set(self.program.graph_signature.user_inputs)
+        return [node.meta.get("val") for node in placeholders(self.program.graph_module) if node.name in users]
+
+    def input_types(self, function: str) -> list[values.Value]:
+        return [
+            signatures.tensor_type(each.shape, each.dtype) for each in self._traced_inputs() if hasattr(each, "shape")
+        ]
+
+    def result_dtypes(self) -> tuple[str, ...]:
+        return outlines.result_dtypes(self.program)
+
+    def outline(self) -> graphs.Outline:
+        return outlines.of_program(self.program)
+
+    def require_sizes(self, inputs: list[Any]) -> None:
+        self.outputs(inputs, as_exported=True)
+
+    def operations(self, inputs: list[Any]) -> Iterator[Operation]:
+        return torch_values.operations(self.program, inputs)
+
+    def exposed(self, inputs: list[Any]) -> Exposed:
+        return torch_values.exposed(self.program, inputs)
+
     def _inputs(self, given: list[Any]) -> Iterator[tuple[Any, Any, str]]:
         """Each placeholder, with its value and its kind. `given` has the values of the user's tensors."""
-        program, remaining = self.program, iter(given)
-        weights = {**program.state_dict, **program.constants}
+        program, remaining, weights = self.program, iter(given), self.weights()
         for node, spec in zip(placeholders(program.graph_module), program.graph_signature.input_specs):
             kind, traced = spec.kind.name, node.meta.get("val")
             if kind in _HOLDERS:
@@ -90,13 +148,11 @@ class ExportedModel:
         if self.program.example_inputs is not None:
             given = torch.utils._pytree.tree_leaves(self.program.example_inputs)
             return [leaf for leaf in given if torch.is_tensor(leaf)]
-        users = set(self.program.graph_signature.user_inputs)
-        traced = [node.meta["val"] for node in placeholders(self.program.graph_module) if node.name in users]
         return [
             torch.zeros(
                 [size if isinstance(size, int) else size.node.hint or 2 for size in fake.shape], dtype=fake.dtype
             )
-            for fake in traced
+            for fake in self._traced_inputs()
         ]
 
     def _write(self) -> tuple[Writer, graphs.TorchGraph]:
@@ -146,7 +202,7 @@ class ExportedModel:
         model = self._eager if self._eager and not as_exported else Frozen(self.program.module())
         return [as_array(leaf) for leaf in leaves(torch.utils._pytree.tree_leaves(model(*args, **kwargs)))]
 
-    def store_values(self, _function: str, inputs: list[Any]) -> None:
+    def store_values(self, function: str, inputs: list[Any]) -> None:
         given = [value for _, value, _ in self._inputs(self._tensors(inputs))]
         _store_values(self.program.graph_module, self._write()[0], given)
 
@@ -156,17 +212,29 @@ def _example_size(size: Any) -> int:
     return int(size) if isinstance(size, numbers.Integral) else 2
 
 
-class TracedModel:
+class TracedModel(TorchModel):
     """The input of `from_fx`. Its layers are written with new weights."""
 
     def __init__(self, graph: Any, input_info: Any) -> None:
         self.graph, self.input_info, self._eager = graph, input_info, _frozen(graph)
 
-    def has_its_weights(self) -> bool:
-        return self._eager is None or self._eager.is_as_imported()
-
     def operators(self) -> list[str]:
         return list(operator_names(self.graph))
+
+    def text(self) -> str:
+        return str(self.graph.graph)
+
+    def graph_module(self) -> Any:
+        return self.graph
+
+    def example_call(self) -> Any:
+        return tuple(self.examples()), {}
+
+    def weights(self) -> dict[str, Any]:
+        return dict(self.graph.state_dict())
+
+    def input_types(self, function: str) -> list[values.Value]:
+        return [signatures.tensor_type(each.shape, each.dtype) for each in self.examples()]
 
     def examples(self) -> list[Any]:
         torch = sys.modules["torch"]
@@ -198,7 +266,7 @@ class TracedModel:
         model = self._eager or Frozen(self.graph)
         return [as_array(leaf) for leaf in leaves(model(*self._given(inputs)))]
 
-    def store_values(self, _function: str, inputs: list[Any]) -> None:
+    def store_values(self, function: str, inputs: list[Any]) -> None:
         self._write(writer := Writer())
         _store_values(self.graph, writer, self._given(inputs))
 

@@ -15,10 +15,10 @@ from .reference import Reference, require_weights, widened
 class OnnxEvaluator(Reference):
     name = "ONNX's reference evaluator"
     needs_witness = True
+    model_class = OnnxModel
+    model: OnnxModel
 
     def can_judge(self) -> bool:
-        if not isinstance(self.model, OnnxModel):
-            return False
         if extras := self.execution.inputs[len(onnx_running.input_names(self.model.proto)) :]:
             to_array = sys.modules["onnx"].numpy_helper.to_array
             require_weights(extras, list(map(to_array, self.model.proto.graph.initializer)))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from .. import arrays
 from ..chains import Execution
+from ..model import Model
 
 
 class NoReferenceError(Exception):
@@ -18,6 +19,7 @@ class Reference(abc.ABC):
     """Computes the outputs of one run. Any error of `compute` means that it cannot."""
 
     name: ClassVar[str]  # as a report says it
+    model_class: ClassVar[type[Model]]  # the kind of model that it is for; a subclass annotates `model` with the same
     # Most references for a module take TVM's definition of each operator on trust. A deeper one does not, but is
     # written here, so it counts only where the script's own expected value agrees with it.
     is_deeper: ClassVar[bool] = False
@@ -26,9 +28,9 @@ class Reference(abc.ABC):
     def __init__(self, execution: Execution) -> None:
         self.execution, self.model = execution, execution.model
 
-    @abc.abstractmethod
     def can_judge(self) -> bool:
-        """Whether it is for such a model and such a run."""
+        """Return whether it can compute this run. It is asked only about a model of its `model_class`."""
+        return True
 
     @abc.abstractmethod
     def compute(self, inputs: list[Any]) -> list[Any]: ...

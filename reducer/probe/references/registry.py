@@ -29,7 +29,8 @@ REFERENCES: tuple[type[Reference], ...] = (
 def of(execution: Execution, is_deeper: bool) -> list[Reference]:
     if doubt := execution.doubt or execution.link.doubt:
         raise NoReferenceError(doubt)
-    made = (kind(execution) for kind in REFERENCES if kind.is_deeper == is_deeper)
+    fitting = (kind for kind in REFERENCES if isinstance(execution.model, kind.model_class))
+    made = (kind(execution) for kind in fitting if kind.is_deeper == is_deeper)
     found = [reference for reference in made if reference.can_judge()]
     if not found:
         raise NoReferenceError("the module's origin is unknown")

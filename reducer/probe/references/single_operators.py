@@ -14,14 +14,16 @@ from .reference import NoReferenceError, Reference
 
 class OneAtATime(Reference):
     name = protocol.ONE_AT_A_TIME
+    model_class = RelaxModel
+    model: RelaxModel
 
     def can_judge(self) -> bool:
-        return isinstance(self.model, RelaxModel) and not self.execution.in_place
+        return not self.execution.in_place
 
     def compute(self, inputs: list[Any]) -> list[Any]:
         if not getattr(self.model.function(self.execution.function), "is_pure", True):
             raise NoReferenceError("the function is not pure, so a second run need not give the same")
-        return list(self.model.evaluate(self.execution.function, inputs))
+        return self.model.evaluate(self.execution.function, inputs)
 
     def hazards(self, inputs: list[Any]) -> set[str]:
         return set(kernel_hazards(self.model, self.execution.function, inputs))
@@ -32,7 +34,7 @@ class NumpyOperators(OneAtATime):
     is_deeper = True
 
     def compute(self, inputs: list[Any]) -> list[Any]:
-        return list(self.model.evaluate(self.execution.function, inputs, in_numpy=True))
+        return self.model.evaluate(self.execution.function, inputs, in_numpy=True)
 
 
 def kernel_hazards(model: RelaxModel, function: str, inputs: list[Any]) -> Iterator[str]:

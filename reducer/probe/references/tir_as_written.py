@@ -14,8 +14,11 @@ from .reference import Reference, widened
 
 
 class OfPrimFunc(Reference):
+    model_class = RelaxModel
+    model: RelaxModel
+
     def can_judge(self) -> bool:
-        return isinstance(self.model, RelaxModel) and self.execution.in_place
+        return self.execution.in_place
 
     @property
     def function(self) -> Any:
