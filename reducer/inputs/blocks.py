@@ -13,7 +13,7 @@ from loguru import logger
 
 from reducer.errors import BadInputError
 from reducer.inputs import pastes, prose, text
-from strategies.core.syntax import find
+from strategies.core.syntax import find, writes
 
 _LANGUAGES = ("python", "py", "python3", "py3", "pycon", "ipython", "ipython3")
 _UNLABELLED = ("", "text", "txt", "console")
@@ -117,7 +117,7 @@ def _only_redefines(tree: ast.Module, defined: set[str]) -> bool:
 
 
 def _defined(tree: ast.AST) -> set[str]:
-    names = {name.id for name in find(tree, ast.Name) if isinstance(name.ctx, ast.Store)}
+    names = set(writes(tree))
     names |= {alias.asname or alias.name.partition(".")[0] for alias in find(tree, ast.alias)}
     return names | {node.name for node in ast.walk(tree) if isinstance(node, ast.ClassDef | ast.FunctionDef)}
 

@@ -9,7 +9,18 @@ from typing import Any
 
 from strategies.core.script import Script, patched
 from strategies.core.strategy import Edit, independent
-from strategies.core.syntax import callee, changed, dotted, elements, expression, find, keyword, statement, string
+from strategies.core.syntax import (
+    callee,
+    changed,
+    dotted,
+    elements,
+    expression,
+    find,
+    keyword,
+    statement,
+    string,
+    writes,
+)
 from strategies.graph import onnx_form
 from strategies.onnx.subgraphs import bodies_of, controls, identity, label, results
 
@@ -60,8 +71,7 @@ class _Splice:
 
 
 def _defined(node: ast.AST) -> list[str]:
-    stored = [each.id for each in find(node, ast.Name) if isinstance(each.ctx, ast.Store)]
-    return [*(each.arg for each in find(node, ast.arg)), *stored]
+    return [*(each.arg for each in find(node, ast.arg)), *writes(node)]
 
 
 def _first_iteration(script: Script, splice: _Splice, call: ast.Call, states: int) -> list[ast.expr]:

@@ -33,7 +33,7 @@ def shorten(script: Script) -> Iterator[Edit]:
 
 def _new_names(script: Script, function: ast.FunctionDef) -> dict[str, str]:
     parameters = [each.arg for each in function.args.args]
-    local = [each.id for each in find(function, ast.Name) if isinstance(each.ctx, ast.Store)]
+    local = writes(function)
     taken = {*parameters, *(each.id for each in find(function, ast.Name))}
     quoted = " ".join(string(each) or "" for each in find(function, ast.Constant) if not is_prim_func(function))
     indices = {name for loop in find(function, ast.For) for name in writes(loop.target)}

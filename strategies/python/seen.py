@@ -11,7 +11,7 @@ from strategies.core import spellings
 from strategies.core.checks import is_check
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent
-from strategies.core.syntax import callee, dotted, expression, find, is_prim_func, reads, value_of, walk
+from strategies.core.syntax import callee, dotted, expression, find, is_prim_func, reads, value_of, walk, writes
 
 _COMPUTED = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.IfExp, ast.JoinedStr, ast.Compare)
 _COMPREHENSIONS = (ast.ListComp, ast.DictComp)
@@ -107,8 +107,7 @@ def _flows(script: Script) -> Iterator[tuple[set[str], set[str]]]:
         elif isinstance(node, ast.withitem) and node.optional_vars:
             yield _names(node.context_expr), _names(node.optional_vars)
         elif isinstance(node, ast.If | ast.While | ast.Try):
-            stored = {name.id for name in find(node, ast.Name) if isinstance(name.ctx, ast.Store)}
-            yield _names(getattr(node, "test", node)), stored
+            yield _names(getattr(node, "test", node)), set(writes(node))
         elif isinstance(node, ast.Call):
             sinks = {each.arg for each in parameters.get(callee(node), [])}
             if isinstance(script.parent(node), ast.Expr):  # it is called for what it does to its receiver or arguments

@@ -64,10 +64,6 @@ class OnnxModel(Model):
         module = sys.modules["tvm.relax.frontend.onnx"].from_onnx(proto, shape_dict=shapes)
         return module, names, inputs, onnx_running.evaluate(proto, inputs)
 
-    def _inputs(self, proto: Any) -> list[Any]:
-        constants = {tensor.name for tensor in proto.graph.initializer}
-        return [info for info in proto.graph.input if info.name not in constants]
-
     def _weights(self) -> list[Any]:
         return [tensor for tensor in self.proto.graph.initializer if onnx_graph.is_large(tensor)]
 
@@ -103,10 +99,7 @@ class OnnxModel(Model):
         return self._types(self._with_given_shapes())
 
     def _evaluate(self, proto: Any, inputs: list[Any]) -> dict[str, Any]:
-        feeds = {info.name: array for info, array in zip(self._inputs(proto), inputs)}
-        with sys.modules["numpy"].errstate(all="ignore"):
-            evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(proto)
-            values = evaluator.run(None, feeds, intermediate=True)
+        values = onnx_running.intermediates(proto, inputs)
         return {name: value for name, value in values.items() if hasattr(value, "dtype")}
 
     def check(self) -> None:
@@ -121,7 +114,7 @@ class OnnxModel(Model):
 
     def _add_examples(self, proto: Any, types: dict[str, values.Value]) -> None:
         """Shapes that inference cannot find, and the indices that a graph computes, come from a trial run."""
-        inputs = [types[info.name] for info in self._inputs(proto)]
+        inputs = [types[name] for name in onnx_running.input_names(proto)]
         shapes = [[size if isinstance(size, int) and size >= 0 else 2 for size in each.shape or ()] for each in inputs]
         if sum(map(math.prod, shapes)) > _EVALUATED_UP_TO or not all(value.is_tensor for value in inputs):
             return
@@ -148,8 +141,9 @@ class OnnxModel(Model):
 
     def _with_given_shapes(self) -> Any:
         proto = self._light()
-        for info in self._inputs(proto):
-            if info.name in self.shapes:
+        given = {name for name in onnx_running.input_names(proto) if name in self.shapes}
+        for info in proto.graph.input:
+            if info.name in given:
                 sizes = [_size(size) for size in self.shapes[info.name]]
                 info.type.CopyFrom(self._onnx.helper.make_tensor_type_proto(info.type.tensor_type.elem_type, sizes))
         return proto
@@ -180,7 +174,10 @@ class OnnxModel(Model):
 
     def store_values(self, function: str, inputs: list[Any]) -> None:
         proto, weights = self._normalised(Renamer())
-        given = [*inputs[: len(self._inputs(self.proto))], *map(self._onnx.numpy_helper.to_array, weights.values())]
+        given = [
+            *inputs[: len(onnx_running.input_names(self.proto))],
+            *map(self._onnx.numpy_helper.to_array, weights.values()),
+        ]
         for name, array in self._evaluate(proto, given).items():
             events.report_stored(name, describe(array, name))
 

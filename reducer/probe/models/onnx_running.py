@@ -24,9 +24,13 @@ def evaluate(proto: Any, inputs: list[Any]) -> list[Any]:
 
 
 def evaluate_as_it_is(proto: Any, inputs: list[Any]) -> list[Any]:
+    return list(_run_evaluator(proto, inputs))
+
+
+def _run_evaluator(proto: Any, inputs: list[Any], **options: bool) -> Any:
     with sys.modules["numpy"].errstate(all="ignore"):
         evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(proto)
-        return list(evaluator.run(None, dict(zip(input_names(proto), inputs))))
+        return evaluator.run(None, dict(zip(input_names(proto), inputs)), **options)
 
 
 def session(proto: Any) -> Any:
@@ -52,9 +56,7 @@ def _has_declared_ranks(proto: Any, outputs: list[Any]) -> bool:
 
 
 def intermediates(proto: Any, inputs: list[Any]) -> dict[str, Any]:
-    with sys.modules["numpy"].errstate(all="ignore"):
-        evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator(proto)
-        return dict(evaluator.run(None, dict(zip(input_names(proto), inputs)), intermediate=True))
+    return dict(_run_evaluator(proto, inputs, intermediate=True))
 
 
 def converted(proto: Any) -> Any:

@@ -12,6 +12,7 @@ from ..model import Model
 from ..shared import values
 from . import numpy_operators, signatures, tvmscript
 from .literals import as_array, describe, leaves
+from .tvmscript import operator_name
 
 _MOST_EVALUATED = 400  # bindings; each takes a build of its own
 
@@ -41,7 +42,7 @@ class RelaxModel(Model):
     def operators(self) -> list[str]:
         relax = versions.relax()
         functions = [each for each in self._functions().values() if relax and isinstance(each, relax.Function)]
-        return [name for each in functions for binding in _bindings(each) if (name := _operator(binding.value))]
+        return [name for each in functions for binding in _bindings(each) if (name := operator_name(binding.value))]
 
     def text(self) -> str:
         return str(self.module)
@@ -58,7 +59,7 @@ class RelaxModel(Model):
         for binding in _bindings(function):
             yield binding
             call, array = binding.value, None
-            if in_numpy and (operator := _operator(call)):
+            if in_numpy and (operator := operator_name(call)):
                 array = numpy_operators.evaluate(operator, call, _operands(call, known))
             known[binding.var] = self._evaluate(name, call, known) if array is None else make(array)
             yield binding
@@ -76,7 +77,7 @@ class RelaxModel(Model):
         """Each operator with its call, its operands as plain data, and what TVM gives for it alone."""
         known: dict[Any, Any] = {}
         for binding in self._values(name, inputs, known):
-            if binding.var in known and (operator := _operator(binding.value)):
+            if binding.var in known and (operator := operator_name(binding.value)):
                 operands = [_plain(each, known) for each in binding.value.args]
                 yield operator, binding.value, operands, leaves(known[binding.var])[0]
 
@@ -92,12 +93,12 @@ class RelaxModel(Model):
         """Of each binding that has to do with integers, or calls the script's own TIR; before it is computed."""
         known: dict[Any, Any] = {}
         for binding in self._values(name, inputs, known):
-            operator = _operator(binding.value)
+            operator = operator_name(binding.value)
             types = [versions.type_of(each) for each in (binding.var, *getattr(binding.value, "args", ()))]
             if binding.var in known or not operator or not (operator == "call_tir" or re.search(r'"u?int', str(types))):
                 continue
             legalized = versions.relax().transform.LegalizeOps()(self._alone(name, binding.value, known)[0])
-            for call in (each.value for each in _bindings(legalized[name]) if _operator(each.value) == "call_tir"):
+            for call in (each.value for each in _bindings(legalized[name]) if operator_name(each.value) == "call_tir"):
                 operands = [known.get(each, versions.constant_array(each)) for each in call.args[1].fields]
                 results = [
                     tvmscript.value_of(each)
@@ -155,11 +156,6 @@ def _plain(operand: Any, known: dict[Any, Any]) -> Any:
     while hasattr(type(operand), "value"):  # a number, within a PrimValue in some releases
         operand = operand.value
     return operand
-
-
-def _operator(expression: Any) -> str:
-    operator: Any = getattr(expression, "op", None)
-    return str(operator.name).removeprefix("relax.") if type(operator).__name__ == "Op" else ""
 
 
 def _has_symbolic_sizes(expression: Any) -> bool:

@@ -62,9 +62,13 @@ def definitions(thing: Any) -> Iterator[tuple[Any, str, list[Any]]]:
     for function in _relax_functions(as_module(thing)).values():
         yield from ((parameter, PARAMETER, []) for parameter in function.params)
         for binding in _bindings(function.body):
-            operator: Any = getattr(binding.value, "op", None)
-            name = str(operator.name).removeprefix("relax.") if type(operator).__name__ == "Op" else ""
-            yield binding.var, name, list(versions.relax().analysis.all_vars(binding.value))
+            yield binding.var, operator_name(binding.value), list(versions.relax().analysis.all_vars(binding.value))
+
+
+def operator_name(expression: Any) -> str:
+    """Return the name of the Relax operator that an expression calls, or "" if it calls none."""
+    operator: Any = getattr(expression, "op", None)
+    return str(operator.name).removeprefix("relax.") if type(operator).__name__ == "Op" else ""
 
 
 def _variables(function: Any) -> list[Any]:
