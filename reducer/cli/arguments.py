@@ -122,8 +122,10 @@ def reduce(
             good=good if scheduler or good is None else find_python(good, "--good"),
         )
         style = commands.Style(as_json, quiet, verbose)
-        request = commands.Request(inputs, output, check, every, scheduler, keep_going, tuple(known or ()), recheck)
-        commands.run(request, options, style)
+        invocation = commands.Invocation(
+            inputs, output, check, every, scheduler, keep_going, tuple(known or ()), recheck
+        )
+        commands.run(invocation, options, style)
     except ReduceError as error:
         unchecked = error.unchecked if isinstance(error, NothingToReduceError) else []
         commands.complain(str(error), error.exit_code, as_json, unchecked)

@@ -21,7 +21,7 @@ from reducer.storage.folder import FORMAT
 
 
 @dataclass(frozen=True)
-class Request:
+class Invocation:
     inputs: list[Path]
     output: Path | None
     check: bool
@@ -55,64 +55,66 @@ def _interrupt(_number: int, _frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def run(request: Request, options: Options, style: Style) -> None:
+def run(invocation: Invocation, options: Options, style: Style) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _interrupt)
-    _require_agreement(request, options)
+    _require_agreement(invocation, options)
     for path in options.writable:
         if not path.exists():
             print(display.printable(f"--allow-write {path} has no effect until that path exists."), file=sys.stderr)
-    is_batch, output, progress = request.is_batch, request.folder, Progress()
+    is_batch, output, progress = invocation.is_batch, invocation.folder, Progress()
     try:
-        if is_batch or request.keep_going:
-            _batch(request, output, options, style, progress)
-        elif request.check:
-            _check(request, options, style, progress)
-        elif request.known:
-            _reduce_unless_known(request, output, options, style, progress)
+        if is_batch or invocation.keep_going:
+            _batch(invocation, output, options, style, progress)
+        elif invocation.check:
+            _check(invocation, options, style, progress)
+        elif invocation.known:
+            _reduce_unless_known(invocation, output, options, style, progress)
         else:
-            _reduce(request, output, options, style, progress)
+            _reduce(invocation, output, options, style, progress)
     except KeyboardInterrupt:
         saved = (
             f"The best result so far is in {output}; go on with --resume."
-            if (progress.signature or progress.done) and not request.recheck
+            if (progress.signature or progress.done) and not invocation.recheck
             else ""
         )
-        raise KeyboardInterrupt(saved if is_batch or not request.check else "") from None
+        raise KeyboardInterrupt(saved if is_batch or not invocation.check else "") from None
 
 
-def _require_agreement(request: Request, options: Options) -> None:
-    if not request.is_batch and (request.every or request.scheduler):
+def _require_agreement(invocation: Invocation, options: Options) -> None:
+    if not invocation.is_batch and (invocation.every or invocation.scheduler):
         raise BadInputError("--all and --scheduler are for a batch: give a folder, or several inputs.")
-    if request.keep_going and (request.is_batch or request.check or options.test or request.known):
+    if invocation.keep_going and (invocation.is_batch or invocation.check or options.test or invocation.known):
         raise BadInputError("--keep-going is for one model, and goes with none of --check, --test and --known.")
-    if request.is_batch and options.inputs:
+    if invocation.is_batch and options.inputs:
         raise BadInputError("--inputs is for one model. In a batch, save each model's inputs beside it.")
-    if request.known and request.check and not request.is_batch:
+    if invocation.known and invocation.check and not invocation.is_batch:
         raise BadInputError("For one input, --known goes without --check: a known failure is not reduced anyway.")
-    if request.recheck and (request.known or request.check or request.every or options.test or options.signature):
+    if invocation.recheck and (
+        invocation.known or invocation.check or invocation.every or options.test or options.signature
+    ):
         raise BadInputError("--recheck runs every stored result: drop --known, --check, --all, --test and --signature.")
-    for earlier in request.known:
-        if earlier.resolve().is_relative_to(request.folder.resolve()):
+    for earlier in invocation.known:
+        if earlier.resolve().is_relative_to(invocation.folder.resolve()):
             raise BadInputError(
                 f"--known {earlier} is only read, so it cannot be in the output folder. Choose another -o."
             )
 
 
-def _check(request: Request, options: Options, style: Style, progress: Progress) -> None:
+def _check(invocation: Invocation, options: Options, style: Style, progress: Progress) -> None:
     with display.showing(progress, style.quiet, style.verbose):
-        signature = single.check(request.inputs[0], options)
+        signature = single.check(invocation.inputs[0], options)
     if style.as_json:
         print(json.dumps({"format": FORMAT, "signature": signature.public_json()}, indent=1))
     else:
         print(display.printable(signature.summary if style.quiet else signature.describe()))
 
 
-def _reduce(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
+def _reduce(invocation: Invocation, output: Path, options: Options, style: Style, progress: Progress) -> None:
     gc.set_threshold(10_000)  # by default, a fifth of our time on a large input goes to visiting live syntax trees
     with display.showing(progress, style.quiet, style.verbose):
-        result = single.reduce(request.inputs[0], output, options, progress)
+        result = single.reduce(invocation.inputs[0], output, options, progress)
     _print_result(result, None, output, style)
 
 
@@ -128,11 +130,13 @@ def _print_result(result: Result, earlier: Path | None, output: Path, style: Sty
             print(display.printable(f"This is the known bug of {earlier}."))
 
 
-def _reduce_unless_known(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
+def _reduce_unless_known(
+    invocation: Invocation, output: Path, options: Options, style: Style, progress: Progress
+) -> None:
     from reducer.batch import one_known
 
     with display.showing(progress, style.quiet, style.verbose), single.working():
-        found = one_known.run(request.inputs[0], output, options, request.known, progress)
+        found = one_known.run(invocation.inputs[0], output, options, invocation.known, progress)
     if not isinstance(found, one_known.Named):
         _print_result(*found, output, style)
     elif style.as_json:
@@ -144,20 +148,20 @@ def _reduce_unless_known(request: Request, output: Path, options: Options, style
         print(display.printable(f"{found.signature.summary}\n{said}\n  {found.stored.folder / 'repro.py'}"))
 
 
-def _batch(request: Request, output: Path, options: Options, style: Style, progress: Progress) -> None:
+def _batch(invocation: Invocation, output: Path, options: Options, style: Style, progress: Progress) -> None:
     from reducer.batch import batch, keep_going, recheck
 
     with display.showing(progress, style.quiet, style.verbose), single.working():
-        if request.keep_going:
-            summary = keep_going.run(request.inputs[0], output, options, progress)
-        elif request.recheck:
-            summary = recheck.run(request.inputs, output, options, request.scheduler, progress)
+        if invocation.keep_going:
+            summary = keep_going.run(invocation.inputs[0], output, options, progress)
+        elif invocation.recheck:
+            summary = recheck.run(invocation.inputs, output, options, invocation.scheduler, progress)
         else:
-            scope = batch.Scope(request.check, request.every, request.scheduler, request.known)
-            summary = batch.run(request.inputs, output, options, scope, progress)
-    if not summary.buckets and request.keep_going:
+            scope = batch.Scope(invocation.check, invocation.every, invocation.scheduler, invocation.known)
+            summary = batch.run(invocation.inputs, output, options, scope, progress)
+    if not summary.buckets and invocation.keep_going:
         raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
-    if not summary.buckets and request.recheck:
+    if not summary.buckets and invocation.recheck:
         raise NothingToReduceError(f"No stored result could be judged. {summary.commonest_reason()}")
     if not summary.buckets:
         raise NothingToReduceError(

@@ -23,7 +23,7 @@ class Input:
     text: str  # valid Python, with "\n" for line ends, to be saved as UTF-8
     digest: str  # of the file as it is
     files: tuple[Path, ...] = ()  # the files and folders that a model's driver loads, the model first
-    check: str = ""  # as in a reader's Script
+    check: str = ""  # as in a reader's InputScript
     test: str = ""  # of a pytest node id
     is_excerpt: bool = False  # we made it from a part of the user's model, so no form of it replaces their script
 

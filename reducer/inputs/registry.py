@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reducer.inputs import drivers
 from reducer.inputs.readers import exported_program, mail, notebook, onnx_model, pickled_model, report, script
-from reducer.inputs.request import Request, Script
+from reducer.inputs.request import InputScript, Request
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Reader:
     """One kind of input. `read` raises BadInputError for a file that is not what its suffix says."""
 
     suffixes: tuple[str, ...]
-    read: Callable[[Request], Script]
+    read: Callable[[Request], InputScript]
     is_model: bool = False  # only a model takes --inputs
     in_batches: bool = False  # a fuzzer's folder also holds logs, notes and weights, which are no inputs
 

@@ -17,7 +17,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Script:
+class InputScript:
     """Valid Python. For a model this is its driver, and `files` are the files and folders that the driver loads."""
 
     text: str

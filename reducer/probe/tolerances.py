@@ -24,8 +24,10 @@ class Tolerances:
         return f"rtol={self.relative:g}, atol={self.absolute:g}"
 
 
-def of(step: float, scale: float, terms: float = 1) -> Tolerances:
-    """For a result whose largest element is `scale`, with sums of up to so many terms at the machine epsilon `step`.
+def for_result(step: float, scale: float, terms: float = 1) -> Tolerances:
+    """Return the tolerances for a result whose largest element is `scale`.
+
+    Its sums have up to `terms` terms, and are kept at the machine epsilon `step`.
 
     Where the terms have one sign their errors can add up, but then the sum is large, so that bound is relative. Where
     they cancel, the errors do too, and grow with the root of their number.

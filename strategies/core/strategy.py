@@ -117,7 +117,7 @@ def candidate(script: Script, patch: Patch, tidy: bool = True) -> Script | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             compile(text, "candidate", "exec", dont_inherit=True)
-        result = Script(text, tags=tags.of(tree) if script.tags else ())
+        result = Script(text, tags=tags.collect(tree) if script.tags else ())
     except (SyntaxError, ValueError, RecursionError):
         return None
     unbound = script.names.unbound | _IMPLICIT if script.names.unbound else set()

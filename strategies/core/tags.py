@@ -22,7 +22,7 @@ def on(node: ast.AST | None) -> str:
     return str(getattr(node, "tag", ""))
 
 
-def of(tree: ast.AST) -> Tags:
+def collect(tree: ast.AST) -> Tags:
     return tuple((index, on(node)) for index, node in enumerate(_operations(tree)) if on(node))
 
 

@@ -23,7 +23,7 @@ def graphs(script: Script) -> Iterator[Graph]:
     for function in filter(is_onnx_graph, script.all(ast.FunctionDef)):
         if is_local_function(script, function):
             continue
-        graph = OnnxGraph(script, function)
+        graph = OnnxForm(script, function)
         if graph.read(each for each in function.body[:-1] if not isinstance(each, ast.AnnAssign)):
             yield graph
 
@@ -58,7 +58,7 @@ def rank_only(value: Value) -> Value:
     return value if value.shape is None else Value(("?",) * len(value.shape), value.dtype)
 
 
-class OnnxGraph(Graph):
+class OnnxForm(Graph):
     """The main graph of a model. A node with subgraphs is one node here; `strategies.onnx` looks inside."""
 
     def __init__(self, script: Script, function: ast.FunctionDef) -> None:

@@ -27,7 +27,7 @@ from strategies.shared.values import Value
 
 def graphs(script: Script) -> Iterator[Graph]:
     for function in filter(is_relax_function, script.all(ast.FunctionDef)):
-        graph = RelaxGraph(script, function)
+        graph = RelaxForm(script, function)
         if graph.read(bindings(function.body[:-1])):
             yield graph
 
@@ -67,7 +67,7 @@ def annotation(value: Value) -> str:
     return value.text if value.shape is None else f"R.Tensor({value.shape!r}, {value.dtype!r})"
 
 
-class RelaxGraph(Graph):
+class RelaxForm(Graph):
     def __init__(self, script: Script, function: ast.FunctionDef) -> None:
         super().__init__(script, function, function.args.args, function.name)
         self.callers = callers(script, function)

@@ -15,7 +15,7 @@ from strategies.shared.values import Value
 AUTO = "torch.export.Dim.AUTO"
 
 
-def graphs(script: Script) -> Iterator[TorchGraph]:
+def graphs(script: Script) -> Iterator[TorchForm]:
     for call in script.all(ast.Call):
         if (callee(call) not in ("export", "from_fx") and dotted(call) != "torch.compile") or not call.args:
             continue
@@ -24,7 +24,7 @@ def graphs(script: Script) -> Iterator[TorchGraph]:
             continue
         for function in filter(is_forward, owner.body):
             assert isinstance(function, ast.FunctionDef)
-            graph = TorchGraph(script, function, owner.name, call)
+            graph = TorchForm(script, function, owner.name, call)
             if graph.arguments and graph.read(function.body[:-1]):
                 yield graph
                 return
@@ -49,7 +49,7 @@ def _examples(script: Script, export: ast.Call) -> ast.expr | None:
     return given[0].value if len(given) == 1 and isinstance(given[0], ast.Starred) else None
 
 
-class TorchGraph(Graph):
+class TorchForm(Graph):
     """The inputs of `forward`, the example arguments and `dynamic_shapes` change together."""
 
     library: Library = "torch"

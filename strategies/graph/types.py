@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from strategies.core.script import Patch, Script
 from strategies.core.strategy import Edit, Propose, independent
 from strategies.graph.dataflow import Graph, Plan
-from strategies.graph.onnx_form import OnnxGraph, is_index
+from strategies.graph.onnx_form import OnnxForm, is_index
 from strategies.graph.structure import Reader, planned
 from strategies.graph.tensors import LARGE, Fill, window
 from strategies.shared.values import Size, Value
@@ -152,7 +152,7 @@ def constants_to_inputs(read: Reader) -> Propose:
     """An ONNX initializer becomes an input."""
 
     def items(graph: Graph) -> Iterable[tuple[str, str]]:
-        names = graph.constants if isinstance(graph, OnnxGraph) else ()
+        names = graph.constants if isinstance(graph, OnnxForm) else ()
         return [(name, name) for name in names if graph.value(name).is_tensor and not is_index(graph.value(name))]
 
     def plan(graph: Graph, names: list[str]) -> Plan:

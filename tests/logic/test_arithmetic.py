@@ -87,10 +87,10 @@ def test_closeness():
 
 
 def test_a_wide_tensor_with_no_sum_has_a_narrow_tolerance():
-    assert tolerances.of(HALF, scale=3) == Tolerances(0.01, 0.01)
-    assert tolerances.of(SINGLE, scale=3, terms=4096) == Tolerances(0.001, 0.001)
-    assert not tolerances.of(HALF, 3, terms=256).is_too_wide
-    assert tolerances.of(HALF, 3, terms=1024).is_too_wide
+    assert tolerances.for_result(HALF, scale=3) == Tolerances(0.01, 0.01)
+    assert tolerances.for_result(SINGLE, scale=3, terms=4096) == Tolerances(0.001, 0.001)
+    assert not tolerances.for_result(HALF, 3, terms=256).is_too_wide
+    assert tolerances.for_result(HALF, 3, terms=1024).is_too_wide
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -99,7 +99,7 @@ def test_a_sum_in_float16_stays_within_its_tolerance(seed):
     terms = choose((8, 64, 300))
     rows = (generator.standard_normal((50, terms)) * choose((0, 0.1, 5)) + choose((0.1, 0.01, 3))).astype("float16")
     exact, rounded = rows.astype("float64").sum(1), rows.cumsum(1)[:, -1]
-    limits = tolerances.of(HALF, arrays.magnitude(exact), terms)
+    limits = tolerances.for_result(HALF, arrays.magnitude(exact), terms)
     assert arrays.is_close(rounded, exact, limits.relative, limits.absolute)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from reducer.inputs.models.outline import Node, Outline
+from reducer.inputs.models.outline import ModelOutline, NodeInfo
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ _MEASURING = {
 }  # fmt: skip
 
 
-def of_values(model: Outline) -> dict[str, Domain]:
+def of_values(model: ModelOutline) -> dict[str, Domain]:
     """By name. A value that is absent may be anything."""
     domains: dict[str, Domain] = {}
     for node in reversed(model.nodes):
@@ -103,7 +103,7 @@ def of_values(model: Outline) -> dict[str, Domain]:
     return domains
 
 
-def _required(node: Node, position: int, model: Outline) -> Domain:
+def _required(node: NodeInfo, position: int, model: ModelOutline) -> Domain:
     if node.operator in _INDEXING and position == 1:
         return _indices(node, model)
     if node.operator == "Pow" and node.inputs[1:2] and node.inputs[1] in (each.name for each in model.inputs):
@@ -115,12 +115,12 @@ def _required(node: Node, position: int, model: Outline) -> Domain:
     return _RESTRICTED.get(node.operator, {}).get(position, ANY)
 
 
-def _is_a_deviation(name: str, model: Outline) -> bool:
+def _is_a_deviation(name: str, model: ModelOutline) -> bool:
     """`x - mean`, which a normalisation squares. It has both signs whatever the input."""
     return any(node.operator == "Sub" and name in node.outputs for node in model.nodes)
 
 
-def _indices(node: Node, model: Outline) -> Domain:
+def _indices(node: NodeInfo, model: ModelOutline) -> Domain:
     data = model.declared.get(node.inputs[0])
     if data is None or not data.shape:
         return _ZERO
@@ -131,7 +131,7 @@ def _indices(node: Node, model: Outline) -> Domain:
     return Domain(-size if counts_from_the_end else 0, size - 1, steers=True)
 
 
-def _to_give(wanted: Domain, node: Node, position: int) -> Domain:
+def _to_give(wanted: Domain, node: NodeInfo, position: int) -> Domain:
     """What an input has to be for the node's result to be as wanted."""
     operator = node.operator
     if wanted == ANY or operator in _MEASURING:

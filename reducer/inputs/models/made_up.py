@@ -7,7 +7,7 @@ import re
 
 from reducer.inputs.models import domains
 from reducer.inputs.models.domains import Domain
-from reducer.inputs.models.outline import Node, Outline, Value
+from reducer.inputs.models.outline import ModelOutline, NodeInfo, ValueInfo
 
 _SYMBOLIC_SIZE = 2  # 1 would hide mistakes in broadcasting
 _IMAGE_SIZE = 32  # survives the five halvings of a usual convolutional network
@@ -22,7 +22,7 @@ class CannotMakeUpError(Exception):
     """Says which input, and why."""
 
 
-def arrays(model: Outline) -> list[str]:
+def arrays(model: ModelOutline) -> list[str]:
     allowed = domains.of_values(model)
     shapes = _shapes(model)
     return [
@@ -31,7 +31,7 @@ def arrays(model: Outline) -> list[str]:
     ]
 
 
-def _shapes(model: Outline) -> dict[str, list[int]]:
+def _shapes(model: ModelOutline) -> dict[str, list[int]]:
     has_windows = any("Conv" in node.operator or "Pool" in node.operator for node in model.nodes)
     spatial = {size for value in model.inputs for size in value.shape[2:] if has_windows and size != ""}
     shapes: dict[str, list[int]] = {}
@@ -45,7 +45,7 @@ def _shapes(model: Outline) -> dict[str, list[int]]:
     return shapes
 
 
-def _structured(value: Value, shapes: dict[str, list[int]], model: Outline) -> str | None:
+def _structured(value: ValueInfo, shapes: dict[str, list[int]], model: ModelOutline) -> str | None:
     """For an input whose elements depend on each other: a shape, axes, or indices that may not repeat."""
     shape = shapes[value.name]
     count = math.prod(shape)
@@ -67,24 +67,24 @@ def _structured(value: Value, shapes: dict[str, list[int]], model: Outline) -> s
     return None
 
 
-def _static_shape(name: str, model: Outline) -> list[int]:
+def _static_shape(name: str, model: ModelOutline) -> list[int]:
     """Empty unless the file states every size."""
     value = model.declared.get(name) or next((each for each in model.outputs if each.name == name), None)
     sizes = [size for size in value.shape if isinstance(size, int) and size > 0] if value else []
     return sizes if value and len(sizes) == len(value.shape) else []
 
 
-def _new_shape(reshape: Node, rank: int, model: Outline) -> list[int]:
+def _new_shape(reshape: NodeInfo, rank: int, model: ModelOutline) -> list[int]:
     declared = _static_shape("".join(reshape.outputs[:1]), model)
     return declared if len(declared) == rank else [1] * (rank - 1) + [-1]
 
 
-def _wrapped(scatter: Node, model: Outline) -> str:
+def _wrapped(scatter: NodeInfo, model: ModelOutline) -> str:
     sizes = _static_shape(scatter.inputs[0], model)
     return f" % {sizes[scatter.integers.get('axis', 0) % len(sizes)]}" if sizes else ""
 
 
-def _random(value: Value, shape: list[int], domain: Domain) -> str:
+def _random(value: ValueInfo, shape: list[int], domain: Domain) -> str:
     is_float = "float" in value.dtype or "complex" in value.dtype
     if _MASK_OR_LENGTH.search(value.name) and not is_float and not domain.steers:
         return f"np.ones({shape}, {value.dtype!r})"

@@ -27,7 +27,7 @@ _SHAPE_DIMS, _DIM_SIZE, _DIM_NAME = 1, 1, 2
 
 
 @dataclass(frozen=True)
-class Value:
+class ValueInfo:
     """A dimension is a size, or the name of a symbol, or "" where it has neither. Some exporters write -1 for that."""
 
     name: str
@@ -35,7 +35,7 @@ class Value:
     shape: tuple[int | str, ...]
     kind: str = "tensor"
 
-    def accepts(self, other: Value) -> bool:
+    def accepts(self, other: ValueInfo) -> bool:
         if (self.dtype, len(self.shape)) != (other.dtype, len(other.shape)):
             return False
         return all(isinstance(mine, str) or mine < 0 or mine == its for mine, its in zip(self.shape, other.shape))
@@ -45,7 +45,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeInfo:
     operator: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -53,18 +53,18 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Outline:
+class ModelOutline:
     """`nodes` includes those of subgraphs, each before its users. `inputs` leaves out the initializers."""
 
-    inputs: list[Value]
-    outputs: list[Value]
-    nodes: list[Node]
-    declared: dict[str, Value]  # every value whose type the file states
+    inputs: list[ValueInfo]
+    outputs: list[ValueInfo]
+    nodes: list[NodeInfo]
+    declared: dict[str, ValueInfo]  # every value whose type the file states
     opset: int
     external_files: list[str]
 
 
-def of_model(path: Path) -> Outline:
+def of_model(path: Path) -> ModelOutline:
     try:
         model = Message.from_file(path)
         if not model.has(_MODEL_GRAPH):
@@ -74,21 +74,21 @@ def of_model(path: Path) -> Outline:
         raise BadInputError(f"{path}: not a valid model: {type(error).__name__}: {error}.") from error
 
 
-def of_tensor(path: Path) -> Value:
+def of_tensor(path: Path) -> ValueInfo:
     try:
         return _tensor(Message.from_file(path))
     except DecodeError as error:
         raise BadInputError(f"{path}: not a valid tensor: {error}.") from error
 
 
-def _outline(model: Message) -> Outline:
+def _outline(model: Message) -> ModelOutline:
     graph = model.message(_MODEL_GRAPH)
     nodes = list(_nodes(graph))
     constants = {tensor.name: tensor for tensor in map(_tensor, graph.messages(_GRAPH_INITIALIZERS))}
     inputs = [value for value in map(_value, graph.messages(_GRAPH_INPUTS)) if value.name not in constants]
     declared = {value.name: value for value in [*map(_value, graph.messages(_GRAPH_VALUES)), *inputs]}
     opsets = {each.string(_OPSET_DOMAIN): each.integer(_OPSET_VERSION) for each in model.messages(_MODEL_OPSETS)}
-    return Outline(
+    return ModelOutline(
         inputs=inputs,
         outputs=[_value(each) for each in graph.messages(_GRAPH_OUTPUTS)],
         nodes=[_node(each) for each in nodes],
@@ -115,22 +115,22 @@ def _external_files(graph: Message, nodes: list[Message]) -> list[str]:
     return sorted({entry.string(_ENTRY_VALUE) for entry in entries if entry.string(_ENTRY_KEY) == "location"})
 
 
-def _node(node: Message) -> Node:
+def _node(node: Message) -> NodeInfo:
     attributes = [each for each in node.messages(_NODE_ATTRIBUTES) if each.has(_ATTRIBUTE_INTEGER)]
     integers = {each.string(_ATTRIBUTE_NAME): each.integer(_ATTRIBUTE_INTEGER) for each in attributes}
     inputs, outputs = tuple(node.strings(_NODE_INPUTS)), tuple(node.strings(_NODE_OUTPUTS))
-    return Node(node.string(_NODE_OPERATOR), inputs, outputs, integers)
+    return NodeInfo(node.string(_NODE_OPERATOR), inputs, outputs, integers)
 
 
-def _tensor(tensor: Message) -> Value:
+def _tensor(tensor: Message) -> ValueInfo:
     dtype = _DTYPES.get(tensor.integer(_TENSOR_DTYPE), "unknown")
-    return Value(tensor.string(_TENSOR_NAME), dtype, tuple(tensor.integers(_TENSOR_DIMS)))
+    return ValueInfo(tensor.string(_TENSOR_NAME), dtype, tuple(tensor.integers(_TENSOR_DIMS)))
 
 
-def _value(value: Message) -> Value:
+def _value(value: Message) -> ValueInfo:
     written = value.message(_VALUE_TYPE)
     kind = next((name for number, name in _KINDS.items() if written.has(number)), "value of no type")
     tensor = written.message(_TYPE_TENSOR)
     dims = tensor.message(_TYPE_SHAPE).messages(_SHAPE_DIMS)
     shape = tuple(dim.integer(_DIM_SIZE) if dim.has(_DIM_SIZE) else dim.string(_DIM_NAME) for dim in dims)
-    return Value(value.string(_VALUE_NAME), _DTYPES.get(tensor.integer(_TYPE_DTYPE), "unknown"), shape, kind)
+    return ValueInfo(value.string(_VALUE_NAME), _DTYPES.get(tensor.integer(_TYPE_DTYPE), "unknown"), shape, kind)

@@ -14,7 +14,7 @@ from loguru import logger
 from reducer.errors import BadInputError
 from reducer.inputs import drivers
 from reducer.inputs.models import outline
-from reducer.inputs.models.outline import Outline, Value
+from reducer.inputs.models.outline import ModelOutline, ValueInfo
 from reducer.inputs.request import Request
 
 _NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
@@ -62,7 +62,7 @@ elif isinstance(feeds.get("input"), dict):
     feeds, expected = feeds["input"], feeds.get("output") or {{}}"""
 
 
-def data_sets(path: Path, model: Outline) -> list[DataSet]:
+def data_sets(path: Path, model: ModelOutline) -> list[DataSet]:
     folders = _numbered(path.parent, r"test_data_set_(\d+)")
     if not folders:
         return []
@@ -85,7 +85,7 @@ def _numbered(folder: Path, pattern: str) -> list[Path]:
     return sorted(numbers, key=numbers.__getitem__)
 
 
-def _in_order(folder: Path, role: str, wanted: list[Value]) -> list[Path]:
+def _in_order(folder: Path, role: str, wanted: list[ValueInfo]) -> list[Path]:
     files = _numbered(folder, rf"{role}_(\d+)\.pb")
     if all(value.kind == "tensor" for value in wanted):
         by_name = {outline.of_tensor(file).name: file for file in files}
@@ -96,7 +96,7 @@ def _in_order(folder: Path, role: str, wanted: list[Value]) -> list[Path]:
     return files
 
 
-def keys_for(file: Path, wanted: list[Value]) -> list[str]:
+def keys_for(file: Path, wanted: list[ValueInfo]) -> list[str]:
     """The array of a .npz file for each input: by name, or by position where it was saved without names."""
     arrays = {array.name: array for array in arrays_in(file)}
     keys = [value.name for value in wanted]
@@ -109,7 +109,7 @@ def keys_for(file: Path, wanted: list[Value]) -> list[str]:
     return keys
 
 
-def arrays_in(file: Path) -> list[Value]:
+def arrays_in(file: Path) -> list[ValueInfo]:
     """Read from the header of each array, since the reducer's own process has no NumPy."""
     try:
         with zipfile.ZipFile(file) as archive:
@@ -118,7 +118,9 @@ def arrays_in(file: Path) -> list[Value]:
                 with archive.open(name) as member:
                     header = member.read(_MOST_HEADER).partition(b"\x93NUMPY")[2]
                 fields = ast.literal_eval(header[header.index(b"{'") :].partition(b"\n")[0].decode())
-                arrays.append(Value(name.removesuffix(".npy"), _dtype(str(fields["descr"])), tuple(fields["shape"])))
+                arrays.append(
+                    ValueInfo(name.removesuffix(".npy"), _dtype(str(fields["descr"])), tuple(fields["shape"]))
+                )
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, SyntaxError, KeyError) as error:
         raise BadInputError(f"{file}: not a valid .npz file. Write it with np.savez(file, name=array).") from error
     if pickled := next((array.name for array in arrays if array.dtype == "|O"), None):
@@ -136,7 +138,7 @@ def _dtype(descriptor: str) -> str:
     return descriptor
 
 
-def _require_fit(file: Path, wanted: Value, given: Value) -> None:
+def _require_fit(file: Path, wanted: ValueInfo, given: ValueInfo) -> None:
     """TVM would reject it at run time, and that would look like a failure of TVM's."""
     if not wanted.accepts(given):
         raise BadInputError(f"{file}: the model's input {wanted.name} is {wanted}, but the saved one is {given}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from reducer.errors import BadInputError
 from reducer.inputs import drivers
 from reducer.inputs.models import saved, torch_driver
-from reducer.inputs.request import Request, Script
+from reducer.inputs.request import InputScript, Request
 
 _EXAMPLES = (
     "tensors = [leaf for leaf in torch.utils._pytree.tree_leaves(program.example_inputs) if torch.is_tensor(leaf)]"
@@ -39,7 +39,7 @@ print("TVM agrees with the original model.")
 """
 
 
-def read(request: Request) -> Script:
+def read(request: Request) -> InputScript:
     path = request.path
     pickled = _pickled_object(path)
     if pickled and not request.trust_pickle:
@@ -51,9 +51,9 @@ def read(request: Request) -> Script:
     load = f"program = torch.export.load({drivers.location(path, path)})"
     file = saved.named_file(request)
     if file is None:
-        return Script(torch_driver.script(request, None, guard, drivers.loading(load), _EXAMPLES), (path,), _CHECK)
+        return InputScript(torch_driver.script(request, None, guard, drivers.loading(load), _EXAMPLES), (path,), _CHECK)
     load = "\n".join([load, torch_driver.reading_inputs(file, path), _SAVED])
-    return Script(torch_driver.script(request, file, guard, drivers.loading(load)), (path, file), _CHECK)
+    return InputScript(torch_driver.script(request, file, guard, drivers.loading(load)), (path, file), _CHECK)
 
 
 def _pickled_object(path: Path) -> str | None:

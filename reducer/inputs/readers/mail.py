@@ -8,20 +8,20 @@ import email.policy
 from reducer.errors import BadInputError
 from reducer.inputs import text
 from reducer.inputs.readers import report
-from reducer.inputs.request import Request, Script
+from reducer.inputs.request import InputScript, Request
 
 
-def read(request: Request) -> Script:
+def read(request: Request) -> InputScript:
     path = request.path
     message = email.message_from_bytes(text.document(path), policy=email.policy.default)
     for part in message.walk():
         name, content = part.get_filename(""), part.get_payload(decode=True)
         if name.endswith(".py") and isinstance(content, bytes):
             text.require_small(path, len(content))
-            return Script(text.as_python(f"{path}, attachment {name}", text.decode(path, content)))
+            return InputScript(text.as_python(f"{path}, attachment {name}", text.decode(path, content)))
     body = message.get_body(("plain",))
     content = body.get_payload(decode=True) if body else None
     if not isinstance(content, bytes):
         raise BadInputError(f"{path}: this email has no plain text and no .py attachment. Save the script as a file.")
     text.require_small(path, len(content))
-    return Script(report.script_in(path, text.decode(path, content)))
+    return InputScript(report.script_in(path, text.decode(path, content)))

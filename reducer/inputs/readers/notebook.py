@@ -11,12 +11,12 @@ from loguru import logger
 
 from reducer.errors import BadInputError
 from reducer.inputs import magics, text
-from reducer.inputs.request import Request, Script
+from reducer.inputs.request import InputScript, Request
 
 _MALFORMED = (ValueError, AssertionError, AttributeError, KeyError, TypeError, RecursionError)
 
 
-def read(request: Request) -> Script:
+def read(request: Request) -> InputScript:
     path = request.path
     pieces = []
     for number, cell in _code_cells(path):
@@ -30,7 +30,7 @@ def read(request: Request) -> Script:
     if re.search(r"(?m)^\s*display\(", script):  # a builtin only under IPython
         script = text.joined(["display = print", script])
     text.require_small(path, len(script))
-    return Script(script)
+    return InputScript(script)
 
 
 def _code_cells(path: Path) -> list[tuple[int, str]]:

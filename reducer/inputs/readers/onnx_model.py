@@ -8,8 +8,8 @@ from pathlib import Path
 from reducer.errors import BadInputError
 from reducer.inputs import drivers
 from reducer.inputs.models import made_up, outline, saved
-from reducer.inputs.models.outline import Outline
-from reducer.inputs.request import Request, Script
+from reducer.inputs.models.outline import ModelOutline
+from reducer.inputs.request import InputScript, Request
 
 _LIBRARIES = ["import onnx", "import tvm", "from tvm.relax.frontend.onnx import from_onnx"]
 _READ_TENSOR = """\
@@ -38,7 +38,7 @@ class _Data:
     helpers: str = ""
 
 
-def read(request: Request) -> Script:
+def read(request: Request) -> InputScript:
     path = request.path
     model = outline.of_model(path)
     weights = _external_files(path, model)
@@ -49,7 +49,7 @@ def read(request: Request) -> Script:
         data = _data(request, model)
     except made_up.CannotMakeUpError as error:
         parts = [_building(request, ""), drivers.give_up(f"it compiles, but was not run: {error}")]
-        return Script(drivers.script(_LIBRARIES, load, *parts), (path, *weights))
+        return InputScript(drivers.script(_LIBRARIES, load, *parts), (path, *weights))
 
     # TVM takes a dimension of -1 for a size, so those inputs are imported with the shapes that they are given.
     shapes = ", ".join(
@@ -61,10 +61,10 @@ def read(request: Request) -> Script:
         parts += [trial.arguments, build if shapes else "", f"{drivers.RUN}\n{trial.checks}"]
     text = drivers.script(_LIBRARIES, data.helpers, load, *parts)
     check = "" if any(trial.checks for trial in data.trials) else _against_the_original(model)
-    return Script(text, (path, *weights, *data.files), check)
+    return InputScript(text, (path, *weights, *data.files), check)
 
 
-def _against_the_original(model: Outline) -> str:
+def _against_the_original(model: ModelOutline) -> str:
     results = "[results]" if len(model.outputs) == 1 else "results"
     return f"""
 
@@ -82,7 +82,7 @@ print("TVM agrees with the original model.")
 """
 
 
-def _external_files(path: Path, model: Outline) -> list[Path]:
+def _external_files(path: Path, model: ModelOutline) -> list[Path]:
     for name in model.external_files:
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise BadInputError(f"{path}: not a valid model: its weights, {name}, lie outside its folder.")
@@ -98,7 +98,7 @@ def _building(request: Request, shapes: str) -> str:
     return f"mod = from_onnx(model{options})\n{drivers.compiling(request.target)}"
 
 
-def _data(request: Request, model: Outline) -> _Data:
+def _data(request: Request, model: ModelOutline) -> _Data:
     for value in model.inputs:
         if value.kind != "tensor" or value.dtype in ("string", "unknown"):
             what = f"tensor of {value.dtype} type" if value.kind == "tensor" else value.kind
@@ -115,11 +115,11 @@ def _data(request: Request, model: Outline) -> _Data:
     return _Data([_Trial(f"generator = np.random.default_rng(0)\nargs = [\n{listed}]")])
 
 
-def _result(index: int, model: Outline) -> str:
+def _result(index: int, model: ModelOutline) -> str:
     return "results" if len(model.outputs) == 1 else f"results[{index}]"
 
 
-def _from_data_sets(data_sets: list[saved.DataSet], request: Request, model: Outline) -> _Data:
+def _from_data_sets(data_sets: list[saved.DataSet], request: Request, model: ModelOutline) -> _Data:
     trials = []
     for data_set in data_sets:
         arrays = ", ".join(f"read({file.name!r})" for file in data_set.inputs)
@@ -134,7 +134,7 @@ def _from_data_sets(data_sets: list[saved.DataSet], request: Request, model: Out
     return _Data(trials, tuple(data_set.folder for data_set in data_sets), "\n".join(helpers))
 
 
-def _check(index: int, file: Path, model: Outline) -> str:
+def _check(index: int, file: Path, model: ModelOutline) -> str:
     value, result = model.outputs[index], _result(index, model)
     if value.kind == "sequence":
         return (
@@ -147,7 +147,7 @@ def _check(index: int, file: Path, model: Outline) -> str:
     return f"compare({result}, read({file.name!r}))"
 
 
-def _from_npz(file: Path, request: Request, model: Outline) -> _Data:
+def _from_npz(file: Path, request: Request, model: ModelOutline) -> _Data:
     arrays = [
         f"arrays[{key!r}].view('bfloat16')" if value.dtype == "bfloat16" else f"arrays[{key!r}]"
         for key, value in zip(saved.keys_for(file, model.inputs), model.inputs)
@@ -162,7 +162,7 @@ def _from_npz(file: Path, request: Request, model: Outline) -> _Data:
     return _Data([_Trial(drivers.loading(arguments), "\n".join(checks))], (file,), drivers.COMPARE if checks else "")
 
 
-def _from_pickle(file: Path, request: Request, model: Outline) -> _Data:
+def _from_pickle(file: Path, request: Request, model: ModelOutline) -> _Data:
     """A pickle cannot be looked into without running it, so it is the driver that checks what it holds."""
     declared = {
         value.name: (value.dtype, [size if isinstance(size, int) else -1 for size in value.shape])

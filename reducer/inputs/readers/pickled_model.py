@@ -7,7 +7,7 @@ import zipfile
 from reducer.errors import BadInputError
 from reducer.inputs import drivers
 from reducer.inputs.models import saved, torch_driver
-from reducer.inputs.request import Request, Script
+from reducer.inputs.request import InputScript, Request
 
 _NOT_EXPORTED = drivers.OUR_LIMIT + "torch cannot export the model with these inputs: "
 _EXPORT = f"""\
@@ -21,7 +21,7 @@ names = [name for name in inspect.signature(model.forward).parameters if name in
 tensors = [torch.as_tensor(feeds[name]) for name in (names if len(names) == len(feeds) else feeds)]"""
 
 
-def read(request: Request) -> Script:
+def read(request: Request) -> InputScript:
     path = request.path
     drivers.require_trust(path, request.trust_pickle)
     file = saved.named_file(request)
@@ -44,4 +44,4 @@ def read(request: Request) -> Script:
         when="not isinstance(model, torch.nn.Module) or isinstance(model, torch.jit.ScriptModule)",
     )
     inputs = drivers.loading(f"{torch_driver.reading_inputs(file, path)}\n{_TENSORS}")
-    return Script(torch_driver.script(request, file, load, only_modules, inputs, _EXPORT), tuple(files))
+    return InputScript(torch_driver.script(request, file, load, only_modules, inputs, _EXPORT), tuple(files))

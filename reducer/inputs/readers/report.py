@@ -7,27 +7,27 @@ from pathlib import Path
 
 from reducer.errors import BadInputError
 from reducer.inputs import blocks, prose, text
-from reducer.inputs.request import Request, Script
+from reducer.inputs.request import InputScript, Request
 
 _FENCE = re.compile(r"(?m)^[> \t]*(```|~~~)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # left by a copy from a terminal
 
 
-def read_markdown(request: Request) -> Script:
-    return Script(script_in(request.path, text.load(request.path)))
+def read_markdown(request: Request) -> InputScript:
+    return InputScript(script_in(request.path, text.load(request.path)))
 
 
-def read_text(request: Request) -> Script:
+def read_text(request: Request) -> InputScript:
     content = text.load(request.path)
     if not content.strip():
         raise BadInputError(f"{request.path}: the file is empty.")
     try:
-        return Script(text.as_python(request.path, content))
+        return InputScript(text.as_python(request.path, content))
     except BadInputError:
         is_broken_script = content.startswith(("#!", '"""')) and not _FENCE.search(content)
         if is_broken_script:
             raise
-    return Script(script_in(request.path, content))
+    return InputScript(script_in(request.path, content))
 
 
 def script_in(path: Path, report: str) -> str:

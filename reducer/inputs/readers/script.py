@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from reducer.errors import BadInputError
 from reducer.inputs import blocks, text
-from reducer.inputs.request import Request, Script
+from reducer.inputs.request import InputScript, Request
 
 
-def read(request: Request) -> Script:
+def read(request: Request) -> InputScript:
     content = text.load(request.path)
     if not content.strip():
         raise BadInputError(f"{request.path}: the file is empty.")
     was_copied_with_its_fence = content.lstrip().startswith(("```", "~~~"))
     if was_copied_with_its_fence and (code := blocks.script_in(request.path, content)):
-        return Script(code)
-    return Script(text.as_python(request.path, content))
+        return InputScript(code)
+    return InputScript(text.as_python(request.path, content))

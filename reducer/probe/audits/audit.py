@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from .. import events, state
-from . import foresight, new_inputs, outputs, structure
+from . import expected_errors, new_inputs, outputs, structure
 
 
 def run(script_failed: bool) -> None:
-    foresight.report(script_failed)
+    expected_errors.report(script_failed)
     if not state.watch().audit:
         return
     if state.current().executions.all and not (script_failed and state.current().explained):

@@ -50,7 +50,7 @@ class Expectation:
     """By the most trusted reference that can compute it."""
 
     def __init__(self, execution: Execution, is_deeper: bool) -> None:
-        self.execution, self._others = execution, registry.of(execution, is_deeper)
+        self.execution, self._others = execution, registry.references_for(execution, is_deeper)
         reasons = []
         while self._others:
             self.reference = self._others.pop(0)
@@ -107,7 +107,7 @@ class Expectation:
         expected = self.outputs[index]
         if not arrays.is_floating(expected):
             return Tolerances()
-        return tolerances.of(self.step, arrays.magnitude(expected), self._terms if with_sums else 1)
+        return tolerances.for_result(self.step, arrays.magnitude(expected), self._terms if with_sums else 1)
 
     def is_near(self, index: int, array: Any) -> bool:
         """Within all that rounding may do. The module's sums are looked for only where they matter."""
@@ -218,8 +218,8 @@ class Expectation:
         return Opinions("", with_reference)
 
 
-def of(execution: Execution, is_deeper: bool = False) -> Expectation:
-    """Raises NoReferenceError."""
+def for_run(execution: Execution, is_deeper: bool = False) -> Expectation:
+    """Return what a run should have given, which is computed once. Raise NoReferenceError if nothing can tell."""
     known = state.current().expectations
     key = (execution.link.id, is_deeper or state.watch().reference in (protocol.NUMPY, protocol.TENSOR_EXPRESSIONS))
     if key not in known:
@@ -236,7 +236,7 @@ def of(execution: Execution, is_deeper: bool = False) -> Expectation:
 def mend(execution: Execution, tensors: list[Any], result: Any) -> Any:
     """Put the reference's values in the place of TVM's."""
     with contextlib.suppress(NoReferenceError):
-        wanted, make = of(execution).outputs, versions.resolve(versions.tensor_function())
+        wanted, make = for_run(execution).outputs, versions.resolve(versions.tensor_function())
         execution.outputs = wanted
         fits = [_fits(tensor, array) for tensor, array in zip(tensors, wanted) if hasattr(tensor, "shape")]
         if not execution.in_place and not all(fits):

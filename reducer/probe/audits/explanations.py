@@ -72,7 +72,7 @@ def _by_other_run(
     if other is None or check.nature == "rounding" or execution.doubt or execution.link.doubt:
         return None
     with contextlib.suppress(NoReferenceError):  # two builds may differ where the answer is not defined
-        expectation = expectations.of(execution)
+        expectation = expectations.for_run(execution)
         if expectation.undefined and _is_thorough():
             _acquit(f"the program has {min(expectation.undefined)}")
             return None
@@ -86,7 +86,7 @@ def _by_reference(
     check: record.Comparison, execution: Execution, index: int, expected: Any, is_deeper: bool = False
 ) -> record.Comparison | None:
     try:
-        expectation = expectations.of(execution, is_deeper)
+        expectation = expectations.for_run(execution, is_deeper)
     except NoReferenceError as error:
         if not is_deeper:
             events.emit(protocol.Unchecked(f"the result of `{execution.function}`", " ".join(str(error).split())[:400]))
@@ -160,7 +160,7 @@ def own_expectation(actual: Any) -> Any:
                 events.emit(protocol.Expected(describe(actual, "expected", with_data=True)))
                 return actual
             try:
-                expected = expectations.of(execution).outputs[index]
+                expected = expectations.for_run(execution).outputs[index]
             except NoReferenceError as error:
                 why = str(error)
                 break
@@ -177,7 +177,7 @@ def _agrees_with_numpy(execution: Execution, index: int) -> bool:
     if state.watch().reference != protocol.ONE_AT_A_TIME:
         return False
     with contextlib.suppress(Exception):  # the real reference then decides
-        quick = registry.of(execution, is_deeper=True)[0].compute(execution.inputs)[index]
+        quick = registry.references_for(execution, is_deeper=True)[0].compute(execution.inputs)[index]
         actual = execution.outputs[index]
         return actual.dtype == quick.dtype and arrays.is_close(actual, quick, 8 * arrays.epsilon([quick.dtype]), 0)
     return False

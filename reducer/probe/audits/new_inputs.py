@@ -181,7 +181,7 @@ def _is_same(expected: Expectation, model: Model, inputs: str) -> bool:
 def _expectation(execution: Execution) -> Expectation:
     """Return the model's own outputs, without the changed buffers that an expectation takes over from TVM's run."""
     if not execution.outputs:  # a run of our own making, whose number of outputs is not known yet
-        execution.outputs = registry.of(execution, is_deeper=False)[0].compute(_copied(execution.inputs))
+        execution.outputs = registry.references_for(execution, is_deeper=False)[0].compute(_copied(execution.inputs))
     expected, of_the_run = Expectation(execution, is_deeper=False), set(map(id, execution.outputs))
     expected.outputs = execution.outputs = [each for each in expected.outputs if id(each) not in of_the_run]
     return expected

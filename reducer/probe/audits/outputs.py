@@ -80,7 +80,7 @@ def _results(execution: Execution) -> list[int]:
     if execution.checked:
         return sorted(execution.checked)
     try:
-        versions = [execution.outputs, expectations.of(execution).outputs]
+        versions = [execution.outputs, expectations.for_run(execution).outputs]
     except NoReferenceError:
         versions = [execution.outputs]
     written = [i for i in indices if any(not arrays.is_same(execution.inputs[i], each[i]) for each in versions)]
@@ -106,7 +106,7 @@ def _judged(execution: Execution, index: int, script_failed: bool) -> Right | Wr
 
 def _by(execution: Execution, index: int, script_failed: bool, is_deeper: bool) -> Right | Wrong | Doubtful:
     try:
-        return _against(expectations.of(execution, is_deeper), index, script_failed)
+        return _against(expectations.for_run(execution, is_deeper), index, script_failed)
     except NoReferenceError as error:
         return Doubtful(str(error))
     except Exception as error:  # one output's trouble must not hide the others, nor read as a pass

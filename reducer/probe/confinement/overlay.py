@@ -29,7 +29,7 @@ _descriptors: list[int] = []
 
 
 @dataclass(frozen=True)
-class Origin:
+class RealMounts:
     """The mount namespace that shows the real files, which a confined fork server keeps for its children."""
 
     namespace: int
@@ -128,7 +128,7 @@ def _home_of_layers(scratch: str) -> str:
     return _held(home)
 
 
-def confine(scratch: str, confinement: protocol.Confinement, origin: Origin | None) -> None:
+def confine(scratch: str, confinement: protocol.Confinement, origin: RealMounts | None) -> None:
     """Confine a run. Raises OSError where the system does not allow it.
 
     A child of a confined server first goes back to the real files, since overlays can be stacked only two deep.
@@ -142,10 +142,10 @@ def confine(scratch: str, confinement: protocol.Confinement, origin: Origin | No
         _libc.capset(struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
 
 
-def confine_server(scratch: str, confinement: protocol.Confinement) -> Origin:
+def confine_server(scratch: str, confinement: protocol.Confinement) -> RealMounts:
     """Confine a fork server. It keeps the right to mount, which its children need."""
     needs_user = _enter_namespace()
-    origin = Origin(os.open("/proc/self/ns/mnt", os.O_RDONLY), os.open("/", os.O_PATH), needs_user)
+    origin = RealMounts(os.open("/proc/self/ns/mnt", os.O_RDONLY), os.open("/", os.O_PATH), needs_user)
     origin.enter()  # where no child could, the server must not start
     _enter_namespace()
     _mount_private_copy(scratch, confinement, needs_user)

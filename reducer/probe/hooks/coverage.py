@@ -33,7 +33,7 @@ class _Call:
     lines: set[int] = field(default_factory=set)
 
 
-class _Tracer:
+class _LineTracer:
     def __init__(self, folders: tuple[str, ...]) -> None:
         self._folders = folders
         self._calls: list[_Call] = []
@@ -136,7 +136,7 @@ def watch() -> None:
 def _start(_root: Any) -> None:
     member = versions.member()
     packages = filter(None, map(sys.modules.get, (member.root, member.core)))
-    sys.settrace(_Tracer(tuple(os.path.dirname(each.__file__ or "") + os.sep for each in packages)))
+    sys.settrace(_LineTracer(tuple(os.path.dirname(each.__file__ or "") + os.sep for each in packages)))
 
 
 def _spare_torch(export: Any) -> None:

@@ -11,7 +11,7 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from .. import events, protocol, state
-from ..audits import conversions, foresight, own_checks
+from ..audits import conversions, expected_errors, own_checks
 from ..patching import when_imported, wrap
 from ..shared import family
 from . import pytest_sessions
@@ -38,7 +38,7 @@ def record(error: BaseException, fatal: bool) -> None:
     cause = _root_cause(error)
     if not fatal:
         with events.own_work("reading how the script handles an error"):
-            foresight.note(error, _message(error))
+            expected_errors.note(error, _message(error))
     notes = {**noted, **vars(cause).get(_NOTES, {})}
     if known.device_fault and isinstance(cause, known.device_fault[1]):
         notes["step"] = known.device_fault[0]  # the fault sticks, and shows in whatever uses the device next
@@ -125,7 +125,7 @@ def _message(error: BaseException) -> str:
 def _escaped(error: BaseException) -> None:
     """To a test runner, or out of a thread."""
     record(error, fatal=False)
-    foresight.withdraw(_message(error))
+    expected_errors.withdraw(_message(error))
 
 
 def _text(error: BaseException) -> str:

@@ -54,7 +54,7 @@ def _stamp(folder: str, libraries: tuple[str, ...]) -> str:
     return str(max(os.stat(path).st_mtime_ns for path in (folder, *libraries, *sources) if os.path.exists(path)))
 
 
-class _Listener:
+class _ImportListener:
     """A finder that finds nothing. It hears of `importlib.import_module` too, as an audit hook does not."""
 
     def __init__(self, is_wanted: Callable[[str], bool]) -> None:
@@ -71,12 +71,12 @@ class _Listener:
 def report_late_imports() -> None:
     """MetaSchedule imports its tensor intrinsics on first use, and `transformers` each of its models."""
     loaded = set(sys.modules) - {__name__.partition(".")[0], "_tvm_reduce_shared"}
-    sys.meta_path.insert(0, _Listener(lambda name: name.partition(".")[0] in loaded))
+    sys.meta_path.insert(0, _ImportListener(lambda name: name.partition(".")[0] in loaded))
 
 
 def report_libraries() -> None:
     standard = getattr(sys, "stdlib_module_names", ())  # since Python 3.10
-    sys.meta_path.insert(0, _Listener(lambda name: "." not in name and name not in standard))
+    sys.meta_path.insert(0, _ImportListener(lambda name: "." not in name and name not in standard))
 
 
 def report_failures() -> None:

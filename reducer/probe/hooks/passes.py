@@ -17,7 +17,7 @@ _tracer_classes: dict[str, Any] = {}
 
 
 def install(member: family.Member, core: Any) -> None:
-    _tracer_classes[member.core] = sys.modules[member.instrument].pass_instrument(_Tracer)
+    _tracer_classes[member.core] = sys.modules[member.instrument].pass_instrument(_PassTracer)
     wrap(core.transform.PassContext, "__init__", _new_context)
     wrap(core.transform.PassContext, "override_instruments", _override)
     wrap(core.transform.PassInfo, "__init__", pass_sources.note_owner)
@@ -49,7 +49,7 @@ def trace_default_context() -> None:
             state.current().thread.is_traced = True
 
 
-class _Tracer:
+class _PassTracer:
     def should_run(self, _module: Any, info: Any) -> bool:
         return events.is_own_work() or str(info.name) != state.watch().skip
 

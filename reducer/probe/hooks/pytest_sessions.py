@@ -8,7 +8,7 @@ from .. import events, protocol
 from ..patching import when_imported, wrap
 
 
-class _Listener:
+class _SessionPlugin:
     """A pytest plugin, for one session."""
 
     def __init__(self) -> None:
@@ -46,4 +46,4 @@ def watch() -> None:
 
 def _with_listener(original: Any, manager: Any) -> None:
     original(manager)
-    manager.register(_Listener())
+    manager.register(_SessionPlugin())

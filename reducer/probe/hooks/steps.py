@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, protocol, state, versions
-from ..audits import foresight, hazards
+from ..audits import expected_errors, hazards
 from ..chains import Link
 from ..models import tvmscript
 from ..models.relax_model import RelaxModel
@@ -39,7 +39,7 @@ def new(step: record.Step, source: Link | None = None) -> Link:
     link = Link(step, source)
     if source:
         link.model, link.origin, link.doubt = source.model, source.origin, source.doubt
-    foresight.note_step()
+    expected_errors.note_step()
     context, scope = contexts.current()
     update(link, id=_next_id(), input=source and source.id, context=context, scope=scope, core=versions.member().core)
     return link

@@ -40,7 +40,7 @@ def _tune(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
     state.current().tunings += [(task, database) for task in given["tasks"]]
     is_local = type(given["runner"]).__name__ == "LocalRunner"
     with events.own_work("reading the tuning records"):
-        failed = [Tuned.of(each) for each in tuned.failed(database) if not any(map(each.same_as, earlier))]
+        failed = [Tuned.from_record(each) for each in tuned.failed(database) if not any(map(each.same_as, earlier))]
     for each in failed[:_MOST_FAILED]:
         events.as_the_scripts_child(functools.partial(_measure, each, is_local), _PATIENCE)
     return result
@@ -52,7 +52,7 @@ def _compile(call: Call) -> Any:
         return found
     try:
         with events.nested():
-            schedule = Tuned.of(tuned.best(call[0], call[1], call[2]))
+            schedule = Tuned.from_record(tuned.best(call[0], call[1], call[2]))
         played = _play(schedule)
         link = steps.producer(played)
         if link is None or not versions.resolve(versions.structural_equal())(played.mod, found.mod):
@@ -73,7 +73,7 @@ def audit() -> None:
     best = []
     with events.own_work("reading the tuning records"):
         records = (tuned.best(database, task.mod, task.target) for task, database in known.tunings)
-        best = [Tuned.of(each) for each in records if each is not None]
+        best = [Tuned.from_record(each) for each in records if each is not None]
     for each in best[:_MOST_BEST]:
         events.as_the_scripts_child(functools.partial(_compare, each), _PATIENCE)
 

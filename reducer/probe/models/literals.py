@@ -85,7 +85,7 @@ def call_arguments(args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
     return ", ".join([*map(literal, args), *(f"{name}={literal(value)}" for name, value in kwargs.items())])
 
 
-class Names:
+class Identifiers:
     """Distinct identifiers for a model's names, which may hold any character."""
 
     _TAKEN = ("torch", "tvm", "np", "onnx", "self", "op", "model", "args", "float", "slice", "inf", "nan")

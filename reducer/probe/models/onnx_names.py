@@ -6,7 +6,7 @@ import collections
 from typing import Any
 
 from ..shared import graphs
-from .literals import Names
+from .literals import Identifiers
 
 _RESERVED = (*graphs.ONNX_DTYPES, "seq", "map", "optional", "sparse_tensor", "tensor", "verbatim", "onnx_graph")
 
@@ -15,7 +15,7 @@ class Renamer:
     """Renames in place. No two values share a name afterwards, not even in different subgraphs."""
 
     def __init__(self) -> None:
-        self._names = Names(*_RESERVED)
+        self._names = Identifiers(*_RESERVED)
         self.places: dict[str, str] = {}  # for each new name, that of its node, or else its own old one
 
     def model(self, proto: Any) -> dict[str, str]:

@@ -27,7 +27,7 @@ class Dims:
             uses = collections.Counter(symbol for size in sizes for symbol in size.node.expr.free_symbols)
             self._names = {symbol: str(symbol) for symbol, count in uses.items() if count > 1}
 
-    def of(self, node: Any) -> dict[int, str]:
+    def dynamic_axes(self, node: Any) -> dict[int, str]:
         return {axis: self._dim(size.node.expr) for axis, size in _symbolic(node).items()}
 
     def _dim(self, size: Any) -> str:

@@ -169,7 +169,9 @@ class ExportedModel(TorchModel):
                     holder = _HOLDERS.get(kind, "")
                     is_unaligned = kind in _HOLDERS and _is_unaligned(value)
                     inputs.append(
-                        graphs.TorchInput(name, described, kind in _HOLDERS, dims.of(node), holder, is_unaligned)
+                        graphs.TorchInput(
+                            name, described, kind in _HOLDERS, dims.dynamic_axes(node), holder, is_unaligned
+                        )
                     )
                 else:  # its value is fixed within the graph, but the importer still meets the input
                     writer.text[node] = value

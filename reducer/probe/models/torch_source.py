@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..shared import graphs
-from .literals import Names, Source, UnwritableError, call_arguments, describe, literal
+from .literals import Identifiers, Source, UnwritableError, call_arguments, describe, literal
 
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
 _INFIX |= {"matmul": "@", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "and_": "&", "or_": "|"}
@@ -30,7 +30,7 @@ class Writer:
 
     def __init__(self, device: str = "cpu") -> None:
         self.device = device
-        self.names = Names("math", "round", "abs", "complex")
+        self.names = Identifiers("math", "round", "abs", "complex")
         self.places: dict[str, str] = {}
         self._literals: set[str] = set()
         self.text: dict[Any, Any] = {}  # for each node, the Source that stands for it

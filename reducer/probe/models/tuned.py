@@ -31,7 +31,7 @@ class Tuned:
     trace: Any
 
     @classmethod
-    def of(cls, record: Any) -> Tuned:
+    def from_record(cls, record: Any) -> Tuned:
         return cls(record.workload.mod, record.target, record.trace)
 
     def lines(self) -> list[str]:

@@ -16,7 +16,7 @@ from . import child
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _libc = ctypes.CDLL(None)
-_origin: overlay.Origin | None = None  # of a server that overlays confine
+_origin: overlay.RealMounts | None = None  # of a server that overlays confine
 
 
 def adopt_orphans() -> None:

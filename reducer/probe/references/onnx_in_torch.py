@@ -34,7 +34,9 @@ class OnnxInTorch(OnnxEvaluator):
     def _graph(self) -> Any:
         proto = onnx_running.converted(self.model.proto)
         for _ in range(_MOST_NESTED):
-            lacking = {(each.domain, each.op_type) for each in proto.graph.node if not self._operators.of(each)}
+            lacking = {
+                (each.domain, each.op_type) for each in proto.graph.node if not self._operators.function_for(each)
+            }
             if not lacking:
                 return proto.graph
             typed = sys.modules["onnx"].shape_inference.infer_shapes(proto)
@@ -48,6 +50,8 @@ class OnnxInTorch(OnnxEvaluator):
         values.update(zip(onnx_running.input_names(self.model.proto), map(tensor, inputs)))
         for node in graph.node:
             attributes = {each.name: sys.modules["onnx"].helper.get_attribute_value(each) for each in node.attribute}
-            result = self._operators.of(node)(*(values[name] if name else None for name in node.input), **attributes)
+            result = self._operators.function_for(node)(
+                *(values[name] if name else None for name in node.input), **attributes
+            )
             values.update(zip(node.output, result if isinstance(result, tuple) else [result]))
         return [values[each.name].numpy() for each in graph.output]

@@ -26,7 +26,7 @@ REFERENCES: tuple[type[Reference], ...] = (
 )
 
 
-def of(execution: Execution, is_deeper: bool) -> list[Reference]:
+def references_for(execution: Execution, is_deeper: bool) -> list[Reference]:
     if doubt := execution.doubt or execution.link.doubt:
         raise NoReferenceError(doubt)
     fitting = (kind for kind in REFERENCES if isinstance(execution.model, kind.model_class))

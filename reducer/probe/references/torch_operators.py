@@ -30,8 +30,8 @@ class TorchOperators:
     def __init__(self, torch: Any) -> None:
         self._torch, self._functional = torch, torch.nn.functional
 
-    def of(self, node: Any) -> Any:
-        """The function for a node; None where there is none."""
+    def function_for(self, node: Any) -> Any:
+        """Return the function that computes a node, or None if there is none."""
         name, torch = node.op_type, self._torch
         if node.domain not in ("", "ai.onnx"):
             return None
