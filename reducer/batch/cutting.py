@@ -14,11 +14,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from reducer.batch import tasks
-from reducer.batch.rounds import NO_TIME, Rounds
+from reducer.batch.rounds import Rounds
 from reducer.batch.summary import Bucket
 from reducer.errors import NothingToReduceError
-from reducer.pipeline import refusals
-from reducer.probe.protocol import Watch
+from reducer.judging.purposes import Purpose
 from reducer.result import Result
 from reducer.running.runner import Runner
 from strategies.changes import excision
@@ -39,13 +38,13 @@ class Cutting:
         self._cuts: collections.Counter[int] = collections.Counter()
 
     def go(self, runner: Runner, result: Result, bucket: Bucket) -> str:
-        """From a script that has been reduced. Returns why it ended."""
-        observed = self._rounds.run(runner, Watch(observe=True, audit=True))
-        signature = refusals.choose(runner, observed, self._rounds.setting)
+        """Go on from a script that has been reduced, and return why that ended."""
+        seen = self._rounds.look(runner, Purpose.OBSERVE)
+        observed = seen.outcome
         sources = (runner.input.text, *runner.siblings.values())
         builds = any(is_build(node) for source in sources for node in ast.walk(ast.parse(source)))
         try:
-            last = signature.last_step if signature else None
+            last = seen.failure.last_step if seen.failure else None
             text = excision.whole_model(observed.record, observed.facts, last, runner.options.target, builds)
         except CannotFlattenError as error:
             return f"No failure behind it was looked for, since the model cannot be rewritten: {error}."
@@ -60,8 +59,8 @@ class Cutting:
                 if removal is None:
                     return f"Stopped, since nothing more can be taken out for: {bucket.signature.summary}"
                 text, others = removal.text, removal.others
-            if not text or rounds.time_left == NO_TIME:
-                return "Stopped at --budget." if text else "No operator is left to try."
+            if not text:
+                return "No operator is left to try."
             runner = rounds.runner_for(self._mended(text), is_the_users=False)
             verdict = tasks.verdict_on(runner)
             if verdict.signature is None:
@@ -79,7 +78,7 @@ class Cutting:
         return f"Stopped after {_MOST_ROUNDS} rounds."
 
     def _cut(self, text: str, variables: list[str], bucket: Bucket) -> excision.Removal | None:
-        facts = self._rounds.run(self._rounds.runner_for(text, is_the_users=False), Watch()).facts
+        facts = self._rounds.look(self._rounds.runner_for(text, is_the_users=False), Purpose.JUDGE).outcome.facts
         everywhere = bucket.is_unsupported or self._cuts[bucket.number] >= _MOST_NARROW
         removal = excision.without_trigger(Script(text, replace(facts, executes=True)), variables, everywhere)
         if removal:

@@ -6,39 +6,38 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
+from reducer import machine
 from reducer.batch.cutting import Cutting
-from reducer.batch.rounds import NO_TIME, Rounds
+from reducer.batch.rounds import Rounds
 from reducer.batch.summary import Answer, Bucket, Summary
 from reducer.errors import LateError, NothingToReduceError
 from reducer.experiments import soundness
-from reducer.inputs import imports, reading
+from reducer.judging.criterion import Criterion
+from reducer.judging.judge import Judge
+from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
-from reducer.pipeline import refusals
-from reducer.probe.protocol import Watch
+from reducer.pipeline import refusals, single
 from reducer.progress import Progress
 from reducer.result import Result, Step
-from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner
-from reducer.storage import checkpoint
+from reducer.storage import checkpoint, older_releases
 from reducer.storage.folder import PARTIAL_WORKAROUND, STATE, WORKAROUND, OutputFolder
 from strategies.changes.repairs import mending, trials
 from strategies.changes.repairs.repair import Repair
 
 _MOST_ROUNDS = 40
+_DAY = 86_400.0
 _SAVED = f"{STATE}/mended.json"
 
 
 def run(path: Path, output: Path, options: Options, progress: Progress) -> Summary:
-    given = reading.read(path, options.target, options.inputs, options.trust_pickle)
-    with (
-        Interpreter(options.python, options.jobs, imports.libraries(given), options.writable) as interpreter,
-        OutputFolder(output) as folder,
-    ):
+    with single.started_runner(path, options) as runner, OutputFolder(output) as folder:
         folder.refuse_to_hold(path)
         folder.require_room_for([WORKAROUND, PARTIAL_WORKAROUND])
-        progress.runs = lambda: interpreter.runs
-        walk = _Walk(Rounds(Runner(interpreter, given, options), folder, progress))
+        progress.runs = lambda: runner.interpreter.runs
+        walk = _Walk(Rounds(runner, folder, progress))
         try:
             ending = walk.finish()
         except LateError:
@@ -87,20 +86,19 @@ class _Walk:
         return f"{words} {self._script} gets only part of the way." if self._script else words
 
     def finish(self) -> str:
-        """Returns why it ended, unless the answer says all."""
+        """Go through all rounds, and return why they ended, unless the answer says all."""
         rounds, first = self._rounds, self._rounds.first
         saved = rounds.folder.read_json(_SAVED) if first.options.resume else None
         if saved is not None:
             checkpoint.open_batch(rounds.folder, self._given.digest, first.options)
+            saved = older_releases.mended(saved)
             rounds.restore(saved["buckets"])
             self._text, self._changes, self._importer = saved["text"], saved["changes"], saved["importer"]
-            self._is_sound = saved.get("sound", False)
-            if saved["ending"] is not None and "script" in saved:
-                self._runs, self._script = saved["runs"], saved["script"]
-                return str(saved["ending"])
-            if self._changes:  # it has the name of a workaround again once it has been checked
-                self._write(PARTIAL_WORKAROUND)
-            if saved["ending"] is not None and not saved["runs"]:
+            self._is_sound, self._script = saved["sound"], saved["script"]
+            if self._changes and (saved["ending"] is None or self._script is None):
+                self._write(PARTIAL_WORKAROUND)  # it has the name of a workaround again once it has been checked
+            if saved["ending"] is not None:
+                self._runs = saved["runs"]
                 return str(saved["ending"])
         ending = self._go(*(self._start() if saved is None else self._next()))
         if self._is_sound and self._script != WORKAROUND:
@@ -111,7 +109,11 @@ class _Walk:
 
     def _deliver(self) -> str:
         """Give the script the name of a workaround, or return why it cannot have that."""
-        if not self._rounds.passes_plainly(self._text + self._given.check):
+        runner = self._rounds.runner_for(self._text + self._given.check, is_the_users=True)
+        # No run has measured the whole model, so it gets all the time and memory that an input gets.
+        unmeasured = Outcome(1, False, "", seconds=_DAY, peak_bytes=machine.usable_memory() * 9 // 20)
+        judge = Judge(runner, Criterion(self._rounds.buckets[0].signature), unmeasured)
+        if not judge.plain_verdict(runner.input.text, name=self._given.script_name).passes:
             self._runs = self._is_sound = False
             return "The mended script passes under our hooks, and fails in a fresh process."
         self._write(WORKAROUND)
@@ -160,25 +162,23 @@ class _Walk:
 
     def _start(self) -> tuple[Runner, Sighting]:
         rounds, first = self._rounds, self._rounds.first
-        observed = rounds.run(first, Watch(facts=False, audit=True))
-        signature = refusals.choose(first, observed, rounds.setting)
-        if signature is None:
-            raise refusals.refusal(first, observed)
+        seen = rounds.look(first, Purpose.CHECK)
+        if seen.failure is None:
+            raise refusals.refusal(first, seen.outcome)
         checkpoint.open_batch(rounds.folder, self._given.digest, first.options)
-        return first, signature
+        return first, seen.failure
 
     def _next(self) -> tuple[Runner, Sighting | str]:
-        """The mended script and its failure; or why there is none to go on with."""
+        """Return the mended script with its failure, or with the reason why there is none to go on with."""
         rounds = self._rounds
         was_sound, self._is_sound = self._is_sound, False
         further = None if "VirtualMachine" in self._text else trials.going_on(self._text, self._importer)
         runner = rounds.runner_for(further or self._text, is_the_users=True)
-        if rounds.time_left == NO_TIME:
-            return runner, "Stopped at --budget."
         shown = rounds.runner_for(mending.showing_the_original(runner.input.text), is_the_users=True)
-        outcome = rounds.run(shown, soundness.watching(Watch()))
-        if signature := refusals.choose(shown, outcome, rounds.setting):
-            return runner, signature
+        seen = rounds.look(shown, Purpose.TRY_WORKAROUND)
+        if seen.failure:
+            return runner, seen.failure
+        outcome = seen.outcome
         if outcome.code or outcome.failures:
             return runner, f"The mended script cannot be tried further: {refusals.refusal(shown, outcome)}"
         verdict = soundness.of_the_model(outcome, self._text)
@@ -211,11 +211,14 @@ class _Walk:
         self._write(PARTIAL_WORKAROUND)
 
     def _save(self, ending: str | None) -> None:
-        state: dict[str, object] = {
+        state = {
             "text": self._text,
             "changes": self._changes,
             "importer": self._importer,
             "runs": self._runs,
+            "script": self._script,
+            "sound": self._is_sound,
+            "ending": ending,
+            "buckets": self._rounds.to_json(),
         }
-        state |= {"script": self._script, "sound": self._is_sound, "ending": ending}
-        self._rounds.folder.write_json(_SAVED, {**state, "buckets": self._rounds.to_json()})
+        self._rounds.folder.write_json(_SAVED, state)

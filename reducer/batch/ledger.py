@@ -24,7 +24,7 @@ class Triaged:
     size: int
     bucket: int | None
     reason: str
-    ingredients: frozenset[str] | None  # the first release kept none
+    ingredients: frozenset[str] | None  # None where they are not known
     unchecked: tuple[dict[str, str], ...] = ()
 
 

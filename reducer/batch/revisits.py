@@ -13,16 +13,16 @@ from reducer.inputs.text import decode
 from reducer.judging.criterion import Criterion
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer
 from reducer.options import Options
-from reducer.probe.protocol import Watch
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner, Setting
 from reducer.storage.earlier import Stored
 
 State = Literal["fails", "fixed", "other", "stale"]
-_AS_IN_TRIAGE = Watch(facts=False, audit=True, blame=True)  # so that the failure can be compared with an input's
+_AS_IN_TRIAGE = Purpose.TRIAGE.watch()  # so that the failure can be compared with an input's
 
 
 @dataclass(frozen=True)

@@ -8,54 +8,44 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from reducer.batch.sites import time_left
 from reducer.batch.summary import Bucket
 from reducer.batch.tasks import Attempt
 from reducer.errors import ResumeError
-from reducer.judging import outcome as outcomes
 from reducer.judging.likeness import Relation, is_same_failure
-from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import reduction
-from reducer.probe.protocol import Watch
+from reducer.pipeline.first_look import FirstLook, first_look
 from reducer.progress import Progress
 from reducer.result import Result
-from reducer.running.runner import Limits, Runner, Setting
+from reducer.running.runner import Limits, Runner
+from reducer.storage import older_releases
 from reducer.storage.folder import OutputFolder
-
-NO_TIME = 0.01  # a budget has to be above zero
 
 
 class Rounds:
     def __init__(self, first: Runner, folder: OutputFolder, progress: Progress) -> None:
         self.first, self.folder, self._progress = first, folder, progress
-        self.setting = Setting(mode="fork" if first.interpreter.can_fork() else "fresh")
         self.buckets: list[Bucket] = []
-
-    @property
-    def time_left(self) -> float | None:
-        budget = self.first.options.budget
-        return budget and max(budget - self._progress.seconds, NO_TIME)
 
     def runner_for(self, text: str, is_the_users: bool) -> Runner:
         """For a later form of the model. One that is still the user's script needs its files and arguments."""
         given = replace(self.first.input, text=text, digest=hashlib.sha256(text.encode()).hexdigest())
-        options = replace(self.first.options, signature=None, good=None, budget=self.time_left)
+        budget = time_left(self.first.options.budget, self._progress)
+        options = replace(self.first.options, signature=None, good=None, budget=budget)
         if not is_the_users:
             given, options = replace(given, files=(), check="", is_excerpt=True), replace(options, arguments=())
         runner = Runner(self.first.interpreter, given, options)
         runner.origins = self.first.origins  # whatever form the model has now, its values came from the input
         return runner
 
-    def run(self, runner: Runner, watch: Watch) -> Outcome:
+    def look(self, runner: Runner, purpose: Purpose) -> FirstLook:
+        """Take a first look with no plain run, since the reduction of a failure begins with one."""
         budget = self.first.options.budget
         deadline = self._progress.started + budget if budget and self.buckets else None
         limits = Limits(self.first.options.timeout, deadline=deadline)
-        return outcomes.read(runner.run(runner.input.text, self.setting, watch, limits))
-
-    def passes_plainly(self, text: str) -> bool:
-        runner = self.runner_for(text, is_the_users=True)
-        ending = runner.run(text, Setting(mode="command"), Watch(), Limits(runner.options.timeout)).ending
-        return not ending.code and not ending.ending
+        return first_look(runner, purpose, limits, is_confirmed=lambda _failure: True)
 
     def bucket_of(self, signature: Sighting) -> Bucket | None:
         same = (each for each in self.buckets if is_same_failure(each.signature, signature, Relation.OTHER_INPUT))
@@ -96,7 +86,7 @@ class Rounds:
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
         for number, each in enumerate(saved, 1):
-            signature, inputs = Sighting.from_json(each["signature"]), [self.first.input.path.name]
+            signature, inputs = older_releases.signature(each["signature"]), [self.first.input.path.name]
             attempt = Attempt(finished=each["finished"], cause=each["cause"])
             bucket = Bucket(number, signature, inputs, each["folder"], attempt)
             self.buckets.append(replace(bucket, places=each["places"], origin=each["origin"], mended=each["mended"]))

@@ -4,33 +4,32 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from reducer.errors import BadInputError, LateError, NothingToReduceError, ResumeError
-from reducer.inputs import imports, reading
-from reducer.judging import outcome as outcomes
-from reducer.judging.criterion import agrees
+from reducer.inputs import reading
 from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.pipeline import reduction, refusals
+from reducer.pipeline.first_look import first_look
 from reducer.privacy.origins import Origins
-from reducer.probe.protocol import Mode, ReadStdin, Watch
+from reducer.probe.protocol import ReadStdin
 from reducer.progress import Progress
 from reducer.result import Result
 from reducer.running.interpreter import Interpreter
-from reducer.running.runner import Limits, Runner, Setting
+from reducer.running.runner import Limits, Runner
 from reducer.storage.folder import OutputFolder
 from strategies.changes import removals
 
 PASSES = "passes"  # the reason for skipping an input that has no failure
 UNCHECKED = "ends without an error, but not every output could be checked"
 PATIENCE = 120.0  # without --timeout; one input that hangs must not stop the batch
-_STEADY_RUNS = 3  # a failure that these repeat, and that a plain run lacks, comes from the fork or from our hooks
-_FLAKY_RUNS = 12  # plain runs that may be spent on any other
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def _runner(interpreter: Interpreter, path: Path, options: Options) -> Runner:
 
 
 def triage(interpreter: Interpreter, path: Path, options: Options, confirmed: list[Sighting]) -> Triage:
-    """`options.budget` is the time that is left. All inputs of a batch share `confirmed`; see `verdict_on`."""
+    """Triage one file within `options.budget`, which is the time that is left. A batch shares one `confirmed`."""
     try:
         runner = _runner(interpreter, path, options)
         return verdict_on(runner, confirmed).masked(runner.origins)
@@ -92,58 +91,32 @@ def ingredients_of(outcome: Outcome) -> tuple[str, ...]:
     return tuple(sorted({*outcome.operators, *removals.options(outcome.facts.context)}))
 
 
-def _run(runner: Runner, mode: Mode, patience: float) -> Outcome:
-    """Raises LateError where --budget, and not `patience`, ends the run."""
-    limit, watch = min(patience, runner.options.budget or patience), Watch(facts=False, audit=True, blame=True)
-    outcome = outcomes.read(runner.run(runner.input.text, Setting(mode=mode), watch, Limits(limit)))
-    if outcome.timed_out and limit < patience:
-        raise LateError
-    return outcome
-
-
-def _shows_plainly(runner: Runner, failure: Sighting, hooked: Outcome, mode: Mode) -> bool:
-    """Say whether `python script.py` has the failure. Only one that comes and goes gets more than one run."""
-    patience = runner.options.timeout or PATIENCE
-    # A plain run has to import the libraries too, and a pool that has lost a worker waits for ever.
-    limit = patience if failure.kind == "hang" else 3 * (hooked.seconds + runner.interpreter.startup_seconds()) + 20
-    if agrees(failure, hooked, _run(runner, "command", limit)):
-        return True
-    if all(_run(runner, mode, patience).failures for _ in range(_STEADY_RUNS)):
-        return False
-    return any(agrees(failure, hooked, _run(runner, "command", limit)) for _ in range(_FLAKY_RUNS))
-
-
 def verdict_on(runner: Runner, confirmed: list[Sighting] | None = None) -> Triage:
-    """Triage one input. A failure needs a plain run first, unless one of its bucket is among `confirmed`.
+    """Put a quick first look into plain data. A failure gets a plain run, unless its bucket is among `confirmed`.
 
     That is None for a caller that goes on to reduce the failure, which begins with a plain run.
     """
+
+    def is_confirmed(failure: Sighting) -> bool:
+        return confirmed is None or any(is_same_failure(each, failure, Relation.OTHER_INPUT) for each in confirmed)
+
+    options = runner.options
+    limits = Limits(options.timeout or PATIENCE, deadline=options.budget and time.monotonic() + options.budget)
     try:
-        return _verdict_on(runner, confirmed)
+        seen = first_look(runner, Purpose.TRIAGE, limits, is_confirmed)
     except LateError:
         return Triage(is_cut_short=True)
-
-
-def _verdict_on(runner: Runner, confirmed: list[Sighting] | None) -> Triage:
-    options, patience = runner.options, runner.options.timeout or PATIENCE
-    modes: list[Mode] = ["fork", "fresh"] if runner.interpreter.can_fork() else ["fresh"]
-    for mode in modes:
-        outcome = _run(runner, mode, patience)
-        if outcome.timed_out and not options.timeout:
-            return Triage(reason=f"still running after {PATIENCE:g} s; give --timeout to reduce hangs")
-        if outcome.lacked_device_memory and runner.interpreter.jobs > 1:
-            return Triage(reason="the GPU, which all runs share, ran out of memory; try it alone, or with --jobs 1")
-        if signature := refusals.choose(runner, outcome, Setting(mode=mode)):
-            found = Triage(signature, ingredients=ingredients_of(outcome))
-            if confirmed is None or any(is_same_failure(each, signature, Relation.OTHER_INPUT) for each in confirmed):
-                return found
-            if _shows_plainly(runner, signature, outcome, mode):
-                confirmed.append(signature)
-                return found
-            if mode == "fresh":
-                return Triage(reason=f"a plain run does not fail as one under our hooks did: {signature.summary}")
-        elif not imports.may_depend_on_order(runner.input):
-            break
+    except NothingToReduceError as error:
+        return Triage(reason=_reason(runner.input.path, error))
+    outcome = seen.outcome
+    if outcome.timed_out and not options.timeout:
+        return Triage(reason=f"still running after {PATIENCE:g} s; give --timeout to reduce hangs")
+    if outcome.lacked_device_memory and runner.interpreter.jobs > 1:
+        return Triage(reason="the GPU, which all runs share, ran out of memory; try it alone, or with --jobs 1")
+    if seen.failure:
+        if confirmed is not None and seen.plain:
+            confirmed.append(seen.failure)
+        return Triage(seen.failure, ingredients=ingredients_of(outcome))
     unchecked = tuple(dataclasses.asdict(each) for each in outcome.unchecked)
     if outcome.failures or outcome.code or outcome.all(ReadStdin) or refusals.tests_left_out(outcome):
         return Triage(reason=_reason(runner.input.path, refusals.refusal(runner, outcome)), unchecked=unchecked)

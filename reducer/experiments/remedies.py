@@ -12,6 +12,7 @@ from reducer.experiments import soundness
 from reducer.experiments.table import Kind, Table
 from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.verdict import Answer, Verdict
 from strategies.changes import remedies, removals
 from strategies.changes.change import Change
@@ -64,7 +65,7 @@ def verdict(table: Table, change: Change) -> Verdict:
 
 def _under_hooks(table: Table, change: Change) -> Verdict:
     judge, lacks_a_pass = table.case.source, change.what in (remedies.DISABLED_PASS, remedies.REMOVED_PASS)
-    watch = soundness.watching(judge.watching(blame=False, lacks_pass=change.name if lacks_a_pass else ""))
+    watch = judge.watching(Purpose.TRY_WORKAROUND, lacks_pass=change.name if lacks_a_pass else "")
     if change.what == remedies.OTHER_IMPORT:
         outcome = soundness.run_through(judge, change.text, change.name, watch)
     else:

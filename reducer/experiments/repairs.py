@@ -13,9 +13,10 @@ from reducer.experiments.table import Kind, Table
 from reducer.judging.judge import Judge
 from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import Acquitted, Mistyped, Outlined, Watch
+from reducer.probe.protocol import Acquitted, Mistyped, Outlined
 from strategies.changes.change import Change
 from strategies.changes.repairs import mending, registry, static_shapes, trials
 from strategies.changes.repairs.repair import ONNX, TORCH, Repair, Trouble, short
@@ -53,7 +54,7 @@ def _with_inputs(judge: Judge, trouble: Trouble) -> Trouble:
     text = mending.applied(judge.runner.input.text, trials.HOLLOWING)
     if text is None:
         return trouble
-    outcome = soundness.run_through(judge, text, ONNX, Watch(facts=False))
+    outcome = soundness.run_through(judge, text, ONNX, Purpose.NAME_FAILURE.watch())
     whole, runs = next((each.outline for each in outcome.all(Outlined)), None), soundness.runs(outcome)
     if whole is None or not runs or len(runs[0].arguments) < len(whole.inputs):
         return trouble
@@ -79,7 +80,9 @@ def _in_the_input(table: Table, words: str) -> Iterator[Change]:
 
 
 def _judged(table: Table, judge: Judge, change: Change) -> Verdict:
-    watch = soundness.watching(Watch(blame=table.signature.comparison is not None))
+    watch = Purpose.TRY_WORKAROUND.watch()
+    if table.signature.comparison:
+        watch = Purpose.BLAME_OPERATOR.watch(watch)
     outcome = soundness.run_through(judge, change.text, change.name, watch)
     if outcome.timed_out:
         return Verdict(Answer.UNCHECKED, "it did not finish in the time that it was given")

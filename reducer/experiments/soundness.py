@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
@@ -12,11 +10,6 @@ from strategies.changes.repairs import mending, static_shapes, trials
 from strategies.shared import record
 
 SLOWER = 6  # a changed script goes on to build and run, where the input may have failed early
-
-
-def watching(watch: Watch) -> Watch:
-    """Return the watch under which a run shows all that the functions below ask."""
-    return replace(watch, facts=False, audit=True, new_inputs=True)
 
 
 def runs(outcome: Outcome) -> list[record.Run]:

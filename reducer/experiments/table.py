@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from reducer.experiments.experiment import Evidence, Experiment
 from reducer.judging.case import Case
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from strategies.changes.change import Change
@@ -60,7 +61,7 @@ class Table:
         if self.signature.last_step is None:
             return None
         judge = self.case.judge
-        watch = judge.watching(observe=True, validate=True, snapshot=self.signature.running_pass)
+        watch = judge.watching(Purpose.INSPECT, snapshot=self.signature.running_pass)
         return self.once("inspected", lambda: judge.reproduce(self.case.script.text, watch))
 
     def seen(self, sentence: str) -> Evidence:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from reducer.experiments.experiment import Experiment
 from reducer.experiments.table import Table
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.probe.protocol import Began, Covered, Ended, Work
 from strategies.changes.change import Change
@@ -63,7 +64,9 @@ def _traced(table: Table) -> Traces | None:
     judge = table.case.judge
     if table.signature.kind in ("hang", "test") or judge.criterion.setting.mode != "fork":
         return None
-    watch = judge.watching(locate=True, validate=bool(table.signature.running_pass))
+    watch = judge.watching(Purpose.TRACE)
+    if table.signature.running_pass:
+        watch = Purpose.CHECK_PASSES.watch(watch)
     rows = {row.change.text: row for row in _neighbours(table)}
     chosen = [table.baseline, *list(rows.values())[:_MOST_NEIGHBOURS]]
 

@@ -18,6 +18,7 @@ from reducer.findings.places import leads
 from reducer.findings.subject import Subject
 from reducer.judging import frames, messages
 from reducer.judging.identity import is_verifier
+from reducer.judging.purposes import Purpose
 from reducer.probe.protocol import Entering, Passed, Shown
 from reducer.result import Cause
 from strategies.shared import record
@@ -157,7 +158,7 @@ def _spoiling_pass(subject: Subject) -> Cause | None:
 def _spoils_the_input(subject: Subject, spoiling: Passed) -> bool:
     """The search may have dropped an earlier pass that this one relies on, and then the harm is of our making."""
     judge = subject.case.source
-    events = judge.run(judge.runner.input.text, judge.watching(validate=True, blame=False)).all(Passed)
+    events = judge.run(judge.runner.input.text, judge.watching(Purpose.CHECK_PASSES)).all(Passed)
     same = [event for event in events if event.name == spoiling.name]
     return any(event.retyped if spoiling.retyped else not event.well_formed for event in same)
 

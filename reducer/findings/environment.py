@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reducer.findings.subject import Subject
-from reducer.probe.protocol import Watch
+from reducer.judging.purposes import Purpose
 from reducer.running.runner import Launch, Limits, Runner, Setting
 from strategies.shared.family import Member
 
@@ -25,7 +25,7 @@ def describe(runner: Runner, setting: Setting, member: Member) -> dict[str, str]
     setting = replace(setting, beside=(), arguments=(member.root,))
     limits = Limits(_LIMIT, deadline=math.inf)
     run = runner.run(
-        _DESCRIBE.read_text(), setting, Watch(facts=False), limits, launch=Launch("repro.py", is_ours=True)
+        _DESCRIBE.read_text(), setting, Purpose.NAME_FAILURE.watch(), limits, launch=Launch("repro.py", is_ours=True)
     )
     found = re.search(r"(?m)^environment:(\{.*\})$", run.ending.output)
     return dict(json.loads(found[1])) if found else {}

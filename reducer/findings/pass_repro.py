@@ -11,6 +11,7 @@ from reducer.judging.case import Case
 from reducer.judging.judge import Judge
 from reducer.judging.lessons import FailsAfresh, NeverEdit
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import NoNewHazards, Valid
 from reducer.probe.protocol import TENSORS
 from reducer.result import PassRepro
@@ -48,7 +49,7 @@ def _reduced(subject: Subject, script: Script, judge: Judge) -> PassRepro:
     terms = Terms(STRATEGIES, subject.terms.deadline, subject.terms.degradations)
     case = shrink(Case.starting_at(script, judge, subject.case.observed), terms)
     if judge.signature.running_pass and not _is_one_pass(case.script):  # the smaller module may now print well enough
-        again = judge.reproduce(case.script.text, judge.watching(observe=True, snapshot=judge.signature.running_pass))
+        again = judge.reproduce(case.script.text, judge.watching(Purpose.RECORD, snapshot=judge.signature.running_pass))
         later = again and _from_snapshots(judge, again)
         if later and measure(later[0]).passes < measure(case.script).passes:
             case = shrink(case.then(later[0], "snapshot", later[1]), terms)
@@ -96,5 +97,5 @@ def _from_snapshots(judge: Judge, inspected: Outcome) -> _Start | None:
 def _after_import(subject: Subject, judge: Judge, inspected: Outcome) -> _Start | None:
     last = subject.result.signature.last_step
     build = next(step for step in inspected.record.chain(last) if step.kind == "build")
-    printed = subject.judge.reproduce(subject.script.text, subject.judge.watching(observe=True, cut=build.input))
+    printed = subject.judge.reproduce(subject.script.text, subject.judge.watching(Purpose.RECORD, cut=build.input))
     return _first_failing(judge, flattened(printed.record, Goal(last))) if printed else None

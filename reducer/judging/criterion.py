@@ -15,6 +15,7 @@ from reducer.judging.identity import Identity
 from reducer.judging.lessons import Lesson
 from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, Mentions, Requirement, SameEnding, SameOperator, Valid
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
@@ -225,7 +226,7 @@ def is_why_it_fails(failure: Sighting, outcome: Outcome, run_again: Callable[[Wa
     """A wrong value that we found is why a script fails only if it fails no more once that value is right."""
     if not (failure.comparison and failure.audited and outcome.code):
         return True
-    mended = run_again(Watch(facts=False, mend=True, reference=failure.reference))
+    mended = run_again(Purpose.TRY_RIGHT_VALUES.watch(reference=failure.reference))
     return not mended.code or (bool(mended.failures) and mended.failures[0].frozen != failure.frozen)
 
 

@@ -19,6 +19,7 @@ from reducer.judging.figures import Figures
 from reducer.judging.lessons import Lesson
 from reducer.judging.likeness import Relation
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, NoNewHazards, Requirement
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
@@ -110,8 +111,8 @@ class Judge:
     def failure(self, outcome: Outcome) -> Sighting | None:
         return self.criterion.failure(outcome)
 
-    def watching(self, **more: Any) -> Watch:
-        return replace(self.criterion.watch, **more)
+    def watching(self, purpose: Purpose = Purpose.JUDGE, **data: Any) -> Watch:
+        return purpose.watch(self.criterion.watch, **data)
 
     def run(self, text: str, watch: Watch | None = None, limit: float = 0, cancel: Cancel | None = None) -> Outcome:
         limits = self._limits(limit or self.patience)

@@ -6,6 +6,7 @@ import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, Requirement
 from strategies.changes import mutations, removals, variations
 from strategies.changes.change import Change
@@ -82,7 +83,7 @@ class PassesWithRightValues(Lesson):
     """The script's own check has to pass once it is handed the reference's values."""
 
     def holds(self, judge: Judge, script: Script) -> bool:
-        return not judge.run(whole_text(script), judge.watching(facts=False, mend=True, audit=False, blame=False)).code
+        return not judge.run(whole_text(script), judge.watching(Purpose.TRY_RIGHT_VALUES)).code
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class PassesWithoutPass(Lesson):
     name: str
 
     def holds(self, judge: Judge, script: Script) -> bool:
-        return judge.verdict(script.text, judge.watching(skip=self.name, facts=False)).passes
+        return judge.verdict(script.text, judge.watching(Purpose.NAME_FAILURE, skip=self.name)).passes
 
 
 @dataclass(frozen=True)

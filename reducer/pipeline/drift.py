@@ -53,7 +53,7 @@ def loosened(case: Case, table: Table, terms: Terms) -> Case | None:
         proof = CuredBy.change(twins[0].change)
     else:
         return None
-    outcome = case.judge.run(case.script.text, case.judge.watching(is_loose=True))
+    outcome = case.judge.demanding(is_loose=True).run(case.script.text)
     failure = next((each for each in outcome.failures if each.is_unjudged and each.name == signature.name), None)
     if failure is None or not proof.holds(case.judge, case.script):
         return None

@@ -14,6 +14,7 @@ from reducer.inputs import imports
 from reducer.judging.case import FLATTEN, Case
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
+from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Valid
 from reducer.judging.sighting import Sighting
 from reducer.options import AXES
@@ -102,7 +103,7 @@ def _restated(original: Sighting, instance: Sighting) -> Sighting:
 def _with_real_values(judge: Judge, observed: Outcome, failure: Sighting) -> Record:
     if observed.record.steps[failure.last_step or 0].kind != "run" or observed.record.is_tuned(failure.last_step):
         return observed.record
-    watch = judge.watching(observe=True, store=str(judge.runner.tensors), store_at=failure.last_step, run_hazards=False)
+    watch = judge.watching(Purpose.STORE_VALUES, store=str(judge.runner.tensors), store_at=failure.last_step)
     if failure.audited and judge.criterion.repeats == 1:  # the audit is slow, and the flattened script gets its own
         record = judge.run(judge.runner.input.text, replace(watch, audit=False)).record
         return record if failure.last_step in record.steps else observed.record
@@ -122,7 +123,7 @@ def _texts(judge: Judge, record: Record, failure: Sighting) -> Iterator[str]:
         return
     if "primitive" not in kinds:
         yield from _if_any(record, goal)
-    later = judge.reproduce(text, judge.watching(observe=True, cut=cut.id, store=_store(judge, kinds)))
+    later = judge.reproduce(text, judge.watching(Purpose.RECORD, cut=cut.id, store=_store(judge, kinds)))
     module = later.record.modules.get(cut.id) if later else None
     if later and module and (module.well_formed or not judge.criterion.all(Valid)):
         yield from _if_any(replace(later.record, stored=record.stored), goal)

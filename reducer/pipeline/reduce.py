@@ -10,6 +10,7 @@ from dataclasses import replace
 from reducer.errors import LateError
 from reducer.inputs import imports
 from reducer.judging.case import Case
+from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import SameOperator, SameSteps
 from reducer.probe.protocol import Opened
 from reducer.search.shrinking import Terms, accept, shrink, tested
@@ -97,7 +98,7 @@ def _needed_steps(case: Case) -> tuple[str, ...]:
 
 def _blamed(case: Case) -> str:
     """The user's own source cannot be cut, so the probe compares every value in the model."""
-    outcome = case.judge.reproduce(case.script.text, case.judge.watching(blame=True))
+    outcome = case.judge.reproduce(case.script.text, case.judge.watching(Purpose.BLAME_OPERATOR))
     failure = outcome and case.judge.failure(outcome)
     return failure.comparison.culprit if failure and failure.comparison else ""
 
@@ -125,7 +126,7 @@ def _shorter_pipeline(case: Case, terms: Terms, by: str) -> Script | None:
     judge, script = case.judge, case.script
     if not judge.signature.running_pass or not judge.criterion.setting.is_alone or not with_passes(script, ["print"]):
         return None
-    observed = judge.reproduce(script.text, judge.watching(observe=True))
+    observed = judge.reproduce(script.text, judge.watching(Purpose.RECORD))
     failure = observed and judge.failure(observed)
     chain = observed.record.chain(failure.step) if observed and failure else []
     if not observed or not chain or chain[-1].kind != "build":

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from reducer.errors import ReduceError
 from reducer.inputs import imports, node_ids, reading
+from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.options import Options
-from reducer.probe.protocol import Watch
 from reducer.progress import Progress
 from reducer.result import Result
 from reducer.running.interpreter import Interpreter
@@ -37,26 +37,26 @@ def working() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _runner(path: Path, options: Options) -> Iterator[Runner]:
+def started_runner(path: Path, options: Options) -> Iterator[Runner]:
     given = reading.read(path, options.target, options.inputs, options.trust_pickle)
     with Interpreter(options.python, options.jobs, imports.libraries(given), options.writable) as interpreter:
         yield Runner(interpreter, given, options)
 
 
 def check(path: Path, options: Options) -> Sighting:
-    with working(), _runner(path, options) as runner:
+    with working(), started_runner(path, options) as runner:
         from reducer.pipeline import good_build, observe  # slow to import, so the servers start first
 
         if options.test or options.good:
             with good_build.started(runner) as good:
                 signature = good_build.added_to(observe.observe(runner), good).judge.signature
         else:
-            signature = observe.sight(runner, Watch(facts=False, audit=True)).criterion.signature
+            signature, _ = observe.first_failure(runner, Purpose.CHECK)
         return signature.masked(runner.origins.masker_for_the_user())
 
 
 def reduce(path: Path, output: Path, options: Options, progress: Progress) -> Result:
-    with working(), _runner(path, options) as runner, OutputFolder(output) as folder:
+    with working(), started_runner(path, options) as runner, OutputFolder(output) as folder:
         from reducer.pipeline import reduction
 
         return reduction.run(runner, folder, progress)

@@ -27,7 +27,7 @@ TENSORS = "repro_tensors"  # the folder from which a script loads its attachment
 
 @dataclass(frozen=True)
 class Watch:
-    """What the hooks are to do beyond naming the failure."""
+    """What the hooks are to do beyond naming the failure. Only a `Criterion` and a `Purpose` set the flags."""
 
     facts: bool = True  # report types and hazards, and check the model or module without TVM
     valid_only: bool = False  # stop at once when that check fails

@@ -19,6 +19,7 @@ from reducer.area import Area
 from reducer.errors import BadInputError
 from reducer.inputs import reading
 from reducer.probe.protocol import TENSORS
+from reducer.storage import older_releases
 
 FORMAT = 1
 STATE = ".resume"
@@ -70,7 +71,7 @@ class OutputFolder:
             ) from error
         self._digests: set[str] = set()
         self._names: set[str] = set()
-        for line in self.read_log(_WRITTEN):
+        for line in older_releases.written_log(self.read_log(_WRITTEN), _OUTPUTS):
             self._take(line)
 
     def _take(self, line: str) -> None:
@@ -79,8 +80,6 @@ class OutputFolder:
         if name:
             with contextlib.suppress(ValueError):  # cut short by a kill
                 self._names.add(json.loads(name))
-        elif len(digest) == _DIGEST_LENGTH:  # a log without names is of a run that began by clearing all these
-            self._names.update(set(_OUTPUTS) - {PARTIAL_WORKAROUND})
 
     def __enter__(self) -> OutputFolder:
         return self

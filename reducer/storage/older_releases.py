@@ -6,7 +6,7 @@ All of them wrote format 1, to which later releases have added keys.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from reducer.judging import messages
@@ -26,6 +26,20 @@ def signature(fields: Mapping[str, Any]) -> Sighting:
 def ledger_entry(entry: Mapping[str, Any]) -> dict[str, Any]:
     """Complete a line of `batch.log`."""
     return {"cause": None, "ingredients": None, "unchecked": (), **entry}
+
+
+def written_log(lines: list[str], outputs: Iterable[str]) -> list[str]:
+    """Complete `written.log`. A log of digests with no names is of a run that began by clearing all its outputs."""
+    if not any(re.fullmatch("[0-9a-f]{24}", line) for line in lines):
+        return lines
+    return [*lines, *(f'- "{name}"' for name in outputs if name != "partial_workaround.py")]
+
+
+def mended(fields: dict[str, Any]) -> dict[str, Any]:
+    """Complete `mended.json`. Before 0.2.0 less was checked of a model that runs, so that one is not finished."""
+    if "script" in fields:
+        return fields
+    return {"sound": False, **fields, "script": None, "ending": None if fields["runs"] else fields["ending"]}
 
 
 def checkpoint(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,11 @@
 """A reduction that is interrupted at any stage, and resumed, ends as an unbroken one does."""
 
+import json
 import shutil
 import sys
+
+import pytest
+from support.commands import ROOT, SEGFAULT
 
 # The good build lacks the first bug. Both have the second, which a smaller padding reaches.
 LIBRARY = """
@@ -56,3 +60,27 @@ def test_every_stage_resumes_to_the_same_criterion_and_result(place):
         place.command = usual
         place.reduce("--good", good, "--resume")
         assert ending(place) == unbroken, stage
+
+
+@pytest.mark.parametrize(
+    ("ending", "runs", "note"),
+    [
+        ("Stopped after 40 rounds.", False, "Stopped after 40 rounds."),
+        ("", True, "was not checked"),  # 856ec8a checked less, so the script is run again
+        (None, False, "was not checked"),
+    ],
+)
+def test_keep_going_resumes_from_the_state_of_856ec8a(place, ending, runs, note):
+    place.write(SEGFAULT)
+    place.reduce("--keep-going")
+    older = json.loads((ROOT / "tests/fixtures/format-1/856ec8a/single/out/.resume/state.json").read_text())
+    bucket = {"folder": "buckets/01-SIGABRT", "signature": older["signature"], "cause": None, "origin": []}
+    bucket |= {"mended": "Print it.", "places": 0, "finished": True}
+    state = {"format": 1, "text": "print(0)\n", "changes": ["Print it."], "importer": "", "runs": runs}
+    place.write(json.dumps({**state, "ending": ending, "buckets": [bucket]}), "out/.resume/mended.json")
+    place.reduce("--keep-going", "--resume")
+    summary = place.read("summary.json")
+    assert [each["failure"]["name"] for each in summary["buckets"]] == ["SIGABRT"]
+    assert (summary["model"]["runs"], summary["model"]["script"]) == (False, "partial_workaround.py")
+    assert place.read("partial_workaround.py") == "print(0)\n"
+    assert note in place.read(".resume/mended.json")["ending"]

@@ -6,7 +6,7 @@ import pytest
 from support.commands import NOISY_SEGFAULT, SEGFAULT, lines
 
 from reducer.findings import registry
-from reducer.pipeline import observe
+from reducer.pipeline import first_look
 
 FINDINGS = [each.title for each in registry.FINDINGS]
 
@@ -34,7 +34,7 @@ def test_a_long_first_run_shows_that_it_is_alive(place):
     place.write("import time\ntime.sleep(600)")
     process = place.start()
     line = process.stderr.readline()
-    assert f"still running after {observe.HEARTBEAT:.0f} s" in line
+    assert f"still running after {first_look.HEARTBEAT:.0f} s" in line
     assert "--timeout" in line
 
 

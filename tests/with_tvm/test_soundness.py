@@ -8,9 +8,9 @@ import pytest
 from reducer.experiments import soundness
 from reducer.inputs import reading
 from reducer.judging import outcome as outcomes
+from reducer.judging.purposes import Purpose
 from reducer.judging.verdict import Answer
 from reducer.options import Options
-from reducer.probe.protocol import Watch
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits, Runner, Setting
 from strategies.changes.repairs import attributes, casts, mending, static_shapes, trials
@@ -65,7 +65,7 @@ def run(tmp_path_factory):
         runner = Runner(interpreter, reading.read(path), Options(python=sys.executable))
 
         def run(text, **watch):
-            shown, watching = mending.showing_the_original(text), soundness.watching(Watch(**watch))
+            shown, watching = mending.showing_the_original(text), Purpose.TRY_WORKAROUND.watch(**watch)
             outcome = outcomes.read(runner.run(shown, Setting(mode="fork"), watching, Limits(300)))
             assert not outcome.code and not outcome.failures, outcome.summary
             return outcome

@@ -1,0 +1,37 @@
+"""What a run is for. A caller names a purpose, and this table says which hooks that takes."""
+
+# ruff: noqa: RUF012 - these dicts are the values of an enum, and not attributes that instances share
+
+from __future__ import annotations
+
+import enum
+from dataclasses import replace
+from typing import Any
+
+from reducer.probe.protocol import Watch
+
+
+class Purpose(enum.Enum):
+    """A member's value is what it changes in a criterion's watch, or else in the default one."""
+
+    JUDGE = dict[str, Any]()
+    NAME_FAILURE = {"facts": False}
+    # These three look at an input, whose failure is not known yet.
+    CHECK = {"facts": False, "audit": True}
+    TRIAGE = {"facts": False, "audit": True, "blame": True}
+    OBSERVE = {"observe": True, "audit": True}
+    # These two serve flattening.
+    RECORD = {"observe": True}
+    STORE_VALUES = {"observe": True, "run_hazards": False}
+    # These four look for the cause.
+    BLAME_OPERATOR = {"blame": True}
+    CHECK_PASSES = {"validate": True, "blame": False}
+    INSPECT = {"observe": True, "validate": True}
+    TRACE = {"locate": True}
+    # These two ask whether a change makes the script pass.
+    TRY_RIGHT_VALUES = {"facts": False, "mend": True, "audit": False, "blame": False}
+    TRY_WORKAROUND = {"facts": False, "audit": True, "new_inputs": True, "blame": False}
+
+    def watch(self, base: Watch | None = None, **data: Any) -> Watch:
+        """Return the watch for this purpose. `data` holds what it is about, such as a pass's name or a folder."""
+        return replace(base or Watch(), **self.value, **data)
