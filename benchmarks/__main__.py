@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks import peers, processes
 from benchmarks.cases import CASES, HANG_AFTER, Case
-from reducer.judging.figures import Figures, Tally
+from reducer.judging.figures import Figures, StrategyFigures
 from strategies.core.size import count_tokens
 
 _REDUCE = [sys.executable, "-m", "reducer"]
@@ -41,7 +41,7 @@ def _header(*names: str) -> None:
     _print(*["---"] * len(names))
 
 
-def _measure(case: Case, folder: Path, tally: Tally) -> Row | None:
+def _measure(case: Case, folder: Path, tally: StrategyFigures) -> Row | None:
     script = case.stage(folder)
     plain = processes.plainly(case, script)
     options = [
@@ -122,7 +122,7 @@ def main() -> int:
         _header(
             "case", "tokens", "operators", "candidates", "seconds", "to settle", "in all", "peak MB", "same failure"
         )
-        tally = Tally()
+        tally = StrategyFigures()
         rows = {case: row for case in cases if (row := _measure(case, folder / case.name, tally))}
         if rows:
             settled = statistics.median(row.settled_runs for row in rows.values())

@@ -120,7 +120,7 @@ class Passing:
     diff: str
 
     @classmethod
-    def of(cls, row: Experiment, failing: str) -> Passing:
+    def from_experiment(cls, row: Experiment, failing: str) -> Passing:
         if not row.verdict.passes:
             raise ValueError(f"This was not seen to pass: {row.change.words}")
         lines = difflib.unified_diff(failing.splitlines(), row.change.text.splitlines(), lineterm="", n=0)
@@ -128,7 +128,7 @@ class Passing:
 
 
 @dataclass(frozen=True)
-class Step:
+class Bypass:
     """A change to the user's script that gets it past this failure, though perhaps only as far as another."""
 
     row: Experiment
@@ -151,7 +151,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildInfo:
     """How the result reaches TVM."""
 
     importer: str = ""
@@ -186,7 +186,7 @@ class Result:
     unchecked: list[Unchecked] = field(default_factory=list)  # outputs of the input
     strategies: dict[str, Figures] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
-    build: Build = field(default_factory=Build)
+    build: BuildInfo = field(default_factory=BuildInfo)
     pass_repro: PassRepro = field(default_factory=PassRepro)
     ill_formed_after: str = ""
     controls: list[Experiment] = field(default_factory=list)
@@ -198,7 +198,7 @@ class Result:
     origin: list[Place] = field(default_factory=list)
     trigger: Trigger = field(default_factory=Trigger)
     twin: Passing | None = None
-    step_on: Step | None = None
+    step_on: Bypass | None = None
     workaround: Passing | None = None
     experiments: list[Experiment] = field(default_factory=list)  # all that were run, of which findings hold some
 

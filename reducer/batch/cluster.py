@@ -28,7 +28,7 @@ from reducer.errors import ReduceError
 from reducer.inputs import node_ids
 from reducer.options import Options
 from reducer.progress import Progress
-from reducer.storage.earlier import Stored
+from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import OutputFolder
 
 _CONNECT_WITHIN = 5
@@ -117,8 +117,8 @@ class Cluster(Site):
         for reply in map(self._reply, ahead(futures, 16 * max(threads, 2))):
             yield reply.verdict if reply else Triage(reason=_LOST)
 
-    def revisit(self, results: Sequence[Stored], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
-        def submit(stored: Stored) -> Any:
+    def revisit(self, results: Sequence[StoredResult], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
+        def submit(stored: StoredResult) -> Any:
             options = replace(self._options, budget=time_left(deadline, self._progress), arguments=stored.arguments)
             twin = [stored.folder / "passing.py"]
             return self._submit(worker.revisit, stored.folder / "repro.py", options, stored, is_thorough, more=twin)

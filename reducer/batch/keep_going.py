@@ -9,7 +9,7 @@ from pathlib import Path
 from reducer import machine
 from reducer.batch.cutting import Cutting
 from reducer.batch.rounds import Rounds
-from reducer.batch.summary import Answer, Bucket, Summary
+from reducer.batch.summary import Bucket, ModelStatus, Summary
 from reducer.errors import LateError, NothingToReduceError
 from reducer.experiments import soundness
 from reducer.judging.criterion import Criterion
@@ -20,7 +20,7 @@ from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.pipeline import refusals, single
 from reducer.progress import Progress
-from reducer.result import Result, Step
+from reducer.result import Bypass, Result
 from reducer.running.runner import Runner
 from reducer.storage import checkpoint, older_releases
 from reducer.storage.folder import PARTIAL_WORKAROUND, STATE, WORKAROUND, OutputFolder
@@ -37,23 +37,23 @@ def run(path: Path, output: Path, options: Options, progress: Progress) -> Summa
         folder.refuse_to_hold(path)
         folder.require_room_for([WORKAROUND, PARTIAL_WORKAROUND])
         progress.runs = lambda: runner.interpreter.runs
-        walk = _Walk(Rounds(runner, folder, progress))
+        mender = _Mender(Rounds(runner, folder, progress))
         try:
-            ending = walk.finish()
+            ending = mender.finish()
         except LateError:
             ending = "Stopped at --budget."
         except KeyboardInterrupt:
-            summary = walk.summary("Interrupted; go on with --resume.")
+            summary = mender.summary("Interrupted; go on with --resume.")
             earlier = folder.read_json("summary.json") or {}
             if len(summary.buckets) > len(earlier.get("buckets", ())):
                 summary.save(folder)
             raise
-        summary = walk.summary(ending)
+        summary = mender.summary(ending)
         summary.save(folder)
         return summary
 
 
-class _Walk:
+class _Mender:
     def __init__(self, rounds: Rounds) -> None:
         self._rounds, self._given = rounds, rounds.first.input
         self._text = self._given.text  # the user's script, with all that has been mended
@@ -71,7 +71,7 @@ class _Walk:
             for each in sorted(self._rounds.buckets, key=lambda bucket: bucket.is_unsupported)
         ]
         runs = self._runs and self._script == WORKAROUND
-        answer = Answer(runs, tuple(self._changes), self._answer(runs), self._script)
+        answer = ModelStatus(runs, tuple(self._changes), self._answer(runs), self._script)
         return Summary(buckets, {}, [ending] if ending else [], answer=answer)
 
     def _answer(self, runs: bool) -> str:
@@ -186,7 +186,7 @@ class _Walk:
         self._is_sound = verdict.passes or (was_sound and verdict.is_unchecked)
         return runner, verdict.reason and f"{verdict.reason[0].upper()}{verdict.reason[1:].rstrip('.')}."
 
-    def _mend(self, step: Step, bucket: Bucket, result: Result) -> bool:
+    def _mend(self, step: Bypass, bucket: Bucket, result: Result) -> bool:
         """False where the change cannot be made in the user's script, or has been made before."""
         words, self._importer = step.row.change.words, result.build.importer
         text = mending.applied(self._text, step.repair) if step.repair else trials.undone(step.row.change.text)

@@ -18,14 +18,14 @@ from reducer.batch.tasks import Attempt
 from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.sighting import Sighting
 from reducer.storage import earlier
-from reducer.storage.earlier import Stored
+from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import OutputFolder
 from strategies.changes.removals import plain
 
 
 @dataclass(frozen=True)
 class Match:
-    stored: Stored
+    stored: StoredResult
     needs: tuple[str, ...] = ()  # what an input has to have to be that bug
 
 
@@ -45,7 +45,7 @@ class Memory:
             logger.debug(f"{stored.folder}: {revisit.state} {revisit.reason}")
             self._revisits[stored.folder] = revisit
 
-    def _alike(self, stored: Stored, signature: Sighting) -> bool:
+    def _alike(self, stored: StoredResult, signature: Sighting) -> bool:
         revisit = self._revisits.get(stored.folder, Revisit())
         if revisit.signature:
             return is_same_failure(revisit.signature, signature, Relation.OTHER_INPUT)
@@ -67,7 +67,7 @@ class Memory:
     def after_reducing(self, attempt: Attempt) -> Match | None:
         return next((Match(stored) for stored in self._results if self._is_result_of(stored, attempt)), None)
 
-    def _is_result_of(self, stored: Stored, attempt: Attempt) -> bool:
+    def _is_result_of(self, stored: StoredResult, attempt: Attempt) -> bool:
         if stored.repro == attempt.repro:
             return True
         revisit = self._revisits.get(stored.folder, Revisit())

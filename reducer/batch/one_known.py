@@ -21,7 +21,7 @@ from reducer.options import Options
 from reducer.pipeline import single
 from reducer.progress import Progress
 from reducer.result import Result
-from reducer.storage.earlier import KNOWN, Stored
+from reducer.storage.earlier import KNOWN, StoredResult
 from reducer.storage.folder import OutputFolder
 
 
@@ -31,7 +31,7 @@ class Named:
 
     input: Path
     signature: Sighting
-    stored: Stored
+    stored: StoredResult
 
     def to_json(self, output: Path) -> dict[str, Any]:
         return {
@@ -63,7 +63,7 @@ def run(
             folder.write_json("result.json", named.to_json(output))
         return named
     result = single.reduce(path, output, options, progress)
-    if match := memory.after_reducing(Attempt.of(result)):
+    if match := memory.after_reducing(Attempt.from_result(result)):
         known.mark(output, match)
     return result, match.stored.folder if match else None
 

@@ -19,7 +19,7 @@ from reducer.judging.verdict import Answer
 from reducer.options import Options
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner, Setting
-from reducer.storage.earlier import Stored
+from reducer.storage.earlier import StoredResult
 
 State = Literal["fails", "fixed", "other", "stale"]
 _AS_IN_TRIAGE = Purpose.TRIAGE.watch()  # so that the failure can be compared with an input's
@@ -33,7 +33,7 @@ class Revisit:
     ingredients: tuple[str, ...] = ()
 
 
-def revisit(interpreter: Interpreter, stored: Stored, options: Options, is_thorough: bool) -> Revisit:
+def revisit(interpreter: Interpreter, stored: StoredResult, options: Options, is_thorough: bool) -> Revisit:
     """Where it is thorough, `fixed` also rests on a fresh process."""
     if stored.signature.kind == "test":
         return Revisit(reason="it was reduced under --test, which alone can tell its failure")
@@ -49,7 +49,7 @@ def revisit(interpreter: Interpreter, stored: Stored, options: Options, is_thoro
     return replace(found, reason=judge.runner.origins.masker().masked(found.reason)) if found.reason else found
 
 
-def _judge(interpreter: Interpreter, stored: Stored, options: Options) -> Judge:
+def _judge(interpreter: Interpreter, stored: StoredResult, options: Options) -> Judge:
     path = stored.folder / "repro.py"
     undriven = replace(reading.read(path), text=_text_of(path))  # it may only define a module
     runner = Runner(interpreter, undriven, options, stored.folder)
@@ -62,7 +62,7 @@ def _text_of(path: Path) -> str:
     return decode(path, path.read_bytes())
 
 
-def _state(judge: Judge, stored: Stored, is_thorough: bool) -> Revisit:
+def _state(judge: Judge, stored: StoredResult, is_thorough: bool) -> Revisit:
     text = judge.runner.input.text
     outcome = judge.look_at(text, _AS_IN_TRIAGE)
     verdict = judge.criterion.verdict(outcome)
@@ -79,7 +79,7 @@ def _state(judge: Judge, stored: Stored, is_thorough: bool) -> Revisit:
     return _state(judge.demanding(setting=Setting(mode="fresh")), stored, is_thorough)
 
 
-def _failing_otherwise(judge: Judge, stored: Stored, outcome: Outcome) -> Revisit:
+def _failing_otherwise(judge: Judge, stored: StoredResult, outcome: Outcome) -> Revisit:
     verdict = judge.criterion.verdict(outcome)
     if (stored.folder / "passing.py").is_file():
         twin = judge.run(_text_of(stored.folder / "passing.py"), _AS_IN_TRIAGE)

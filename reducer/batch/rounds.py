@@ -67,7 +67,9 @@ class Rounds:
         if known:
             return result, known
         origin, inputs = result.to_json()["origin"], [runner.input.path.name]
-        self.buckets.append(Bucket(number, result.signature, inputs, name, Attempt.of(result), places=0, origin=origin))
+        self.buckets.append(
+            Bucket(number, result.signature, inputs, name, Attempt.from_result(result), places=0, origin=origin)
+        )
         return result, self.buckets[-1]
 
     def to_json(self) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from reducer.judging.sighting import Sighting
 from reducer.options import Options
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
-from reducer.storage.earlier import Stored
+from reducer.storage.earlier import StoredResult
 
 Item = TypeVar("Item")
 
@@ -42,7 +42,7 @@ class Site(ABC):
         """In order. `deadline` is in seconds of the batch's progress."""
 
     @abstractmethod
-    def revisit(self, results: Sequence[Stored], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
+    def revisit(self, results: Sequence[StoredResult], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
         """In order."""
 
     @abstractmethod
@@ -69,8 +69,8 @@ class Local(Site):
         futures = (self._pool.submit(triage, path) for path in paths)
         return map(Future.result, ahead(futures, 32 * self._options.jobs))
 
-    def revisit(self, results: Sequence[Stored], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
-        def revisit(stored: Stored) -> Revisit:
+    def revisit(self, results: Sequence[StoredResult], deadline: float | None, is_thorough: bool) -> Iterator[Revisit]:
+        def revisit(stored: StoredResult) -> Revisit:
             options = replace(self._options, budget=time_left(deadline, self._progress))
             return revisits.revisit(self._interpreter, stored, options, is_thorough)
 

@@ -17,7 +17,7 @@ from reducer.batch.tasks import Attempt
 from reducer.judging.sighting import Sighting
 from reducer.report import privacy
 from reducer.report.templating import render
-from reducer.storage.earlier import Stored
+from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import OutputFolder
 from strategies.changes.removals import plain
 
@@ -43,7 +43,7 @@ class Bucket:
     known: Path | None = None  # with --known: the earlier result of this bug
     revisit: Revisit | None = None  # with --recheck
 
-    def showing(self, stored: Stored, output: Path) -> Bucket:
+    def showing(self, stored: StoredResult, output: Path) -> Bucket:
         """With an earlier run's result for its own."""
         result = Attempt(finished=True, repro=stored.repro, cause=stored.cause)
         return dataclasses.replace(self, folder=os.path.relpath(stored.folder, output.resolve()), result=result)
@@ -131,7 +131,7 @@ class Bucket:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ModelStatus:
     """What `--keep-going` comes to."""
 
     runs: bool  # with all the changes the model builds, runs, and agrees with a reference of the original
@@ -146,7 +146,7 @@ class Summary:
     skipped: dict[str, str]
     warnings: list[str]
     unchecked: dict[str, tuple[dict[str, str], ...]] = field(default_factory=dict)  # by skipped input
-    answer: Answer | None = None
+    answer: ModelStatus | None = None
 
     def sections(self) -> list[tuple[str, list[Bucket]]]:
         has_known = any(each.known for each in self.buckets)

@@ -62,7 +62,7 @@ class Attempt:
     cause: dict[str, Any] | None = None  # as in result.json
 
     @classmethod
-    def of(cls, result: Result) -> Attempt:
+    def from_result(cls, result: Result) -> Attempt:
         cause = result.cause.to_json() if result.cause else None
         return cls("", result.status == "reduced", result.repro, tuple(result.ingredients), result.signature, cause)
 
@@ -129,7 +129,7 @@ def reduce(
     try:
         with OutputFolder(output) as folder, contextlib.closing(_runner(interpreter, path, options)) as runner:
             try:
-                return Attempt.of(reduction.run(runner, folder, progress, wanted))
+                return Attempt.from_result(reduction.run(runner, folder, progress, wanted))
             except NothingToReduceError as error:
                 return Attempt(error=runner.origins.masker().masked(_reason(path, error)))
     except ResumeError:  # the folder holds work on another member of the bucket

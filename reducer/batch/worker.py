@@ -21,7 +21,7 @@ from reducer.pipeline import single
 from reducer.progress import Progress
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner, Setting
-from reducer.storage.earlier import Stored
+from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import STATE
 from strategies.shared import family
 
@@ -124,7 +124,7 @@ def triage(parcel: Parcel) -> Reply:
         return replace(reply, verdict=tasks.triage(session.interpreter, path, options, session.confirmed))
 
 
-def revisit(parcel: Parcel, stored: Stored, is_thorough: bool) -> Reply:
+def revisit(parcel: Parcel, stored: StoredResult, is_thorough: bool) -> Reply:
     with _unpacked(parcel) as (session, path, options, reply):
         here = replace(stored, folder=path.parent)
         return replace(reply, revisit=revisits.revisit(session.interpreter, here, options, is_thorough))

@@ -39,7 +39,7 @@ def find(subject: Subject) -> Cause:
     if theirs := owner.elsewhere(subject):
         return theirs
     cause = guilty_step(subject)
-    with subject.terms.degradations.tolerating("finding the place in TVM's source"):
+    with subject.context.degradations.tolerating("finding the place in TVM's source"):
         cause = replace(cause, places=leads.find(subject, cause))
     return tuning_rules.added_to(_with_excerpts(subject, cause), subject)
 

@@ -16,7 +16,7 @@ from reducer.judging.requirements import NoNewHazards, Valid
 from reducer.probe.protocol import TENSORS
 from reducer.result import PassRepro
 from reducer.search.rollback import roll_back
-from reducer.search.shrinking import Terms, shrink
+from reducer.search.shrinking import SearchContext, shrink
 from strategies.core.script import Script
 from strategies.core.size import measure
 from strategies.core.syntax import is_build
@@ -46,17 +46,17 @@ def find(subject: Subject) -> PassRepro:
 
 
 def _reduced(subject: Subject, script: Script, judge: Judge) -> PassRepro:
-    terms = Terms(STRATEGIES, subject.terms.deadline, subject.terms.degradations)
-    case = shrink(Case.starting_at(script, judge, subject.case.observed), terms)
+    context = SearchContext(STRATEGIES, subject.context.deadline, subject.context.degradations)
+    case = shrink(Case.starting_at(script, judge, subject.case.observed), context)
     if judge.signature.running_pass and not _is_one_pass(case.script):  # the smaller module may now print well enough
         again = judge.reproduce(case.script.text, judge.watching(Purpose.RECORD, snapshot=judge.signature.running_pass))
         later = again and _from_snapshots(judge, again)
         if later and measure(later[0]).passes < measure(case.script).passes:
-            case = shrink(case.then(later[0], "snapshot", later[1]), terms)
+            case = shrink(case.then(later[0], "snapshot", later[1]), context)
     while not case.judge.confirm(text := formatted(case.script.text)):
         if len(case.history) == 1:
             return PassRepro(reason="the IR that was printed before the failure does not fail in a fresh process")
-        case = shrink(roll_back(case, FailsAfresh(), is_late=lambda: terms.is_late), terms)
+        case = shrink(roll_back(case, FailsAfresh(), is_late=lambda: context.is_late), context)
     if TENSORS in text:
         return PassRepro(reason="the IR fails only with the model's real tensors")
     return PassRepro(reason="it would equal repro.py") if text == subject.result.repro else PassRepro(text)

@@ -12,7 +12,7 @@ from reducer.judging.case import Case
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.result import Result
-from reducer.search.shrinking import Terms
+from reducer.search.shrinking import SearchContext
 from strategies.core.script import Script
 
 
@@ -22,7 +22,7 @@ class Subject:
 
     result: Result
     table: Table
-    terms: Terms
+    context: SearchContext
     trace: Callable[[str], str]  # from a place in the script that was reduced to one in the user's model
     claims: dict[str, Future[Any]] = field(default_factory=dict)
 

@@ -12,5 +12,5 @@ from reducer.result import Passing
 def find(subject: Subject) -> Passing | None:
     for row in subject.table.curing("twin"):
         written = replace(row.change, text=twin.text_of(subject.table, row.change))
-        return Passing.of(replace(row, change=written), subject.result.repro)
+        return Passing.from_experiment(replace(row, change=written), subject.result.repro)
     return None

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 
 from reducer.judging.criterion import Criterion
-from reducer.judging.figures import Tally
+from reducer.judging.figures import StrategyFigures
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Verdict
 
@@ -26,7 +26,7 @@ class Cache:
     def __init__(self, rejected: Iterable[str] = (), on_reject: Callable[[str], None] = lambda _key: None) -> None:
         self._rejected, self._on_reject = set(rejected), on_reject
         self.doubts: collections.Counter[str] = collections.Counter()
-        self.tally = Tally()
+        self.tally = StrategyFigures()
         self.verdicts: dict[str, Verdict] = {}  # on those that were rejected
         self.passing: collections.deque[str] = collections.deque(maxlen=_MOST_PASSING)  # the latest of those that pass
         self.accepted: collections.OrderedDict[str, Outcome] = collections.OrderedDict()

@@ -16,7 +16,7 @@ class Figures:
     tokens_gained: int = 0
 
 
-class Tally:
+class StrategyFigures:
     """By strategy. Runs are added from many threads."""
 
     def __init__(self) -> None:

@@ -36,7 +36,9 @@ class Wording:
     mentioned: frozenset[str] = frozenset()  # all its words, of which another run may know some as operators
 
     @classmethod
-    def of(cls, message: str, variables: Set[str] = frozenset(), vocabulary: Set[str] = frozenset()) -> Wording:
+    def from_message(
+        cls, message: str, variables: Set[str] = frozenset(), vocabulary: Set[str] = frozenset()
+    ) -> Wording:
         """`vocabulary` holds the operators of the script's model."""
         mentioned = frozenset(re.findall(r"\w+", _PRINTED_FUNCTION.split(message)[0]))
         chosen = frozenset(re.findall(r"\w+", headline(message))) & variables

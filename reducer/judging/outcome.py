@@ -15,7 +15,7 @@ from reducer.judging.identity import Identity
 from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
 from reducer.probe import protocol
 from reducer.probe.confinement.calls import REFUSED
-from reducer.running.runner import Run
+from reducer.running.runner import RawRun
 from strategies.core.facts import Facts
 from strategies.shared import record
 from strategies.shared.values import Value
@@ -96,7 +96,7 @@ class Outcome:
 class _Log:
     """The events of one run, by kind, and where each of its processes last was."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RawRun) -> None:
         self.main = run.events[0][0] if run.events else 0
         self._by_kind: dict[type, list[tuple[int, protocol.Event]]] = collections.defaultdict(list)
         self.passes: dict[int, list[str]] = collections.defaultdict(list)
@@ -145,7 +145,7 @@ class _Log:
         return dict(merged)
 
 
-def read(run: Run) -> Outcome:
+def read(run: RawRun) -> Outcome:
     ending, log = run.ending, _Log(run)
     plain = Outcome(
         ending.code, ending.ending == "timeout", ending.output, ending.seconds, peak_bytes=ending.peak_bytes
@@ -205,7 +205,7 @@ def _as_played(failure: Sighting, steps: record.Record) -> Sighting:
     return replace(failure, audited=True) if failure.in_child and steps.is_tuned(failure.step) else failure
 
 
-def _deaths(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
+def _deaths(run: RawRun, plain: Outcome, log: _Log) -> Iterator[Sighting]:
     def where(process: int) -> inference.Position:
         running_pass, step = log.last(protocol.InPass, process), log.running(process)
         return inference.Position(running_pass.name if running_pass else "", step, log.stage(step))
@@ -229,7 +229,7 @@ def _dumped_signal(dump: str) -> int | None:
     return next((number for word, number in _FAULTS.items() if word in dump[:60]), None)
 
 
-def _exceptions(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
+def _exceptions(run: RawRun, plain: Outcome, log: _Log) -> Iterator[Sighting]:
     """The one that ended the script, and then those that it printed at least in part or that ended a child."""
     has_failed_test = any(each.failed for each in log.all(protocol.Tested))  # pytest may be told to print nothing
     for process, event in sorted(log.with_processes(protocol.Raised), key=lambda pair: not pair[1].fatal):
@@ -240,7 +240,7 @@ def _exceptions(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
             yield replace(found, fatal=event.fatal and is_own, in_child=not is_own)
 
 
-def _failed_checks(run: Run, plain: Outcome, log: _Log) -> Iterator[Sighting]:
+def _failed_checks(run: RawRun, plain: Outcome, log: _Log) -> Iterator[Sighting]:
     raised = list(_exceptions(run, plain, log))
     of_tvm = [each for each in raised if each.kind == "exception" and each.source == "tvm"]
     traced = [each for each in raised if each.comparison and not each.comparison.digest]

@@ -62,7 +62,9 @@ class Sighting:
 
     def worded(self, variables: Set[str], vocabulary: Set[str]) -> Sighting:
         """With its message as part of its identity, given the names that the script chose and its model's operators."""
-        wording = Wording() if self.comparison or self.breach else Wording.of(self.message, variables, vocabulary)
+        wording = (
+            Wording() if self.comparison or self.breach else Wording.from_message(self.message, variables, vocabulary)
+        )
         return replace(self, identity=replace(self.identity, wording=wording), vocabulary=frozenset(vocabulary))
 
     def masked(self, masker: Masker) -> Sighting:

@@ -13,17 +13,17 @@ from reducer.pipeline import good_build
 from reducer.probe.protocol import Raised
 from reducer.running.runner import Runner
 from reducer.search.rollback import roll_back
-from reducer.search.shrinking import Terms
+from reducer.search.shrinking import SearchContext
 from strategies.core.script import Script
 
 
-def undone(case: Case, table: Table, terms: Terms) -> Case | None:
+def undone(case: Case, table: Table, context: SearchContext) -> Case | None:
     """Return the case to go on from, or None where the result has lost nothing. Past --budget, only --good is asked."""
     if case.judge.good and not _passes_on(case.judge.good, table):
         return roll_back(case, PassesOnGoodBuild(), 1 if case.flat and len(case.history) > 2 else 0)
-    if terms.is_late:
+    if context.is_late:
         return None
-    with terms.degradations.tolerating("checking the result against the input's cures"):
+    with context.degradations.tolerating("checking the result against the input's cures"):
         if lost := cures.lost(table, case):
             return roll_back(case, *lost)
     return None
@@ -38,13 +38,13 @@ def _passes_on(good: Runner, table: Table) -> bool:
     return verdict.passes and there.plain_verdict(table.text).passes
 
 
-def loosened(case: Case, table: Table, terms: Terms) -> Case | None:
+def loosened(case: Case, table: Table, context: SearchContext) -> Case | None:
     """Return the case with only the script's own check frozen, where a build or a twin can keep each step honest.
 
     Until then, all that the check names has stayed as it was.
     """
     signature, criterion = case.judge.signature, case.judge.criterion
-    if not signature.is_unjudged or signature.kind != "exception" or criterion.is_loose or terms.is_late:
+    if not signature.is_unjudged or signature.kind != "exception" or criterion.is_loose or context.is_late:
         return None
     proof: Lesson
     if case.judge.good:

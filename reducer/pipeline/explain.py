@@ -15,26 +15,26 @@ from reducer.findings.registry import FINDINGS, Finding
 from reducer.findings.subject import Subject
 from reducer.pipeline import deliver
 from reducer.result import Result
-from reducer.search.shrinking import Terms
+from reducer.search.shrinking import SearchContext
 from reducer.storage.journal import Journal
 
 
 class Explanation:
     """The findings on the script that was last put up for verifying. Nothing is kept of those on an earlier one."""
 
-    def __init__(self, journal: Journal, terms: Terms, trace: Callable[[str], str]) -> None:
-        self._journal, self._terms, self._trace = journal, terms, trace
+    def __init__(self, journal: Journal, context: SearchContext, trace: Callable[[str], str]) -> None:
+        self._journal, self._context, self._trace = journal, context, trace
         self._subject: Subject | None = None
 
     def _seconds_left(self) -> float | None:
-        end = self._terms.end
+        end = self._context.end
         return end - time.monotonic() if math.isfinite(end) else None
 
     def begin(self, table: Table) -> None:
         seconds = self._seconds_left()
         deadline = seconds and time.monotonic() + seconds / 2
-        terms = replace(self._terms.aside(), deadline=deadline, degradations=Degradations())
-        self._subject = Subject(deliver.draft(table, self._journal, self._terms.is_late), table, terms, self._trace)
+        context = replace(self._context.aside(), deadline=deadline, degradations=Degradations())
+        self._subject = Subject(deliver.draft(table, self._journal, self._context.is_late), table, context, self._trace)
         pool = ThreadPoolExecutor(len(FINDINGS))
         for finding in FINDINGS:
             self._subject.claims[finding.field] = pool.submit(_claim, finding, self._subject)
@@ -46,12 +46,12 @@ class Explanation:
 
     def added_to(self, result: Result) -> Result:
         """A finding that fails, or is not done within --budget, is left out and noted."""
-        subject, degradations = self._subject, self._terms.degradations
+        subject, degradations = self._subject, self._context.degradations
         assert subject is not None
-        self._terms.on_activity("looking for the cause", "")
+        self._context.on_activity("looking for the cause", "")
         done = wait(subject.claims.values(), self._seconds_left()).done
         self.stop()
-        for each in subject.terms.degradations.all():
+        for each in subject.context.degradations.all():
             degradations.add(each.what, each.why)
         claims = {}
         for finding in FINDINGS:
@@ -65,7 +65,7 @@ class Explanation:
 
 
 def _claim(finding: Finding, subject: Subject) -> object:
-    degradations = subject.terms.degradations
+    degradations = subject.context.degradations
     with degradations.tolerating(finding.title):
         try:
             return finding.find(subject)

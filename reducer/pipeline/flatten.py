@@ -20,7 +20,7 @@ from reducer.judging.sighting import Sighting
 from reducer.options import AXES
 from reducer.pipeline.observe import with_measured_rate
 from reducer.probe import protocol
-from reducer.search.shrinking import Terms, accept
+from reducer.search.shrinking import SearchContext, accept
 from strategies.checks import whole_text
 from strategies.core.script import Script
 from strategies.flatten.origin import CannotFlattenError
@@ -35,24 +35,24 @@ def is_allowed(case: Case) -> bool:
     return case.judge.runner.options.axes == AXES
 
 
-def flatten(case: Case, terms: Terms) -> Case:
+def flatten(case: Case, context: SearchContext) -> Case:
     """The case at a flattened script; or still at the input, where there is none."""
-    terms.on_activity("flattening", "")
-    with terms.degradations.tolerating("tracing operators to the model"):
+    context.on_activity("flattening", "")
+    with context.degradations.tolerating("tracing operators to the model"):
         case = replace(case, history=(replace(case.history[0], tags=tagged(case.script).tags),))
-    if not is_allowed(case) or terms.is_late:
+    if not is_allowed(case) or context.is_late:
         return case
     with contextlib.suppress(LateError):
-        if found := of_input(case.judge, case.observed, terms.degradations):
+        if found := of_input(case.judge, case.observed, context.degradations):
             script, judge = found
             if judge.good and not (verdict := judge.on_build(judge.good).verdict(whole_text(script))).passes:
-                terms.degradations.add(
+                context.degradations.add(
                     "flattening", f"the flattened script does not pass under --good ({verdict.words})"
                 )
                 return case
             if judge.criterion.rate < 1:  # what made it flaky may have been in the script
                 judge = with_measured_rate(judge, script.text, known_failures=0)
-            return accept(replace(case, judge=judge), script, FLATTEN, "python", terms)
+            return accept(replace(case, judge=judge), script, FLATTEN, "python", context)
     return case
 
 

@@ -9,7 +9,7 @@ from reducer.judging.case import Case
 from reducer.probe import protocol
 
 
-def of(case: Case) -> Degradations:
+def degradations_in(case: Case) -> Degradations:
     degradations, runner = Degradations(), case.judge.runner
     for event in case.observed.all(protocol.Degraded):
         degradations.add(event.what, event.why)

@@ -13,7 +13,7 @@ from reducer.judging.case import Case
 from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import SameOperator, SameSteps
 from reducer.probe.protocol import Opened
-from reducer.search.shrinking import Terms, accept, shrink, tested
+from reducer.search.shrinking import SearchContext, accept, shrink, tested
 from strategies import checks
 from strategies.core.script import Script
 from strategies.core.size import count_tokens, rank
@@ -29,27 +29,27 @@ _DROP_PASSES = [BY_ID["drop_passes"]]
 _DROP_STEPS = [*_DROP_PASSES, BY_ID["drop_schedule_primitives"]]
 
 
-def reduce(case: Case, terms: Terms) -> Case:
+def reduce(case: Case, context: SearchContext) -> Case:
     if case.judge.criterion.lacks_a_pin:
-        case = _pinned(case, terms)
-    case = _to_fixpoint(_with_a_seed(case, terms), terms)
+        case = _pinned(case, context)
+    case = _to_fixpoint(_with_a_seed(case, context), context)
     tokens = count_tokens(checks.whole_text(case.script))
-    if not case.flat or tokens < case.input_tokens or _needs_its_assertion(case, tokens) or terms.is_late:
+    if not case.flat or tokens < case.input_tokens or _needs_its_assertion(case, tokens) or context.is_late:
         return case
     if case.judge.criterion.trusts_primitives:  # a trace is worth more than the search that found it
         return case
     source = replace(case.back_at(0), judge=case.source)
-    other = shrink(source, terms.aside()).script  # the input may say the same in fewer words
+    other = shrink(source, context.aside()).script  # the input may say the same in fewer words
     if tokens <= count_tokens(other.text):
         return case
-    return _to_fixpoint(accept(source, other, "source", "python", terms), terms)
+    return _to_fixpoint(accept(source, other, "source", "python", context), context)
 
 
-def _with_a_seed(case: Case, terms: Terms) -> Case:
+def _with_a_seed(case: Case, context: SearchContext) -> Case:
     with contextlib.suppress(LateError):
         for script in tuning.seeded(case.script):
             if found := tested(case, script, "seed_the_search"):
-                return accept(case, found, "seed_the_search", "config", terms)
+                return accept(case, found, "seed_the_search", "config", context)
     return case
 
 
@@ -62,7 +62,7 @@ def _needs_its_assertion(case: Case, tokens: int) -> bool:
     return bool(case.observed.all(Opened)) or (not case.observed.code and tokens <= _SHORT)
 
 
-def _pinned(case: Case, terms: Terms) -> Case:
+def _pinned(case: Case, context: SearchContext) -> Case:
     """A wrong result is cut down to its first wrong operator, which from then on is part of the criterion.
 
     Cutting feeds each remaining operator the values that it really had, and drops the last operators first. What is
@@ -71,13 +71,13 @@ def _pinned(case: Case, terms: Terms) -> Case:
     """
     judge = case.judge
     if judge.criterion.setting.is_alone:
-        case = shrink(shrink(case, terms, _FAITHFUL), terms, _DROP_STEPS)
-    if terms.is_late:
+        case = shrink(shrink(case, context, _FAITHFUL), context, _DROP_STEPS)
+    if context.is_late:
         return case
     with contextlib.suppress(LateError):
         operator = _last_operator(case) if judge.criterion.setting.is_alone else _blamed(case)
         case = case.requiring(SameOperator(operator), SameSteps(_needed_steps(case)))
-        terms.on_keep(case, None)
+        context.on_keep(case, None)
     return case
 
 
@@ -103,25 +103,25 @@ def _blamed(case: Case) -> str:
     return failure.comparison.culprit if failure and failure.comparison else ""
 
 
-def _to_fixpoint(case: Case, terms: Terms) -> Case:
+def _to_fixpoint(case: Case, context: SearchContext) -> Case:
     """Search, and again after each detour that gains. A detour makes a script larger before it can get smaller."""
     runner = case.judge.runner
-    detours: list[tuple[Callable[[Case, Terms, str], Script | None], str, str]] = []
+    detours: list[tuple[Callable[[Case, SearchContext, str], Script | None], str, str]] = []
     detours += [(_inlined_siblings, "inline_modules", "python") for _ in runner.siblings]
     detours.append((_shorter_pipeline, "expand_the_pipeline", "passes"))
-    case = shrink(case, terms)
+    case = shrink(case, context)
     if case.judge.cache.doubts:  # each of those gets a second try
-        case = shrink(case, terms)
+        case = shrink(case, context)
     with contextlib.suppress(LateError):
-        if "python" in runner.options.axes and (whole := _with_its_fixtures(case, terms)):
-            case = shrink(whole, terms)
+        if "python" in runner.options.axes and (whole := _with_its_fixtures(case, context)):
+            case = shrink(whole, context)
         for detour, by, axis in detours:
-            if axis in runner.options.axes and not terms.is_late and (moved := detour(case, terms, by)):
-                case = shrink(accept(case, moved, by, axis, terms), terms)
+            if axis in runner.options.axes and not context.is_late and (moved := detour(case, context, by)):
+                case = shrink(accept(case, moved, by, axis, context), context)
     return case
 
 
-def _shorter_pipeline(case: Case, terms: Terms, by: str) -> Script | None:
+def _shorter_pipeline(case: Case, context: SearchContext, by: str) -> Script | None:
     """Expand the build into its passes, and find the shortest list of them that still fails."""
     judge, script = case.judge, case.script
     if not judge.signature.running_pass or not judge.criterion.setting.is_alone or not with_passes(script, ["print"]):
@@ -137,18 +137,18 @@ def _shorter_pipeline(case: Case, terms: Terms, by: str) -> Script | None:
         return None
     found = tested(case, with_passes(script, passes[-1:]), by)
     if found is None and (expanded := tested(case, with_passes(script, passes), by)):
-        found = shrink(case.then(expanded, by), terms.aside(), _DROP_PASSES).script
+        found = shrink(case.then(expanded, by), context.aside(), _DROP_PASSES).script
     return found if found and rank(found) < rank(script) else None
 
 
-def _with_its_fixtures(case: Case, terms: Terms) -> Case | None:
+def _with_its_fixtures(case: Case, context: SearchContext) -> Case | None:
     """With no file around it from then on, or the search would drop them again for those in `conftest.py`."""
     judge = case.judge
     bare = replace(case, judge=judge.demanding(setting=replace(judge.criterion.setting, beside=())))
     script = tested(bare, with_conftests(case.script, imports.conftests(judge.runner.input)), "inline_fixtures")
-    return accept(bare, script, "inline_fixtures", "python", terms) if script else None
+    return accept(bare, script, "inline_fixtures", "python", context) if script else None
 
 
-def _inlined_siblings(case: Case, _terms: Terms, by: str) -> Script | None:
+def _inlined_siblings(case: Case, _context: SearchContext, by: str) -> Script | None:
     """A script that runs alone is worth more than a shorter one that does not."""
     return tested(case, with_siblings(case.script, case.judge.runner.siblings), by)

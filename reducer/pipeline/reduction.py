@@ -26,7 +26,7 @@ from reducer.progress import Progress
 from reducer.report import files
 from reducer.result import Result
 from reducer.running.runner import Runner
-from reducer.search.shrinking import Terms
+from reducer.search.shrinking import SearchContext
 from reducer.storage import checkpoint
 from reducer.storage.checkpoint import Checkpoint
 from reducer.storage.folder import OF_A_REDUCTION, OutputFolder
@@ -76,20 +76,20 @@ def _run(
     if not restored:
         room.clear(folder, case)
     journal = Journal(folder, case, saved if restored else None, started)
-    terms = _terms(case, journal, progress, started)
-    case = _writing_to(folder, case, terms)
-    explanation = Explanation(journal, terms, trace)
+    context = _context(case, journal, progress, started)
+    case = _writing_to(folder, case, context)
+    explanation = Explanation(journal, context, trace)
     try:
-        case = resume.resume(case, restored, terms) if restored else flatten(case, terms)
-        case = reduce(case, terms)
+        case = resume.resume(case, restored, context) if restored else flatten(case, context)
+        case = reduce(case, context)
         logger.debug(f"The search has ended after {runner.runs} runs.")
-        verified = verify(case, terms, explanation.begin)
+        verified = verify(case, context, explanation.begin)
         logger.debug(f"The result is verified after {runner.runs} runs.")
-        result = deliver(verified, folder, journal, terms.degradations)
+        result = deliver(verified, folder, journal, context.degradations)
         result = explanation.added_to(result)
         logger.debug(f"What each strategy has cost and gained:\n{case.judge.cache.tally.table()}")
         result = replace(result, strategies=case.judge.cache.tally.costliest_first())
-        return files.write(folder, journal.counted(result), verified.table.case, terms.degradations)
+        return files.write(folder, journal.counted(result), verified.table.case, context.degradations)
     except BaseException:
         explanation.stop()
         with contextlib.suppress(OSError):
@@ -105,7 +105,7 @@ def _require(wanted: Sighting | None, signature: Sighting) -> None:
     logger.debug(f"The signature:\n{signature.describe()}")
 
 
-def _terms(case: Case, journal: Journal, progress: Progress, started: float) -> Terms:
+def _context(case: Case, journal: Journal, progress: Progress, started: float) -> SearchContext:
     def on_activity(words: str, axis: str) -> None:
         progress.activity, progress.axis = words, axis
 
@@ -118,12 +118,14 @@ def _terms(case: Case, journal: Journal, progress: Progress, started: float) -> 
     options, deadline = case.judge.runner.options, None
     if budget := options.budget:
         deadline = started + min(_SEARCH_SHARE * budget, budget - _PLAIN_RUNS_TO_VERIFY * case.judge.first.seconds)
-    terms = Terms(strategies_for(options.axes), deadline, limits.of(case), on_activity, on_accept, journal.keep)
-    return replace(terms, budget_ends=started + budget) if budget else terms
+    context = SearchContext(
+        strategies_for(options.axes), deadline, limits.degradations_in(case), on_activity, on_accept, journal.keep
+    )
+    return replace(context, budget_ends=started + budget) if budget else context
 
 
-def _writing_to(folder: OutputFolder, case: Case, terms: Terms) -> Case:
+def _writing_to(folder: OutputFolder, case: Case, context: SearchContext) -> Case:
     """Give the case a judge that saves its rejections and the other failures that it meets, and keeps to the budget."""
     others = OtherFailures(folder, case.judge.signature)
     cache = Cache(checkpoint.load_rejections(folder), lambda key: checkpoint.save_rejection(folder, key))
-    return case.with_judge(cache=cache, on_other=others.consider, deadline=terms.deadline)
+    return case.with_judge(cache=cache, on_other=others.consider, deadline=context.deadline)

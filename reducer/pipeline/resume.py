@@ -13,7 +13,7 @@ from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.pipeline.flatten import flatten
-from reducer.search.shrinking import Terms, accept
+from reducer.search.shrinking import SearchContext, accept
 from reducer.storage import attachments
 from reducer.storage.checkpoint import Checkpoint
 from reducer.storage.folder import STATE, OutputFolder
@@ -53,18 +53,18 @@ def restore(case: Case, saved: Checkpoint, folder: OutputFolder) -> Restored | N
     return Restored(saved, judge, outcome)
 
 
-def resume(case: Case, restored: Restored, terms: Terms) -> Case:
+def resume(case: Case, restored: Restored, context: SearchContext) -> Case:
     """Return the case at the saved script. Its history has the input and its flattened form, to go back to."""
     saved, criterion = restored.saved, restored.judge.criterion
     if restored.outcome is None:
         case = replace(case, judge=case.judge.under(case.judge.criterion.after(criterion)))
-        return flatten(case, terms)
+        return flatten(case, context)
     if saved.flat:
-        case = flatten(case, terms.aside())
+        case = flatten(case, context.aside())
     judge = case.judge.under(criterion)
     script = Script(
         saved.current, judge.facts(restored.outcome), tuple((index, tag) for index, tag in saved.tags or ())
     )
     if saved.tags is None:  # an operator is then known by its variable's name
         script = tagged(script)
-    return accept(replace(case, judge=judge), script, "resume", "python", terms)
+    return accept(replace(case, judge=judge), script, "resume", "python", context)

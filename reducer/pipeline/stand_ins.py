@@ -12,7 +12,7 @@ from reducer.judging.judge import Judge
 from reducer.privacy.literals import contents_of, text_of
 from reducer.privacy.stand_ins import find_stand_ins
 from reducer.probe.protocol import TENSORS
-from reducer.search.shrinking import Terms, accept, tested
+from reducer.search.shrinking import SearchContext, accept, tested
 from strategies.core.script import Script
 from strategies.core.strategy import candidate
 from strategies.core.syntax import dotted, string
@@ -21,7 +21,7 @@ _MOST_TRIES = 40
 _BY = "stand_ins"
 
 
-def in_script(case: Case, terms: Terms) -> Case:
+def in_script(case: Case, context: SearchContext) -> Case:
     """Replace the script's strings, and what it reads from the environment. Comments go too."""
     script, contents = case.script, contents_of(case.script)
     private_words = functools.partial(case.judge.runner.origins.private_words, beside=contents.code)
@@ -39,7 +39,7 @@ def in_script(case: Case, terms: Terms) -> Case:
         return changed is not None
 
     wanted = (value for value in values.values() if value not in attachments)
-    stand_ins = find_stand_ins(wanted, private_words, holds, 1 if terms.is_late else _MOST_TRIES)
+    stand_ins = find_stand_ins(wanted, private_words, holds, 1 if context.is_late else _MOST_TRIES)
     if found is None and any(map(private_words, contents.comments)):
         holds({})
     case = replace(case, needed=stand_ins.needed | attachments)
@@ -49,7 +49,7 @@ def in_script(case: Case, terms: Terms) -> Case:
         frozen = (judge.failure(outcome) or case.judge.signature).frozen
         case = replace(case, judge=judge.demanding(signature=replace(judge.signature, frozen=frozen)))
         found.facts = case.judge.facts(outcome)
-    return accept(case, found, _BY, "python", terms)
+    return accept(case, found, _BY, "python", context)
 
 
 def _value_of(node: ast.AST) -> str:

@@ -20,7 +20,7 @@ from reducer.pipeline import drift, needs, stand_ins
 from reducer.pipeline.observe import with_measured_rate
 from reducer.pipeline.reduce import reduce
 from reducer.search.rollback import roll_back
-from reducer.search.shrinking import Terms
+from reducer.search.shrinking import SearchContext
 from strategies import checks
 from strategies.core.script import Script
 
@@ -41,38 +41,38 @@ class _FlakyError(Exception):
     """The search trusted single runs, and should not have."""
 
 
-def verify(case: Case, terms: Terms, meanwhile: Callable[[Table], None]) -> Verified:
+def verify(case: Case, context: SearchContext, meanwhile: Callable[[Table], None]) -> Verified:
     """Where the script does not hold, the search goes on from the last one that does.
 
     `meanwhile` may begin experiments on a script before it is known to hold. They are cancelled if it does not.
     """
     while True:
-        terms.on_activity("verifying", "")
-        case = stand_ins.in_script(case.with_judge(deadline=math.inf), terms)
+        context.on_activity("verifying", "")
+        case = stand_ins.in_script(case.with_judge(deadline=math.inf), context)
         text = deliverable(case.judge, case.script)
-        terms.on_keep(case, text)
+        context.on_keep(case, text)
         cancel = Cancel()
         try:
-            found = _confirmed(case, text, terms, cancel, meanwhile)
+            found = _confirmed(case, text, context, cancel, meanwhile)
         except _FlakyError:
             cancel()
             found = replace(case, judge=with_measured_rate(case.judge, text, known_failures=0))
         if isinstance(found, Verified):
             return found
         cancel()
-        terms.on_keep(found, deliverable(found.judge, found.script))
+        context.on_keep(found, deliverable(found.judge, found.script))
         case = found
-        if not terms.is_late:
-            case = reduce(case.with_judge(deadline=terms.deadline), terms)
+        if not context.is_late:
+            case = reduce(case.with_judge(deadline=context.deadline), context)
 
 
-def _rolled_back(case: Case, terms: Terms) -> Case:
+def _rolled_back(case: Case, context: SearchContext) -> Case:
     """The quick test is misled by preloading, by luck, or by a hang that ends after all."""
     if len(case.history) == 1:
         raise NothingToReduceError("The input fails under our hooks, but not in the same way without them.")
-    earlier = roll_back(case, FailsAfresh(), is_late=lambda: terms.is_late)
+    earlier = roll_back(case, FailsAfresh(), is_late=lambda: context.is_late)
     if case.flat and not earlier.flat:
-        terms.degradations.add("flattening", "the flattened script does not fail alike in a fresh process")
+        context.degradations.add("flattening", "the flattened script does not fail alike in a fresh process")
     return earlier
 
 
@@ -85,10 +85,10 @@ def deliverable(judge: Judge, script: Script) -> str:
 
 
 def _confirmed(
-    case: Case, text: str, terms: Terms, cancel: Cancel, meanwhile: Callable[[Table], None]
+    case: Case, text: str, context: SearchContext, cancel: Cancel, meanwhile: Callable[[Table], None]
 ) -> Verified | Case:
     """Or else the case from which the search has to go on."""
-    is_late = terms.is_late
+    is_late = context.is_late
     if is_late:
         judge = needs.as_recorded(case.judge, text)
     else:
@@ -98,7 +98,7 @@ def _confirmed(
     pool.shutdown(wait=False)
     hooked = judge.latest_outcome(text) if judge.signature.kind not in ("hang", "test") else None
     asked = replace(case, judge=judge).with_judge(
-        cancel=cancel, deadline=terms.end, on_other=lambda _text, _outcome: None
+        cancel=cancel, deadline=context.end, on_other=lambda _text, _outcome: None
     )
     table = Table(asked, text, (hooked and judge.failure(hooked)) or judge.signature, KINDS)
     meanwhile(table)
@@ -106,13 +106,13 @@ def _confirmed(
     failures, trials = (0, 0) if is_late else _count(judge, text)
     if plain.result() is None:
         cancel()
-        return _rolled_back(case, terms)
+        return _rolled_back(case, context)
     with contextlib.suppress(LateError):
-        if earlier := drift.undone(case, table, terms) or drift.loosened(case, table, terms):
+        if earlier := drift.undone(case, table, context) or drift.loosened(case, table, context):
             return earlier
     if judge.criterion.rate >= 1:  # otherwise that run was repeated until it failed, and would bias the count
         failures, trials = failures + 1, trials + 1
-    return Verified(table, failures, trials if failures else 0, terms.is_late)
+    return Verified(table, failures, trials if failures else 0, context.is_late)
 
 
 def _count(judge: Judge, text: str) -> tuple[int, int]:

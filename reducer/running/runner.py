@@ -70,7 +70,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Run:
+class RawRun:
     """What a run left behind, uninterpreted."""
 
     text: str
@@ -116,7 +116,7 @@ class Runner:
         limits: Limits,
         cancel: Cancel | None = None,
         launch: Launch | None = None,
-    ) -> Run:
+    ) -> RawRun:
         """Raises LateError at the deadline."""
         attempt = functools.partial(self._run, text, setting, watch, limits, cancel or Cancel(), launch or Launch())
         for _ in range(_RESTARTS):
@@ -124,7 +124,7 @@ class Runner:
                 return attempt()
         return attempt()
 
-    def _run(self, text: str, setting: Setting, watch: Watch, limits: Limits, cancel: Cancel, launch: Launch) -> Run:
+    def _run(self, text: str, setting: Setting, watch: Watch, limits: Limits, cancel: Cancel, launch: Launch) -> RawRun:
         preload = Preload(setting.prelude)
         if setting.mode == "fresh" and (shared := self._shared_imports(text, setting)):
             setting, preload = replace(setting, mode="fork"), shared
@@ -144,7 +144,7 @@ class Runner:
             logs = {name: _read(job, name) for name in _LOGS}
             if not launch.is_ours:
                 self.origins.add_files(_read(job, "reads").split("\0"))
-            return Run(text, job.scratch, job.mode != "command", ending, self._events(job), logs)
+            return RawRun(text, job.scratch, job.mode != "command", ending, self._events(job), logs)
         finally:
             scratch.remove()
 

@@ -27,7 +27,7 @@ _LEAST_FOR_EXPERIMENTS = 3.0  # seconds
 
 
 @dataclass(frozen=True)
-class Terms:
+class SearchContext:
     """What all searches of one reduction have in common."""
 
     strategies: Sequence[Strategy]
@@ -48,38 +48,40 @@ class Terms:
         """When the experiments that begin now have to be done."""
         return max(self.budget_ends, time.monotonic() + _LEAST_FOR_EXPERIMENTS)
 
-    def aside(self) -> Terms:
+    def aside(self) -> SearchContext:
         """For a search whose steps are not results."""
-        return Terms(self.strategies, self.deadline, self.degradations, self.on_activity)
+        return SearchContext(self.strategies, self.deadline, self.degradations, self.on_activity)
 
 
-def accept(case: Case, script: Script, by: str, axis: str, terms: Terms) -> Case:
+def accept(case: Case, script: Script, by: str, axis: str, context: SearchContext) -> Case:
     before, after = count_tokens(case.history[-1].text), count_tokens(script.text)
     logger.debug(f"{by}: {after} tokens after {case.judge.runner.runs} runs")
     case.judge.cache.tally.add(by, Figures(tokens_gained=before - after))
     case = case.then(script, by)
-    terms.on_accept(case, script, axis)
+    context.on_accept(case, script, axis)
     return case
 
 
-def shrink(case: Case, terms: Terms, only: Sequence[Strategy] | None = None) -> Case:
+def shrink(case: Case, context: SearchContext, only: Sequence[Strategy] | None = None) -> Case:
     """To a fixpoint of the strategies, or as far as the budget goes."""
 
     def test(candidate: Candidate, strategy: Strategy, cancel: Cancel) -> Verdict:
-        terms.on_activity(strategy.title, strategy.axis)
+        context.on_activity(strategy.title, strategy.axis)
         return case.judge.test(candidate, cancel)
 
     def take(smaller: Script, strategy: Strategy) -> None:
         nonlocal case
-        case = accept(case, smaller, strategy.id, strategy.axis, terms)
+        case = accept(case, smaller, strategy.id, strategy.axis, context)
 
     def forbid(cure: Candidate) -> None:
         nonlocal case
         case = case.requiring(NeverEdit(cure.by, *cure.edits))
-        terms.on_keep(case, None)
+        context.on_keep(case, None)
 
-    strategies = terms.strategies if only is None else only
-    search = Search(strategies, test, case.judge.runner.options.jobs, terms.deadline, terms.degradations, terms.failed)
+    strategies = context.strategies if only is None else only
+    search = Search(
+        strategies, test, case.judge.runner.options.jobs, context.deadline, context.degradations, context.failed
+    )
     with contextlib.suppress(LateError):
         search.run(case.script, take, forbid)
     return case

@@ -22,7 +22,7 @@ _MISSHAPEN = (OSError, ValueError, TypeError, KeyError, AttributeError, Recursio
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredResult:
     """One reduction, from what its `result.json` promises."""
 
     folder: Path
@@ -39,7 +39,7 @@ class Stored:
 
 @dataclass
 class Collection:
-    results: dict[Path, Stored] = field(default_factory=dict)
+    results: dict[Path, StoredResult] = field(default_factory=dict)
     unreduced: list[str] = field(default_factory=list)  # inputs of buckets that have no result
     problems: dict[Path, str] = field(default_factory=dict)  # by file
 
@@ -110,13 +110,13 @@ def _take_result(found: Collection, folder: Path) -> None:
         found.problems[folder / "result.json"] = _why(error)
 
 
-def _stored(folder: Path, fields: dict[str, Any]) -> Stored:
+def _stored(folder: Path, fields: dict[str, Any]) -> StoredResult:
     repro = (folder / "repro.py").read_text(encoding="utf-8-sig")
     fields = older_releases.result(fields, repro)
     failures, runs = fields["reproduces"]["failures"], fields["reproduces"]["runs"]
     cause = fields["cause"]
     needed = (each for each in fields["controls"] if each["verdict"] == "passes")
-    return Stored(
+    return StoredResult(
         folder=folder,
         signature=Sighting.from_json(fields["identity"]),
         repro=repro,

@@ -16,7 +16,7 @@ from reducer.judging.requirements import Candidate, Mentions, NoNewHazards, Same
 from reducer.judging.verdict import Answer
 from reducer.probe import protocol
 from reducer.probe.protocol import WIRE
-from reducer.running.runner import Run, Setting
+from reducer.running.runner import RawRun, Setting
 from strategies.core.script import Script
 from strategies.shared import record
 from strategies.shared.values import Value
@@ -35,7 +35,7 @@ WRONG = record.Comparison("numpy.testing.assert_allclose", "rtol=1", "values", r
 
 def run(*events, code=1, output="", ending=""):
     return outcome.read(
-        Run(
+        RawRun(
             "",
             "/scratch",
             True,

@@ -19,7 +19,7 @@ from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.privacy.masking import Masker
 from reducer.report import issue, page, privacy, regression, templating, wording
-from reducer.result import Build, Cause, OtherBuild, Passing, Place, Result, SourcePlace, Trigger
+from reducer.result import BuildInfo, Cause, OtherBuild, Passing, Place, Result, SourcePlace, Trigger
 from strategies.core.script import Script
 from strategies.core.size import measure
 from strategies.graph.forms import tagged
@@ -164,7 +164,7 @@ def test_a_sentence_needs_a_row_and_a_workaround_one_that_passes():
     with pytest.raises(ValueError, match="No run supports"):
         Evidence("No pass accounts for it.", ())
     with pytest.raises(ValueError, match="not seen to pass"):
-        Passing.of(row("option", "key", Answer.UNCHECKED), "")
+        Passing.from_experiment(row("option", "key", Answer.UNCHECKED), "")
 
 
 PIECES = [
@@ -186,7 +186,7 @@ def with_users_text(result, text):
         arguments=[text()],
         needs=[text()],
         environment={"tvm": text()},
-        build=Build(importer="from_onnx", target=text()),
+        build=BuildInfo(importer="from_onnx", target=text()),
         ill_formed_after=text(),
         controls=list(rows),
         irrelevant=list(rows),
@@ -218,7 +218,7 @@ def test_no_text_of_the_users_becomes_markup(result):
 
 
 def test_a_name_with_backticks_is_shown_as_it_is(result):
-    made = replace(result, build=Build(importer="from_onnx"), origin=[Place("Relu", "a`b\n# @ann", "v")])
+    made = replace(result, build=BuildInfo(importer="from_onnx"), origin=[Place("Relu", "a`b\n# @ann", "v")])
     expected = "<code>Relu</code> is <code>a`b # @ann</code> in the original model."
     assert expected in MarkdownIt().render(issue.text(made))
     assert templating.html(wording.origin(made)[0]) == expected

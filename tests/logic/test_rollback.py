@@ -14,7 +14,7 @@ from reducer.experiments.table import Table
 from reducer.judging.lessons import CuredBy, FailsAfresh, NeverEdit, PassesOnGoodBuild, PassesWithoutPass
 from reducer.judging.requirements import Candidate, SameOperator
 from reducer.search.rollback import roll_back
-from reducer.search.shrinking import Terms, shrink
+from reducer.search.shrinking import SearchContext, shrink
 from strategies.core.script import Script
 from strategies.core.strategy import Strategy, independent, remove
 
@@ -116,6 +116,8 @@ def test_an_edit_that_once_made_the_script_pass_is_never_made(finds_cures, left)
         return "option()" in text or "model()" not in text
 
     strategies = [replace(dropping("option"), finds_cures=finds_cures), dropping("model")]
-    case = shrink(case_after([("input", "option()\nmodel()\nrun()")], fails), Terms(strategies, None, Degradations()))
+    case = shrink(
+        case_after([("input", "option()\nmodel()\nrun()")], fails), SearchContext(strategies, None, Degradations())
+    )
     assert case.script.text.replace("run()", "").strip() == left
     assert len(case.judge.criterion.all(NeverEdit)) == finds_cures

@@ -9,7 +9,7 @@ from reducer.judging.criterion import Criterion
 from reducer.judging.judge import Judge
 from reducer.options import Options
 from reducer.probe import protocol
-from reducer.running.runner import Run, Setting
+from reducer.running.runner import RawRun, Setting
 from strategies.core.script import Script
 from strategies.shared import record
 
@@ -32,7 +32,7 @@ class SimulatedRunner:
         is_failing = self.fails(text, is_hooked, watch.skip)
         events = [protocol.Stepped(record.Build(1, function="tvm.compile")), *[ERROR] * is_failing]
         ending = protocol.Ending(int(is_failing), "", ERROR.message * is_failing, 0.1)
-        return Run(text, "/scratch", is_hooked, ending, tuple((7, each) for each in events), LOGS)
+        return RawRun(text, "/scratch", is_hooked, ending, tuple((7, each) for each in events), LOGS)
 
 
 def case_after(steps, fails):
