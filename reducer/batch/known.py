@@ -20,7 +20,7 @@ from reducer.judging.sighting import Sighting
 from reducer.storage import earlier
 from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import OutputFolder
-from strategies.changes.removals import plain
+from strategies.changes.ingredients import plain
 
 
 @dataclass(frozen=True)

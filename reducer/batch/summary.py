@@ -19,7 +19,7 @@ from reducer.report import privacy
 from reducer.report.templating import render
 from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import OutputFolder
-from strategies.changes.removals import plain
+from strategies.changes.ingredients import plain
 
 _STAGES = {"import": "import", "primitive": "schedule"}
 _STATES = {"fails": "Still failing", "other": "Failing in another way", "stale": "Out of date", "fixed": "Fixed"}

@@ -25,7 +25,7 @@ from reducer.result import Result
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits, Runner
 from reducer.storage.folder import OutputFolder
-from strategies.changes import removals
+from strategies.changes import ingredients
 
 PASSES = "passes"  # the reason for skipping an input that has no failure
 UNCHECKED = "ends without an error, but not every output could be checked"
@@ -88,7 +88,7 @@ def triage(interpreter: Interpreter, path: Path, options: Options, confirmed: li
 
 
 def ingredients_of(outcome: Outcome) -> tuple[str, ...]:
-    return tuple(sorted({*outcome.operators, *removals.options(outcome.facts.context)}))
+    return tuple(sorted({*outcome.operators, *ingredients.options(outcome.facts.context)}))
 
 
 def verdict_on(runner: Runner, confirmed: list[Sighting] | None = None) -> Triage:

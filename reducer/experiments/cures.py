@@ -12,17 +12,11 @@ from collections.abc import Iterator
 from reducer.experiments import twin
 from reducer.experiments.table import Table
 from reducer.judging.case import Case
-from reducer.judging.lessons import (
-    CuredBy,
-    FailsAfresh,
-    Lesson,
-    NeverEdit,
-    PassesWithoutPass,
-    PassesWithRightValues,
-    changes_of_settings,
-)
+from reducer.judging.lessons import CuredBy, FailsAfresh, Lesson, NeverEdit, PassesWithoutPass, PassesWithRightValues
 from reducer.judging.verdict import Answer
-from strategies.changes import mutations, questions, variations
+from strategies.changes import questions
+from strategies.changes.change import Aspect
+from strategies.changes.neighbours import MUTATIONS, SETTINGS, VARIATIONS, neighbours_of
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
 
@@ -51,12 +45,11 @@ def _failed_on_the_result(table: Table) -> Iterator[Lesson]:
         yield PassesWithRightValues()
     if signature.kind in ("hang", "test") or signature.is_unjudged:
         return
-    settings = set(map(CuredBy.change, changes_of_settings(case.script)))
     for row in [*table.rows("removal"), *table.rows("target")]:
         # Another target has limits of its own, so failing there in another way shows nothing if there is a twin.
-        is_telling = row.change.what != "target" or not table.curing("twin")
+        is_telling = row.change.aspect is not Aspect.TARGET or not table.curing("twin")
         is_uncured = row.verdict.is_same or (row.verdict.answer is Answer.OTHER and is_telling)
-        if CuredBy.change(row.change) in settings and is_uncured:
+        if row.change.aspect in (*SETTINGS, Aspect.TARGET) and is_uncured:
             yield CuredBy.change(row.change)
     if signature.running_pass and signature.stage == "build":
         (row,) = table.rows("skip", signature.running_pass)
@@ -76,7 +69,7 @@ def _earlier_twin(table: Table, case: Case, start: int) -> tuple[Lesson, int] | 
     script, has_step = case.history[index].script(), signature.last_step is not None
     if not questions.is_still_asked(script, script, may_lose_calls=has_step):
         return None
-    others = itertools.chain(*variations.of(script), mutations.of(script))
+    others = itertools.chain(neighbours_of(script, VARIATIONS), neighbours_of(script, MUTATIONS, for_twin=True))
     fair = list(itertools.islice((each for each in others if twin.is_fair(script, each, has_step)), _MOST_EARLIER))
     for change, verdict in zip(fair, table.each(lambda each: case.judge.verdict(each.text), fair)):
         if verdict.passes:

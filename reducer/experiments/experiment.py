@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from reducer.judging.verdict import Verdict
-from strategies.changes.change import Change
+from strategies.changes.change import ScriptChange
 
 
 @dataclass(frozen=True)
 class Experiment:
     kind: str  # its id in the registry
-    change: Change
+    change: ScriptChange
     verdict: Verdict
 
     def to_json(self) -> dict[str, str]:

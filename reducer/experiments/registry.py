@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-from reducer.experiments import (
-    attributes,
-    dropped_options,
-    remedies,
-    removals,
-    repairs,
-    skips,
-    twin,
-    variations,
-    without_tvm,
-)
+from reducer.experiments import dropped_options, neighbours, remedies, skips, twin, without_tvm
 from reducer.experiments.table import Kind
 
 KINDS: dict[str, Kind] = {
-    "removal": removals.KIND,
+    "removal": neighbours.REMOVAL,
     "dropped option": dropped_options.KIND,
-    "variation": variations.KIND,
-    "target": variations.OF_THE_TARGET,
+    "variation": neighbours.VARIATION,
+    "target": neighbours.TARGET,
     "twin": twin.KIND,
     "skip": skips.KIND,
-    "attribute": attributes.KIND,
+    "attribute": neighbours.ATTRIBUTE,
     "without TVM": without_tvm.KIND,
-    "remedy": remedies.KIND,
-    "repair of the repro": repairs.IN_THE_REPRO,
-    "repair": repairs.IN_THE_INPUT,
+    "remedy": remedies.IN_THE_INPUT,
+    "repair of the repro": remedies.IN_THE_REPRO,
 }

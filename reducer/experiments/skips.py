@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from reducer.experiments.table import Kind, Table
 from reducer.probe.protocol import Passed
-from strategies.changes.change import Change
+from strategies.changes.change import Aspect, ScriptChange
 
 _MOST = 48
 
 
-def changes(table: Table, about: str) -> list[Change]:
+def changes(table: Table, about: str) -> list[ScriptChange]:
     names = [about] if about else _changing(table)
-    return [Change("pass", name, f"Skip the pass `{name}`.", table.case.script.text, skip=name) for name in names]
+    return [
+        ScriptChange(Aspect.PASS, name, f"Skip the pass `{name}`.", table.case.script.text, skip=name) for name in names
+    ]
 
 
 def _changing(table: Table) -> list[str]:

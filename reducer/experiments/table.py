@@ -14,12 +14,12 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from strategies.changes.change import Change
+from strategies.changes.change import Aspect, ScriptChange
 
 Made = TypeVar("Made")
 
 
-def by_the_judge(table: Table, change: Change) -> Verdict:
+def by_the_judge(table: Table, change: ScriptChange) -> Verdict:
     judge = table.case.judge
     watch = judge.watching(skip=change.skip) if change.skip else None
     return table.once(change, lambda: judge.verdict(change.text, watch))
@@ -27,8 +27,9 @@ def by_the_judge(table: Table, change: Change) -> Verdict:
 
 @dataclass(frozen=True)
 class Kind:
-    changes: Callable[[Table, str], Iterable[Change]]  # the string names a step to ask about, and may be empty
-    verdict: Callable[[Table, Change], Verdict] = by_the_judge
+    # The string names a step to ask about, and may be empty. A kind with no changes gets them through `Table.tried`.
+    changes: Callable[[Table, str], Iterable[ScriptChange]] = lambda _table, _about: ()
+    verdict: Callable[[Table, ScriptChange], Verdict] = by_the_judge
     is_enough: Callable[[Verdict], bool] | None = None  # where given, changes are tried in turn until one is
 
 
@@ -38,7 +39,7 @@ class Table:
     def __init__(self, case: Case, text: str, signature: Sighting, kinds: Mapping[str, Kind]) -> None:
         """`text` is the case's script as it is delivered, and `signature` the failure in its words."""
         self.case, self.text, self.signature, self._kinds = case, text, signature, kinds
-        unchanged = Change("nothing", "", "Run the script as it is.", case.script.text)
+        unchanged = ScriptChange(Aspect.TEXT, "", "Run the script as it is.", case.script.text)
         self.baseline = Experiment("baseline", unchanged, Verdict(Answer.SAME))
         self._lock = threading.Lock()
         self._made: dict[object, Future[Any]] = {}
@@ -71,17 +72,24 @@ class Table:
     def rows(self, kind: str, about: str = "") -> list[Experiment]:
         return self.once((kind, about), lambda: self._run(kind, about))
 
+    def tried(self, kind: str, change: ScriptChange) -> Experiment:
+        """Run one change that the caller has chosen, and add its row to the table."""
+        row = Experiment(kind, change, self.once((kind, change), lambda: self._kinds[kind].verdict(self, change)))
+        with self._lock:
+            self._rows.setdefault((kind, ""), []).append(row)
+        return row
+
     def curing(self, kind: str, about: str = "") -> list[Experiment]:
         return [row for row in self.rows(kind, about) if row.verdict.passes]
 
-    def each(self, run: Callable[[Change], Made], changes: Iterable[Change]) -> list[Made]:
+    def each(self, run: Callable[[ScriptChange], Made], changes: Iterable[ScriptChange]) -> list[Made]:
         with ThreadPoolExecutor(self.case.judge.runner.options.jobs) as pool:
             return list(pool.map(run, changes))
 
     def _run(self, name: str, about: str) -> list[Experiment]:
         kind = self._kinds[name]
 
-        def run(change: Change) -> Experiment:
+        def run(change: ScriptChange) -> Experiment:
             return Experiment(name, change, kind.verdict(self, change))
 
         rows = []

@@ -11,7 +11,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.probe.protocol import Began, Covered, Ended, Work
-from strategies.changes.change import Change
+from strategies.changes.change import ScriptChange
 
 _MOST_NEIGHBOURS = 3
 
@@ -55,8 +55,8 @@ class Traces:
     passing: tuple[Trace, ...]  # the twin first, where there is one
 
 
-def of(table: Table) -> Traces | None:
-    """None where the failure does not show while it is traced, or cannot be."""
+def traces_of(table: Table) -> Traces | None:
+    """Return the traces, or None where the failure does not show while it is traced, or cannot be."""
     return table.once("traces", lambda: _traced(table))
 
 
@@ -70,7 +70,7 @@ def _traced(table: Table) -> Traces | None:
     rows = {row.change.text: row for row in _neighbours(table)}
     chosen = [table.baseline, *list(rows.values())[:_MOST_NEIGHBOURS]]
 
-    def run(change: Change) -> Outcome | None:
+    def run(change: ScriptChange) -> Outcome | None:
         return judge.reproduce(change.text, watch) if change is table.baseline.change else judge.run(change.text, watch)
 
     failing, *others = table.each(run, [row.change for row in chosen])

@@ -15,16 +15,17 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import TENSORS, Raised
 from strategies import checks
-from strategies.changes import distance, mutations, questions
-from strategies.changes.change import Change
+from strategies.changes import distance, questions
+from strategies.changes.change import Aspect, ScriptChange
+from strategies.changes.neighbours import MUTATIONS, neighbours_of
 from strategies.core.script import Script
 
 _MOST_MADE, _MOST_TRIED, _MOST_SLOW = 200, 40, 4
 _BATCH = 4  # mutations that are run side by side
 
 
-def changes(table: Table, _about: str) -> Iterator[Change]:
-    """Those that have passed under our hooks; first the ones that cost no further run."""
+def changes(table: Table, _about: str) -> Iterator[ScriptChange]:
+    """Yield the changes that have passed under our hooks, and first the ones that cost no further run."""
     if table.signature.kind == "test":
         return
     seen = set()
@@ -37,7 +38,7 @@ def changes(table: Table, _about: str) -> Iterator[Change]:
             yield change
 
 
-def is_fair(script: Script, change: Change, has_step: bool) -> bool:
+def is_fair(script: Script, change: ScriptChange, has_step: bool) -> bool:
     if not distance.is_near(script.text, change.text):
         return False
     return questions.is_still_asked(script, Script(change.text), may_lose_calls=has_step)
@@ -47,33 +48,30 @@ def _is_slow(table: Table) -> bool:
     return table.signature.kind == "hang" or table.case.judge.criterion.setting.mode != "fork"
 
 
-def _varied(table: Table) -> Iterator[Change]:
+def _varied(table: Table) -> Iterator[ScriptChange]:
     if not _is_slow(table):
         yield from (row.change for row in table.curing("variation"))
     curing = [row.change for row in table.curing("removal")]
-    yield from sorted(curing, key=lambda change: change.what == "operator")  # the settings say more
+    yield from sorted(curing, key=lambda change: change.aspect is Aspect.OPERATOR)  # the settings say more
 
 
-def _from_the_search(table: Table) -> Iterator[Change]:
+def _from_the_search(table: Table) -> Iterator[ScriptChange]:
     text = table.case.script.text
     near = [each for each in list(table.case.judge.cache.passing) if distance.is_near(text, each)]
     for each in sorted(near, key=lambda each: distance.between(text, each)):
-        yield Change("edit", "an edit", distance.in_words(text, each), each)
+        yield ScriptChange(Aspect.TEXT, "an edit", distance.in_words(text, each), each)
 
 
-def mutations_of(script: Script, outcome: Outcome | None) -> Iterator[Change]:
-    """Of all but the check itself, and what it expects."""
-    raised = outcome.all(Raised) if outcome else []
-    values = {value for event in raised if event.check for value in event.check.values}
-    return mutations.of(script, values)
-
-
-def _mutated(table: Table) -> Iterator[Change]:
+def _mutated(table: Table) -> Iterator[ScriptChange]:
     script, judge = table.case.script, table.case.judge
     has_step = table.signature.last_step is not None
     if not questions.is_still_asked(script, script, may_lose_calls=has_step):  # then no change of it is
         return
-    every = itertools.islice(mutations_of(script, judge.latest_outcome(script.text)), _MOST_MADE)
+    failing = judge.latest_outcome(script.text)
+    values = {
+        value for event in (failing.all(Raised) if failing else []) if event.check for value in event.check.values
+    }
+    every = itertools.islice(neighbours_of(script, MUTATIONS, for_twin=True, checked_values=values), _MOST_MADE)
     wanted = itertools.takewhile(lambda _: not (judge.cancel and judge.cancel.requested), every)
     fair = (each for each in wanted if is_fair(script, each, has_step))
     chosen = itertools.islice(fair, _MOST_SLOW if _is_slow(table) else _MOST_TRIED)
@@ -82,18 +80,18 @@ def _mutated(table: Table) -> Iterator[Change]:
         yield from (change for change, outcome in zip(batch, outcomes) if not outcome.code and not outcome.failures)
 
 
-def _outcome(table: Table, change: Change) -> Outcome:
+def _outcome(table: Table, change: ScriptChange) -> Outcome:
     return table.once(("twin", change.text), lambda: table.case.judge.run(change.text))
 
 
-def text_of(table: Table, change: Change) -> str:
+def text_of(table: Table, change: ScriptChange) -> str:
     """As it is delivered. Empty where its expected value cannot be written out."""
     facts = table.case.judge.facts(_outcome(table, change))
     text = checks.with_expected(change.text, facts)
     return formatted(text) if text else ""
 
 
-def verdict(table: Table, change: Change) -> Verdict:
+def verdict(table: Table, change: ScriptChange) -> Verdict:
     judge, outcome = table.case.judge, _outcome(table, change)
     found = judge.criterion.verdict(outcome)
     if found.passes and judge.criterion.repeats > 1:

@@ -9,7 +9,7 @@ from reducer.experiments.table import Kind, Table
 from reducer.judging import messages
 from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.verdict import Answer, Verdict
-from strategies.changes.change import Change
+from strategies.changes.change import Aspect, ScriptChange
 from strategies.core.libraries import member_of
 from strategies.core.strategy import candidate
 from strategies.core.syntax import callee, expression
@@ -20,7 +20,7 @@ _WITHOUT_TVM = {
 }
 
 
-def changes(table: Table, _about: str) -> Iterator[Change]:
+def changes(table: Table, _about: str) -> Iterator[ScriptChange]:
     script = table.case.script
     for importer, forms in _WITHOUT_TVM.items():
         for call in (each for each in script.all(ast.Call) if callee(each) == importer and each.args):
@@ -28,10 +28,10 @@ def changes(table: Table, _about: str) -> Iterator[Change]:
                 without = candidate(script, {call: expression(form.format(ast.unparse(call.args[0])))})
                 if without and member_of(without.text) is None:
                     words = f"Run `{form.format('model')}` in the place of `{importer}`."
-                    yield Change("importer", importer, words, without.text)
+                    yield ScriptChange(Aspect.IMPORT, importer, words, without.text)
 
 
-def verdict(table: Table, change: Change) -> Verdict:
+def verdict(table: Table, change: ScriptChange) -> Verdict:
     """The same failure is then the same error from the same place, since no frame of TVM's can be above it."""
     judge, signature = table.case.judge, table.signature
     outcome = judge.run(change.text)

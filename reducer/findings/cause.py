@@ -21,6 +21,7 @@ from reducer.judging.identity import is_verifier
 from reducer.judging.purposes import Purpose
 from reducer.probe.protocol import Entering, Passed, Shown
 from reducer.result import Cause
+from strategies.changes.change import Aspect
 from strategies.shared import record
 
 _NOT_LEGALIZED = re.compile(r"CodeGenVM cannot (emit|handle) this")
@@ -79,9 +80,9 @@ def _by_the_leads(subject: Subject) -> Cause:
     )
 
 
-def _removals(subject: Subject, what: str) -> list[Experiment]:
+def _removals(subject: Subject, aspect: Aspect) -> list[Experiment]:
     """For passes and primitives, the last first."""
-    return [row for row in subject.table.rows("removal") if row.change.what == what]
+    return [row for row in subject.table.rows("removal") if row.change.aspect is aspect]
 
 
 def _passed(subject: Subject) -> list[Passed]:
@@ -124,7 +125,7 @@ def _primitive(subject: Subject) -> Cause | None:
     if subject.result.signature.stage == "primitive":
         inside = subject.table.seen(f"The failure is inside the primitive `{name}`.")
         return Cause(stage="schedule", name=name, evidence=(inside,))
-    last = next(iter(_removals(subject, "schedule primitive")), None)
+    last = next(iter(_removals(subject, Aspect.PRIMITIVE)), None)
     if subject.result.signature.comparison and last and last.verdict.passes and f".{name}(" in last.change.name:
         sentence = f"The schedule gives the right result up to its last primitive, `{name}`, and a wrong one after it."
         return Cause(stage="schedule", name=name, evidence=(Evidence(sentence, (last,)),))
@@ -132,7 +133,7 @@ def _primitive(subject: Subject) -> Cause | None:
 
 
 def _disabled_pass(subject: Subject) -> Cause | None:
-    curing = [row for row in _removals(subject, "disabled pass") if row.verdict.passes]
+    curing = [row for row in _removals(subject, Aspect.DISABLED_PASS) if row.verdict.passes]
     if len(curing) != 1:
         return None
     name = curing[0].change.name
@@ -142,7 +143,7 @@ def _disabled_pass(subject: Subject) -> Cause | None:
 
 def _spoiling_pass(subject: Subject) -> Cause | None:
     """Only among the script's own passes: lowering goes through states that the verifier rejects."""
-    rows = {row.change.name: row for row in _removals(subject, "pass")}
+    rows = {row.change.name: row for row in _removals(subject, Aspect.PASS)}
     for event in _passed(subject):
         row = rows.get(event.name.rpartition(".")[2])
         if row is None or row.verdict.is_same or row.verdict.is_unchecked:
@@ -165,7 +166,7 @@ def _spoils_the_input(subject: Subject, spoiling: Passed) -> bool:
 
 def _scripts_pass(subject: Subject) -> Cause | None:
     """The last pass before a build that fails or gives a wrong result."""
-    last = next(iter(_removals(subject, "pass")), None)
+    last = next(iter(_removals(subject, Aspect.PASS)), None)
     if last is None or not last.verdict.passes or is_verifier(last.change.name):
         return None
     if not any(isinstance(step, record.Build) for step in _steps(subject)):

@@ -8,9 +8,10 @@ from reducer.findings.subject import Subject
 from reducer.judging import messages
 from reducer.probe.protocol import NUMPY, Kernels, Mistyped, Shown
 from reducer.result import Cause
+from strategies.changes.change import Aspect
 
 _EXCERPT_LINES = 12
-_OF_THE_MODEL = ("operator", "dynamic dimension")
+_OF_THE_MODEL = (Aspect.OPERATOR, Aspect.DYNAMIC_DIMENSION)
 
 
 def _operators(subject: Subject) -> list[str]:
@@ -28,8 +29,8 @@ def mistyping_converter(subject: Subject) -> Cause | None:
     """However much later the failure shows, unless it has a reason that a wrong type would not explain."""
     signature = subject.result.signature
     is_between_operators = signature.stage == "import" and not signature.operator
-    traced = traces.of(subject.table) if subject.claim("build").importer and not is_between_operators else None
-    needs_a_setting = any(row.change.what not in _OF_THE_MODEL for row in subject.table.curing("removal"))
+    traced = traces.traces_of(subject.table) if subject.claim("build").importer and not is_between_operators else None
+    needs_a_setting = any(row.change.aspect not in _OF_THE_MODEL for row in subject.table.curing("removal"))
     if traced is None or needs_a_setting or any(each.wrong for each in traced.failing.outcome.all(Kernels)):
         return None
     for event in traced.failing.outcome.all(Mistyped):
@@ -58,7 +59,7 @@ def failing_converter(subject: Subject) -> Cause | None:
 
 def wrong_operator(subject: Subject) -> Cause | None:
     """Tell a wrong converter from a wrong kernel."""
-    traced = traces.of(subject.table) if subject.result.signature.comparison else None
+    traced = traces.traces_of(subject.table) if subject.result.signature.comparison else None
     kernels = next(iter(traced.failing.outcome.all(Kernels)), None) if traced else None
     if kernels is None or kernels.is_right_apart:
         return None

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from reducer.findings.subject import Subject
-from strategies.changes import removals
+from strategies.changes import ingredients
 
 
 def find(subject: Subject) -> list[str]:
     """As a run reports them, so that they can be compared with another input's however that one is spelt."""
     operators = subject.inspected.operators if subject.inspected else []
     kept = set(operators) & set(subject.case.observed.operators)  # the others are stand-ins for any operator
-    options = [each for each in removals.options(subject.script.facts.context) if not each.startswith("opt_level")]
+    options = [each for each in ingredients.options(subject.script.facts.context) if not each.startswith("opt_level")]
     return sorted({*kept, *options})

@@ -13,7 +13,7 @@ from reducer.result import Cause
 
 def maker(subject: Subject) -> Cause | None:
     rejecting = subject.result.signature.running_pass
-    traced = traces.of(subject.table) if rejecting else None
+    traced = traces.traces_of(subject.table) if rejecting else None
     if traced is None:
         return None
     for other in traced.passing:

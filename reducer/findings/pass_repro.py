@@ -75,7 +75,7 @@ def _first_failing(judge: Judge, texts: Iterator[str]) -> _Start | None:
                 outcome = judge.run(text)
                 if not outcome.failures:
                     continue
-                allowed = tuple(name for each in judge.criterion.all(NoNewHazards) for name in each.allowed)
+                allowed = tuple(hazard for each in judge.criterion.all(NoNewHazards) for hazard in each.allowed)
                 widened = judge.requiring(NoNewHazards.beyond(outcome, outcome.failures[0], allowed))
                 if widened.failure(outcome):
                     return Script(text, widened.facts(outcome)), widened

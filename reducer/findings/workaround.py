@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import replace
 
-from reducer.experiments import repairs
+from reducer.experiments import remedies, repairs
 from reducer.experiments.experiment import Experiment
 from reducer.experiments.table import Table
 from reducer.findings.cause import guilty_step
 from reducer.findings.subject import Subject
 from reducer.judging.verdict import Answer
-from reducer.result import Bypass, Passing
-from strategies.changes import remedies
+from reducer.result import Passing, Step
+from strategies.changes.change import Aspect
+from strategies.changes.remedies import Remedy, with_repair
 from strategies.changes.repairs.repair import Repair
 
 _MOST_UNDECIDED = 3  # repairs, each of which costs a run of the user's whole script
@@ -23,8 +23,8 @@ def find(subject: Subject) -> Passing | None:
     given = subject.judge.runner.input
     if step is None or not step.row.verdict.passes or given.is_excerpt:
         return None
-    checked = replace(step.row.change, text=step.row.change.text + (given.check if step.repair else ""))
-    return Passing.from_experiment(replace(step.row, change=checked), given.text)
+    checked = replace(step.row.change, text=remedies.delivered(subject.table, step.row.change))
+    return Passing.of(replace(step.row, change=checked), given.text)
 
 
 def find_step(subject: Subject) -> Bypass | None:
@@ -37,7 +37,7 @@ def find_step(subject: Subject) -> Bypass | None:
     is_the_models = guilty in ("", "LegalizeOps") and _only_operators_cure(subject)
     steps = []
     for look in (_repair, _remedy) if is_the_models else (_remedy, _repair):
-        if step := look(subject, guilty):
+        if step := look(subject.table, guilty):
             steps.append(step)
             if step.row.verdict.passes:
                 return step
@@ -45,14 +45,23 @@ def find_step(subject: Subject) -> Bypass | None:
 
 
 def _only_operators_cure(subject: Subject) -> bool:
-    return all(row.change.what in ("operator", "dynamic dimension") for row in subject.table.curing("removal"))
+    curing = subject.table.curing("removal")
+    return all(row.change.aspect in (Aspect.OPERATOR, Aspect.DYNAMIC_DIMENSION) for row in curing)
 
 
-def _remedy(subject: Subject, guilty: str) -> Bypass | None:
-    rows = subject.table.rows("remedy", guilty)
-    for row in [row for row in rows if row.verdict.passes] or list(filter(_gets_further, rows)):
-        return Bypass(row, gives_up=row.change.words == remedies.STATIC_SHAPES)
-    return None
+def _tried(table: Table, remedy: Remedy) -> Step:
+    return Step(table.tried("remedy", remedy), remedy.repair, remedy.gives_up)
+
+
+def _remedy(table: Table, guilty: str) -> Step | None:
+    further = None
+    for remedy in remedies.suggested(table, guilty):
+        step = _tried(table, remedy)
+        if step.row.verdict.passes:
+            return step
+        if _gets_further(step.row):
+            further = further or step
+    return further
 
 
 def _gets_further(row: Experiment) -> bool:
@@ -60,30 +69,30 @@ def _gets_further(row: Experiment) -> bool:
     return row.verdict.answer is Answer.OTHER and failure is not None and bool(failure.stage or failure.comparison)
 
 
-def _repair(subject: Subject, _guilty: str) -> Bypass | None:
-    """One that gives something up is made for the inputs of the user's script, so it cannot be tried on the repro."""
-    table, further = subject.table, None
+def _repair(table: Table, _guilty: str) -> Step | None:
+    """Try each repair first in the repro, where a run is cheap, and then in the user's script."""
+    further, undecided = None, []
     for repair in repairs.candidates(table):
-        if not repair.gives_up and not table.curing("repair of the repro", repair.sentences):
+        remedy = with_repair(table.case.judge.runner.input.text, repair)
+        if remedy is None or (in_the_repro := _in_the_repro(table, repair)) is Answer.SAME:
             continue
-        for row in table.rows("repair", repair.sentences):
-            step = Bypass(row, repair, bool(repair.gives_up))
-            if row.verdict.passes or (not repair.gives_up and (_gets_further(row) or row.verdict.is_unchecked)):
-                return step
-            if row.verdict.answer is Answer.OTHER:
-                further = further or step
-    return _whatever_the_repro_says(table) or further
+        if in_the_repro is not Answer.PASSES:
+            undecided.append(remedy)
+            continue
+        step = _tried(table, remedy)
+        verdict = step.row.verdict
+        if verdict.passes or (not step.gives_up and (_gets_further(step.row) or verdict.is_unchecked)):
+            return step
+        if verdict.answer is Answer.OTHER:
+            further = further or step
+    # A repro may have operands so small or so odd that a repair gets past its failure, and yet cannot be run.
+    steps = (_tried(table, remedy) for remedy in undecided[:_MOST_UNDECIDED])
+    return next((step for step in steps if step.row.verdict.passes), further)
 
 
-def _whatever_the_repro_says(table: Table) -> Bypass | None:
-    """A repro may have operands so small or so odd that a repair gets past its failure, and yet cannot be run."""
-
-    def is_undecided(repair: Repair) -> bool:
-        verdicts = (row.verdict for row in table.rows("repair of the repro", repair.sentences))
-        return any(not each.passes and not each.is_same for each in verdicts)
-
-    undecided = (each for each in repairs.candidates(table) if not each.gives_up and is_undecided(each))
-    for repair in itertools.islice(undecided, _MOST_UNDECIDED):
-        for row in table.curing("repair", repair.sentences):
-            return Bypass(row, repair)
-    return None
+def _in_the_repro(table: Table, repair: Repair) -> Answer:
+    """A repair that gives something up is made for the inputs of the user's script, so the repro cannot refute it."""
+    if repair.gives_up:
+        return Answer.PASSES
+    remedy = with_repair(table.text, repair)
+    return table.tried("repair of the repro", remedy).verdict.answer if remedy else Answer.SAME

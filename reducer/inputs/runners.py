@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 
-from strategies.changes.source import Source, Splice
+from strategies.changes.source import SourceText, Splice
 from strategies.core.syntax import argument, dotted, find, reads
 from strategies.shared import family
 
@@ -72,7 +72,7 @@ def with_plain_pytest(text: str) -> str:
     """Give the plugin to each `pytest.main`, and write `tvm.testing.main()` as the call of it that it makes."""
     if ("pytest" not in text and "testing" not in text) or f"class {PLUGIN}" in text:
         return text
-    source = Source(text)
+    source = SourceText(text)
     imported = _imported_names(source.tree)
     splices: list[Splice] = []
     definitions = _PLUGIN_SOURCE
@@ -106,7 +106,7 @@ def _full_name(call: ast.Call, imported: dict[str, str]) -> str:
     return imported.get(head, head) + dot + rest
 
 
-def _with_plugin(source: Source, call: ast.Call) -> str:
+def _with_plugin(source: SourceText, call: ast.Call) -> str:
     """Return the call with our plugin. As the script's last statement, it also gives the script's exit code."""
     ours = ast.Call(ast.Name(PLUGIN), [], [])
     plugins: list[ast.expr] = [ours]

@@ -19,8 +19,7 @@ from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, Mentions, Requirement, SameEnding, SameOperator, Valid
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.devices import FAULTED
-from reducer.probe.protocol import Watch
+from reducer.probe.protocol import DeviceFault, Watch
 from reducer.running.runner import Setting
 
 Found = TypeVar("Found", bound=Requirement)
@@ -181,8 +180,8 @@ class Criterion:
             return Verdict(Answer.UNCHECKED, "our own check of it crashed")
         if outcome.code:
             return Verdict(Answer.OTHER, outcome.summary)
-        if faults := [each.why for each in outcome.unchecked if each.why.startswith(FAULTED)]:
-            return Verdict(Answer.OTHER, faults[0])
+        if faults := outcome.all(DeviceFault):
+            return Verdict(Answer.OTHER, faults[0].why)
         stage = "run" if self.signature.reference else self.signature.stage
         is_needed = stage in _LATE_STAGES and not self.signature.running_pass  # a list of passes may replace a build
         if is_needed and all(step.kind != stage for step in outcome.record.steps.values()):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, Requirement
-from strategies.changes import mutations, removals, variations
-from strategies.changes.change import Change
+from strategies.changes.change import Aspect, ScriptChange
+from strategies.changes.neighbours import MUTATIONS, neighbours_of
 from strategies.checks import whole_text
 from strategies.core.script import Script
 
@@ -100,19 +100,17 @@ class PassesWithoutPass(Lesson):
 class CuredBy(Lesson):
     """A change that made an earlier script pass has to make this one pass too."""
 
-    what: str
+    aspect: str  # the value of an `Aspect`
     was: str
     name: str
+    noun: str = ""
 
     @classmethod
-    def change(cls, change: Change) -> CuredBy:
-        return cls(change.what, change.was, change.name)
+    def change(cls, change: ScriptChange) -> CuredBy:
+        return cls(change.aspect.value, change.was, change.name, change.noun)
 
     def holds(self, judge: Judge, script: Script) -> bool:
-        others = itertools.chain(changes_of_settings(script), *variations.of(script), mutations.of(script))
+        aspect = Aspect(self.aspect)
+        others = neighbours_of(script, [aspect], for_twin=aspect in MUTATIONS)
         same = (each for each in others if CuredBy.change(each) == self)
         return any(judge.verdict(each.text).passes for each in itertools.islice(same, _MOST_PLACES))
-
-
-def changes_of_settings(script: Script) -> list[Change]:
-    return [*removals.of_settings(script), *variations.of_target(script)]

@@ -53,11 +53,11 @@ class Outcome:
     def operators(self) -> list[str]:
         return [name for event in self.all(protocol.Operators) for name in event.names]
 
-    def hazards(self, failure: Sighting) -> frozenset[str]:
-        """Those on the way to this failure."""
+    def hazards(self, failure: Sighting) -> frozenset[protocol.Hazard]:
+        """Return the hazards on the way to this failure."""
         chain = {step.id for step in self.record.chain(failure.last_step)}
         relevant = (event for event in self.all(protocol.Hazards) if event.step in (*chain, None) or not chain)
-        return frozenset(name for event in relevant for name in event.names)
+        return frozenset(hazard for event in relevant for hazard in event.found)
 
     @property
     def hidden_errors(self) -> list[protocol.Raised]:

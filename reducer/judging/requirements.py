@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
-from reducer.probe.protocol import FOR_SOME_INPUTS, UNFIT_BLOCK
+from reducer.probe.protocol import UNFIT_BLOCK, Hazard
 from strategies.core.script import Script
 from strategies.core.syntax import callee
 from strategies.ir import misuse
@@ -51,7 +51,12 @@ class Requirement:
     def from_json(fields: Mapping[str, Any]) -> Requirement:
         values = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
         del values["kind"]
-        return Requirement._KINDS[fields["kind"]](**values)
+        return Requirement._KINDS[fields["kind"]].from_values(values)
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any]) -> Requirement:
+        """Make the requirement from its saved fields. A subclass overrides this if they hold dataclasses."""
+        return cls(**values)
 
 
 @dataclass(frozen=True)
@@ -74,18 +79,22 @@ class NoNewMisuse(Requirement):
 class NoNewHazards(Requirement):
     """A candidate may have only the hazards that the input has on the way to its failure."""
 
-    allowed: tuple[str, ...] = ()
+    allowed: tuple[Hazard, ...] = ()
 
     @classmethod
-    def beyond(cls, outcome: Outcome, failure: Sighting, also: tuple[str, ...] = ()) -> NoNewHazards:
+    def from_values(cls, values: Mapping[str, Any]) -> Requirement:
+        return cls(tuple(Hazard(**each) for each in values["allowed"]))
+
+    @classmethod
+    def beyond(cls, outcome: Outcome, failure: Sighting, also: tuple[Hazard, ...] = ()) -> NoNewHazards:
         return cls(tuple(sorted({*outcome.hazards(failure), *also})))
 
     def objection(self, failure: Sighting, outcome: Outcome) -> str:
-        harmless = {*self.allowed, *(f"{name}{FOR_SOME_INPUTS}" for name in self.allowed)}
+        harmless = {*self.allowed, *(dataclasses.replace(each, only_for_some_inputs=True) for each in self.allowed)}
         if not failure.comparison:
-            harmless.add(UNFIT_BLOCK)
+            harmless.add(Hazard(UNFIT_BLOCK))
         added = outcome.hazards(failure) - harmless
-        return f"it has {' and '.join(sorted(added))}" if added else ""
+        return f"it has {' and '.join(map(str, sorted(added)))}" if added else ""
 
 
 @dataclass(frozen=True)

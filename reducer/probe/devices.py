@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-FAULTED = "the device reported a fault"  # begins the reason why a run's results are unchecked
 _TORCH_BACKENDS = ("cuda", "xpu")
 
 

@@ -20,7 +20,7 @@ ONE_AT_A_TIME = "one operator at a time"
 NUMPY, TENSOR_EXPRESSIONS = "NumPy's operators", "an interpreter of the tensor expressions"
 UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
 CANNOT_RUN = "a model that its reference cannot run"
-FOR_SOME_INPUTS = " for some inputs"  # ends the name of a hazard that lies behind a condition on data
+UNKNOWN_TYPE = "an unknown shape or dtype from"  # a kind of hazard, which names an operator
 JOB = "job"  # the file among the logs that describes it
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
@@ -171,10 +171,22 @@ class Operators(Event):
     names: tuple[str, ...]
 
 
+@dataclass(frozen=True, order=True)
+class Hazard:
+    """Something that can make TVM fail with no bug in it."""
+
+    kind: str
+    operator: str = ""  # where it is, so that one in the input excuses no other
+    only_for_some_inputs: bool = False  # it lies behind a condition on data
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.operator}".rstrip() + (" for some inputs" if self.only_for_some_inputs else "")
+
+
 @dataclass(frozen=True)
 class Hazards(Event):
     step: int | None  # None for a model that is about to be imported
-    names: tuple[str, ...]
+    found: tuple[Hazard, ...]
 
 
 @dataclass(frozen=True)
@@ -318,6 +330,11 @@ class Unchecked(Event):
 
     what: str
     why: str
+
+
+@dataclass(frozen=True)
+class DeviceFault(Unchecked):
+    """The results of a run that the device reported a fault in."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from reducer.judging.sighting import Sighting
 from reducer.probe import protocol
 from reducer.report.templating import LINKED, code
 from reducer.result import Cause, Result, SourcePlace
+from strategies.changes.change import Aspect
 
 SCRUBBED = (
     "Home folders, user names and credentials in it are replaced, so put your own there. "
@@ -56,7 +57,7 @@ def prefix(result: Result) -> str:
 
 def _operators(result: Result) -> list[str]:
     """As the user's model names them; or else as the result does, without those that any operator could replace."""
-    removed = [row.change.name for row in result.controls if row.change.what == "operator"]
+    removed = [row.change.name for row in result.controls if row.change.aspect is Aspect.OPERATOR]
     names = [each.operator for each in result.origin] or removed
     short = (name.removeprefix("torch.").rpartition(".")[2] for name in names if re.fullmatch(r"[\w.]+", name))
     plain = {each.rpartition(".")[2].replace("_", "").lower() for each in result.ingredients}
@@ -81,7 +82,7 @@ def title(result: Result) -> str:
         what = f"{_KINDS.get(signature.kind, name)} {_place(signature)}" + (f" on {operators}" if operators else "")
     if cause.name and cause.stage in ("pass", "schedule") and cause.name not in what:
         is_disabled = any(
-            (row.change.what, row.change.name) == ("disabled pass", cause.name) for row in result.controls
+            (row.change.aspect, row.change.name) == (Aspect.DISABLED_PASS, cause.name) for row in result.controls
         )
         what += f" with {cause.name} disabled" if is_disabled else f" after {cause.name}"
     target = re.search(r"\w+(?='?,|'?}|$)", result.build.target.removeprefix("{'kind': '"))

@@ -6,25 +6,60 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from strategies.changes.change import Change
-from strategies.changes.source import Source, Splice
+from strategies.changes.change import Aspect, ScriptChange
+from strategies.changes.repairs import mending
+from strategies.changes.repairs.repair import TORCH, Repair
+from strategies.changes.source import SourceText, Splice
 from strategies.core.syntax import callee, find, is_build, keyword, string
 
-STATIC_SHAPES = "Export the model with static shapes. That gives up dynamic ones."
-# The kinds of remedy that need more proof than a script that passes. The change names the pass or the importer.
-DISABLED_PASS, REMOVED_PASS, OTHER_IMPORT = "disabled pass", "removed pass", "import"
 _IMPORTER_FLAGS = {
     "from_exported_program": ("run_ep_decomposition=False",),
 }
 
 
-def without_option(text: str, label: str, kind: str) -> Iterator[Change]:
+@dataclass(frozen=True)
+class Remedy(ScriptChange):
+    """A change to the user's script that may get it past the failure.
+
+    Its aspect decides what has to be shown of it, and its name is that of the pass or the importer that it concerns.
+    """
+
+    drops: tuple[str, ...] = ()  # the options that it is meant to leave out
+    repair: Repair | None = None  # where it rewrites the model
+    gives_up: bool = False  # it takes something from the whole model
+
+
+def _spliced(
+    source: SourceText, splices: Sequence[Splice], words: str, aspect: Aspect, name: str = "", drops: Sequence[str] = ()
+) -> Iterator[Remedy]:
+    """Yield the remedy that all the splices make together, where there are any and they leave Python."""
+    text = source.spliced(splices)
+    try:
+        ast.parse(text)
+    except SyntaxError:
+        return
+    if splices:
+        yield Remedy(aspect, name, words, text, drops=tuple(drops))
+
+
+def with_repair(text: str, repair: Repair) -> Remedy | None:
+    """Return the remedy that rewrites the script's model, or None where the repair cannot be put into the script."""
+    mended = mending.applied(text, repair)
+    if mended is None:
+        return None
+    return Remedy(
+        Aspect.IMPORT, repair.importer, repair.sentences, mended, repair=repair, gives_up=bool(repair.gives_up)
+    )
+
+
+def without_option(text: str, label: str, kind: str) -> Iterator[Remedy]:
     """`label` is a config key, with the keys within it joined by dots; a listed pass; or `opt_level=3`.
 
     `kind` is the argument of `PassContext` that would hold it.
     """
-    source, splices = Source(text), []
+    source, splices = SourceText(text), []
     for node in ast.walk(source.tree):
         name, holder = string(node), source.parents.get(node)
         if isinstance(node, ast.keyword) and callee(holder) == "PassContext" and label.startswith(f"{node.arg}="):
@@ -46,12 +81,12 @@ def without_option(text: str, label: str, kind: str) -> Iterator[Change]:
             statement = source.own_statement(holder)
             splices += [source.statement_removal(statement)] if statement else []
     change = f"Leave `{label}` out of the pass options."
-    yield from source.remedies(change, splices)
-    yield from source.remedies(change, list(_filtered_options(source, label, kind)))
+    yield from _spliced(source, splices, change, Aspect.OPTION, drops=[label])
+    yield from _spliced(source, list(_filtered_options(source, label, kind)), change, Aspect.OPTION, drops=[label])
 
 
-def _filtered_options(source: Source, label: str, kind: str) -> Iterator[Splice]:
-    """For options that are computed, or come from the command line or a file."""
+def _filtered_options(source: SourceText, label: str, kind: str) -> Iterator[Splice]:
+    """Filter the options that are computed, or that come from the command line or a file."""
     for context in (call for call in find(source.tree, ast.Call) if callee(call) == "PassContext"):
         option = keyword(context, kind)
         if option is None or isinstance(option.value, ast.List | ast.Dict):
@@ -66,9 +101,9 @@ def _filtered_options(source: Source, label: str, kind: str) -> Iterator[Splice]
         yield (*source.span(option.value), kept)
 
 
-def without_config(text: str, keys: Sequence[str]) -> Iterator[Change]:
+def without_config(text: str, keys: Sequence[str]) -> Iterator[Remedy]:
     """Behind the failure of one option may lie that of another. `keys` are all that the script's run had."""
-    source, splices = Source(text), []
+    source, splices = SourceText(text), []
     for context in (call for call in find(source.tree, ast.Call) if callee(call) == "PassContext"):
         for given in context.keywords:
             if given.arg == "config":
@@ -76,11 +111,12 @@ def without_config(text: str, keys: Sequence[str]) -> Iterator[Change]:
             elif given.arg is None:
                 splices.append((*source.span(given.value), f'{{**({source.text_of(given.value)}), "config": {{}}}}'))
     listed = ", ".join(f"`{key}`" for key in keys)
-    return source.remedies(f"Leave the whole config out of the pass options: {listed}.", splices)
+    change = f"Leave the whole config out of the pass options: {listed}."
+    return _spliced(source, splices, change, Aspect.OPTION, drops=keys)
 
 
-def without_pass(text: str, name: str) -> Iterator[Change]:
-    source, splices = Source(text), []
+def without_pass(text: str, name: str) -> Iterator[Remedy]:
+    source, splices = SourceText(text), []
     for made in (call for call in find(source.tree, ast.Call) if callee(call) == name):
         user = source.parents[made]
         if isinstance(user, ast.Call) and user.func is made and user.args:
@@ -96,16 +132,16 @@ def without_pass(text: str, name: str) -> Iterator[Change]:
             splices.append(source.removal(user.keys[user.values.index(made)] or made, made))
         elif callee(user) == "append" and (appending := source.own_statement(user)):
             splices.append(source.statement_removal(appending))
-    return source.remedies(f"Do not run the pass `{name}`.", splices, REMOVED_PASS, name)
+    return _spliced(source, splices, f"Do not run the pass `{name}`.", Aspect.PASS, name)
 
 
-def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
+def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Remedy]:
     """A new PassContext would hide the options of one that the script has, so it is only for a script with none."""
-    source, change = Source(text), f"Disable the pass `{name}`."
+    source, change = SourceText(text), f"Disable the pass `{name}`."
     calls = find(source.tree, ast.Call)
     if contexts := [call for call in calls if callee(call) == "PassContext"]:
         listings = [each for call in contexts for each in _disabling(source, call, name)]
-        yield from source.remedies(change, listings, DISABLED_PASS, name)
+        yield from _spliced(source, listings, change, Aspect.DISABLED_PASS, name)
         return
     splices = []
     for statement in {source.statement_of(call) for call in calls if is_build(call)}:
@@ -114,10 +150,10 @@ def with_pass_disabled(text: str, name: str, core: str) -> Iterator[Change]:
         imports = "" if re.search(rf"(?m)^import {core}\b", text) else f"import {core}\n{margin}"
         wrapped = f'{imports}with {core}.transform.PassContext(disabled_pass=["{name}"]):\n{body}'
         splices.append((*source.span(statement), wrapped))
-    yield from source.remedies(change, splices, DISABLED_PASS, name)
+    yield from _spliced(source, splices, change, Aspect.DISABLED_PASS, name)
 
 
-def _disabling(source: Source, context: ast.Call, name: str) -> Iterator[Splice]:
+def _disabling(source: SourceText, context: ast.Call, name: str) -> Iterator[Splice]:
     spread = [each for each in context.keywords if each.arg is None]
     if listed := keyword(context, "disabled_pass"):
         given = source.text_of(listed.value)
@@ -134,30 +170,32 @@ def _disabling(source: Source, context: ast.Call, name: str) -> Iterator[Splice]
         yield source.added_argument(context, f'disabled_pass=["{name}"]')
 
 
-def without_primitive(text: str, name: str) -> Iterator[Change]:
-    """Each call alone, the last first, and then all of them."""
-    source = Source(text)
+def without_primitive(text: str, name: str) -> Iterator[Remedy]:
+    """Leave out each call alone, the last first, and then all of them."""
+    source = SourceText(text)
     calls = [call for call in find(source.tree, ast.Call) if callee(call) == name]
     statements = [statement for statement in map(source.own_statement, calls) if statement]
     for statement in statements[::-1][:3]:
         change = f"Leave out the schedule primitive `{name}` on line {statement.lineno}."
-        yield from source.remedies(change, [source.statement_removal(statement)])
+        yield from _spliced(source, [source.statement_removal(statement)], change, Aspect.PRIMITIVE)
     if len(statements) > 1:
-        yield from source.remedies(f"Leave out each `{name}`.", list(map(source.statement_removal, statements)))
+        splices = list(map(source.statement_removal, statements))
+        yield from _spliced(source, splices, f"Leave out each `{name}`.", Aspect.PRIMITIVE)
 
 
-def with_importer_flag(text: str) -> Iterator[Change]:
-    source = Source(text)
+def with_importer_flag(text: str) -> Iterator[Remedy]:
+    source = SourceText(text)
     for importer, flags in _IMPORTER_FLAGS.items():
         calls = [call for call in find(source.tree, ast.Call) if callee(call) == importer]
         for flag in flags:
             lacking = [call for call in calls if not keyword(call, flag.partition("=")[0])]
             splices = [source.added_argument(call, flag) for call in lacking]
-            yield from source.remedies(f"Give `{flag}` to `{importer}`.", splices, OTHER_IMPORT, importer)
+            yield from _spliced(source, splices, f"Give `{flag}` to `{importer}`.", Aspect.IMPORT, importer)
 
 
-def with_static_shapes(text: str) -> Iterator[Change]:
-    source = Source(text)
+def with_static_shapes(text: str) -> Iterator[Remedy]:
+    source = SourceText(text)
     options = [each for each in find(source.tree, ast.keyword) if each.arg == "dynamic_shapes"]
     splices = [source.removal(each, each) for each in options]
-    return source.remedies(STATIC_SHAPES, splices, OTHER_IMPORT, "from_exported_program")
+    change = "Export the model with static shapes. That gives up dynamic ones."
+    return (replace(each, gives_up=True) for each in _spliced(source, splices, change, Aspect.IMPORT, TORCH))

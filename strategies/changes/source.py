@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-from strategies.changes.change import Change
 
 Splice = tuple[int, int, str]  # from one byte to another, and what takes their place
 
 
-class Source:
+class SourceText:
     def __init__(self, text: str) -> None:
         self.tree, self._data = ast.parse(text), text.encode()
         self._starts = [0, *(match.end() for match in re.finditer(b"\n", self._data)), len(self._data)]
@@ -80,15 +78,3 @@ class Source:
         for start, end, new in sorted(set(splices), reverse=True):
             data = data[:start] + new.encode() + data[end:]
         return data.decode()
-
-    def remedies(
-        self, change: str, splices: Sequence[Splice], what: str = "remedy", name: str = ""
-    ) -> Iterator[Change]:
-        """All the splices together, where there are any and they leave Python."""
-        text = self.spliced(splices)
-        try:
-            ast.parse(text)
-        except SyntaxError:
-            return
-        if splices:
-            yield Change(what, name, change, text)

@@ -21,6 +21,7 @@ from strategies.core.script import Script
 from strategies.shared import record
 from strategies.shared.values import Value
 
+ZERO_DIVISOR = protocol.Hazard("a zero divisor")
 BUILD = protocol.Stepped(record.Build(1, function="tvm.compile", options={"opt": "1"}))
 ERROR = protocol.Raised(
     "InternalError",
@@ -73,7 +74,7 @@ def test_a_criterion_cannot_change_and_verdicts_do_not_cross_to_another():
 
 
 def test_a_criterion_is_saved_whole():
-    first = criterion(BUILD, ERROR).requiring(NoNewHazards(("a zero divisor",)), Valid())
+    first = criterion(BUILD, ERROR).requiring(NoNewHazards((ZERO_DIVISOR,)), Valid())
     later = replace(first, signature=replace(first.signature, frozen=("assert ok",)), rate=0.5, stall=2.0, margin=1.0)
     later = replace(later, is_loose=True, setting=Setting(beside=())).requiring(
         NoNewHazards(),
@@ -135,9 +136,9 @@ def test_what_was_not_checked_has_not_passed(ran, answer):
 
 
 def test_a_hazard_that_the_input_lacked_is_rejected():
-    hazardous = run(BUILD, protocol.Hazards(1, ("a zero divisor",)), ERROR)
+    hazardous = run(BUILD, protocol.Hazards(1, (ZERO_DIVISOR,)), ERROR)
     assert criterion(BUILD, ERROR).requiring(NoNewHazards()).failure(hazardous) is None
-    assert criterion(BUILD, ERROR).requiring(NoNewHazards(("a zero divisor",))).failure(hazardous)
+    assert criterion(BUILD, ERROR).requiring(NoNewHazards((ZERO_DIVISOR,))).failure(hazardous)
 
 
 def test_a_script_that_goes_on_may_neither_gain_an_error_nor_lose_its_exit_code():
@@ -235,3 +236,17 @@ def test_a_containers_limits_hold(tmp_path, monkeypatch, membership, files):
 def test_a_script_has_to_build_in_order_to_pass_unless_one_pass_failed(running_pass, answer):
     (failure,) = run(BUILD, replace(ERROR, running_pass=running_pass)).failures
     assert Criterion(failure).verdict(run(protocol.Stepped(record.Passes(1)), code=0)).answer is answer
+
+
+@pytest.mark.parametrize(("input_has", "candidate_has"), [(False, True), (True, True), (True, False)])
+def test_a_hazard_excuses_itself_behind_a_condition_and_not_the_reverse(input_has, candidate_has):
+    allowed, found = (replace(ZERO_DIVISOR, only_for_some_inputs=each) for each in (input_has, candidate_has))
+    outcome = run(BUILD, protocol.Hazards(1, (found,)), ERROR)
+    objection = NoNewHazards((allowed,)).objection(outcome.failures[0], outcome)
+    assert objection == ("" if candidate_has else "it has a zero divisor")
+
+
+def test_a_fault_of_the_device_is_another_failure():
+    fault = protocol.DeviceFault("output 0", "an illegal address")
+    verdict = criterion(BUILD, ERROR).verdict(run(BUILD, fault, code=0))
+    assert (verdict.answer, verdict.reason) == (Answer.OTHER, "an illegal address")

@@ -114,3 +114,14 @@ def test_a_rule_says_no_more_than_the_rows_do(outcomes, sentence):
 def test_no_remedy_hides_a_pass_context_behind_a_new_one():
     text = "with PassContext(config=given):\n    tvm.compile(m)\n"
     assert [each.text.count("PassContext") for each in remedies.with_pass_disabled(text, "P", "tvm")] == [1]
+
+
+def test_a_remedy_knows_what_it_drops_and_gives_up():
+    text = "PassContext(config={'a': 1, 'b': 2})\nexport(m, dynamic_shapes=d)\n"
+    made = [remedies.without_option(text, "a", "config"), remedies.without_config(text, ["a", "b"])]
+    made.append(remedies.with_static_shapes(text))
+    assert [(each.drops, each.gives_up) for each in map(next, made)] == [
+        (("a",), False),
+        (("a", "b"), False),
+        ((), True),
+    ]

@@ -5,7 +5,7 @@ import ast
 import pytest
 
 from strategies.changes.repairs import mending, registry, trials
-from strategies.changes.repairs.repair import ONNX, TORCH, Trouble
+from strategies.changes.repairs.repair import ONNX, TORCH, ModelFailure
 from strategies.shared.graphs import Operation, Outline
 from strategies.shared.values import Value
 
@@ -27,14 +27,14 @@ def main(mended):
 
 
 def repairs(importer, *operations, **more):
-    return registry.of(Trouble(Outline(importer, operations), True, **more))
+    return registry.repairs_for(ModelFailure(Outline(importer, operations), True, **more))
 
 
 def test_each_kind_is_offered_only_where_it_applies():
     assert [each.words for each in repairs(TORCH, CUMSUM)] == ["Compute `cumsum` of bool in int64."]
     assert [each.words.split()[0] for each in repairs(TORCH, ADD)] == ["Spell", "Compute", "Replace"]
     assert repairs(TORCH, Operation("aten.relu.default", ("float32",), ("float32",))) == []
-    (copying,) = registry.of(Trouble(Outline(TORCH, (ADD,)), False))
+    (copying,) = registry.repairs_for(ModelFailure(Outline(TORCH, (ADD,)), False))
     assert "contiguous" in copying.words
 
 
@@ -66,7 +66,7 @@ def test_further_repairs_share_one_decomposition_unless_they_are_of_one_operator
 def test_every_repair_leaves_python_that_imports_what_it_uses(script):
     whole = Outline(ONNX, (), {"x": Value(("N",), "float32"), "axes": Value((1,), "int64")}, ("axes",))
     given = {"x": Value((5,), "float32"), "axes": Value((1,), "int64", data=(0,))}
-    for repair in registry.of(Trouble(Outline(ONNX, (CELU,), sizes=("axes",)), True, given, whole)):
+    for repair in registry.repairs_for(ModelFailure(Outline(ONNX, (CELU,), sizes=("axes",)), True, given, whole)):
         tree = ast.parse(mending.applied(script, repair))
         imported = {each.name.partition(".")[0] for each in ast.walk(tree) if isinstance(each, ast.alias)}
         assert {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)} & {

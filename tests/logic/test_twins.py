@@ -3,7 +3,8 @@
 import pytest
 
 from reducer.inputs.runners import with_runner
-from strategies.changes import distance, mutations, questions
+from strategies.changes import distance, questions
+from strategies.changes.neighbours import MUTATIONS, neighbours_of
 from strategies.core.script import Script
 
 BOUNDS = "case = ((n * 320 + 255) % 256, (63, 255))\nfound = bound(case[0])\nassert found == case[1]\n"
@@ -18,14 +19,14 @@ def test_the_distance_is_in_tokens():
 
 
 def test_what_a_check_expects_is_never_bent():
-    texts = [each.text for each in mutations.of(Script(BOUNDS), {"(63, 255)", "(255, 191)"})]
+    texts = [each.text for each in neighbours_of(Script(BOUNDS), MUTATIONS, True, {"(63, 255)", "(255, 191)"})]
     assert any("n * 320 + 63" in text for text in texts)
     assert all("(63, 255)" in text and "assert found == case[1]" in text for text in texts)
 
 
 def test_nor_is_an_expected_module():
     text = "def before():\n    f(4)\ndef expected():\n    f(8)\nassert_structural_equal(simplify(before), expected)\n"
-    texts = [each.text for each in mutations.of(Script(text))]
+    texts = [each.text for each in neighbours_of(Script(text), MUTATIONS, for_twin=True)]
     assert texts
     assert all("f(8)" in each.partition("def expected")[2] for each in texts)
 

@@ -14,7 +14,7 @@ from reducer.options import Options
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits, Runner, Setting
 from strategies.changes.repairs import attributes, casts, mending, static_shapes, trials
-from strategies.changes.repairs.repair import ONNX, TORCH, Repair, Trouble
+from strategies.changes.repairs.repair import ONNX, TORCH, ModelFailure, Repair
 from strategies.shared.graphs import Operation, Outline
 from strategies.shared.values import Value
 
@@ -92,7 +92,7 @@ def test_a_cast_has_to_hold_the_whole_range_of_its_dtype(run, narrow, wide, answ
     script = in_onnx(
         f"({dtype}[4] x, {dtype}[4] y) => ({dtype}[4] z) {{z = Add(x, y)}}", f"*np.ones((2, 4), '{dtype}')"
     )
-    (widening,) = casts.repairs(Trouble(Outline(ONNX, (Operation("Add", (dtype,), (dtype,)),)), True))
+    (widening,) = casts.repairs(ModelFailure(Outline(ONNX, (Operation("Add", (dtype,), (dtype,)),)), True))
     statement = f'model = with_casts(model, "Add", onnx.TensorProto.{narrow}, onnx.TensorProto.{wide})'
     verdict = judged(run, script, Repair(ONNX, "Cast.", (statement,), definitions=widening.definitions))
     assert verdict.answer is answer, verdict.reason
@@ -101,7 +101,7 @@ def test_a_cast_has_to_hold_the_whole_range_of_its_dtype(run, narrow, wide, answ
 
 def test_a_rewrite_that_wraps_around_is_refused(run):
     operation = Operation("aten.sub.Tensor", ("float32", "int16"), ("float32",), ("alpha",))
-    (spelling,) = attributes.repairs(Trouble(Outline(TORCH, (operation,)), True))
+    (spelling,) = attributes.repairs(ModelFailure(Outline(TORCH, (operation,)), True))
     verdict = judged(run, trials.going_on(IN_TORCH.format(result="torch.sub(x, y, alpha=3)"), TORCH), spelling)
     assert verdict.answer is Answer.INVALID
     assert "the rewrite changes output 0 for other values of input 1" in verdict.reason
@@ -112,7 +112,7 @@ def test_an_input_that_is_fixed_has_to_refuse_other_values(run):
     script = in_onnx(graph, "np.ones((3, 3), 'float32'), np.int64([1])")
     given = {"x": Value((3, 3), "float32"), "axes": Value((1,), "int64", data=(1,))}
     outline = Outline(ONNX, (), given, ("axes",))
-    (fixing,) = static_shapes.fixings(Trouble(outline, True, given, outline))
+    (fixing,) = static_shapes.fixings(ModelFailure(outline, True, given, outline))
 
     ignoring = judged(run, script, Repair(ONNX, fixing.words, fixing.statements, definitions=fixing.definitions))
     assert (ignoring.answer, "other values of input 1" in ignoring.reason) == (Answer.INVALID, True)

@@ -12,8 +12,9 @@ from reducer.experiments import traces
 from reducer.findings.places.pointing import Pointer
 from reducer.findings.subject import Subject
 from reducer.judging.identity import is_verifier
-from reducer.probe.protocol import TENSOR_EXPRESSIONS, Kernels, Mistyped, Work
+from reducer.probe.protocol import TENSOR_EXPRESSIONS, UNKNOWN_TYPE, Kernels, Mistyped, Work
 from reducer.result import Cause, SourcePlace
+from strategies.changes.change import Aspect
 from strategies.shared import record
 
 _MOST, _MOST_OPERATORS, _MOST_PASSES = 5, 3, 2
@@ -27,7 +28,7 @@ Places = Iterator[SourcePlace]
 
 
 def find(subject: Subject, cause: Cause) -> tuple[SourcePlace, ...]:
-    traced = traces.of(subject.table)
+    traced = traces.traces_of(subject.table)
     outcome = (
         traced.failing.outcome if traced else subject.inspected or subject.judge.latest_outcome(subject.script.text)
     )
@@ -110,8 +111,9 @@ class _Leads:
             for work in self._trace.ended("legalization", "declined") if self._trace else []:
                 yield from self._to.work(work, f"It leaves `{work.name}` as it is.")
             for hazard in sorted(self._outcome.hazards(self._failure)):
-                if maker := re.fullmatch(r"an unknown shape or dtype from (?:\w+\.)*(\w+)", hazard):
-                    yield from self._to.makers(maker[1], "The shape of its result is not known.")
+                maker = hazard.operator.rpartition(".")[2]
+                if hazard.kind == UNKNOWN_TYPE and maker.isidentifier():
+                    yield from self._to.makers(maker, "The shape of its result is not known.")
             for operator in sorted(self._failure.identity.wording.operators):
                 yield from self._to.makers(operator, "That is not legalized in this form.")
             yield from self._converters(_NEEDED)
@@ -159,7 +161,7 @@ class _Leads:
     def _rules(self, where_they_part: bool) -> Places:
         """Those of dlight that made the schedule which a later step fails on, unless that takes an option."""
         traced, table = self._to.traces, self._subject.table
-        if traced is None or any(row.change.what == "option" for row in table.curing("removal")):
+        if traced is None or any(row.change.aspect is Aspect.OPTION for row in table.curing("removal")):
             return
         shared = {rule for each in traced.passing for rule in each.ended("rule", "done")}
         for rule in dict.fromkeys(traced.failing.ended("rule", "done")):

@@ -58,7 +58,7 @@ class Expectation:
                 self.outputs = self._computed(self.reference.compute, execution.inputs)
                 break
             except HazardError as hazard:
-                hazards.report(execution.link.id, {str(hazard)})
+                hazards.report(execution.link.id, {protocol.Hazard(str(hazard))})
                 raise NoReferenceError(f"the program has {hazard}") from hazard
             except Exception as error:  # each library has its own errors for what it cannot run
                 reasons.append(f"{self.reference.name} cannot run it: {error}")
@@ -203,7 +203,7 @@ class Expectation:
         found: set[str] = set()
         with contextlib.suppress(Exception):  # each library has its own errors for what it cannot run
             found = self.reference.hazards(self.execution.inputs)
-        hazards.report(self.execution.link.id, found)
+        hazards.report(self.execution.link.id, map(protocol.Hazard, found))
         return found
 
     def opinions(self, index: int) -> Opinions:

@@ -127,7 +127,7 @@ def _lack_of_proof(expectation: Expectation, index: int, expected: Any, opinions
         return ""
     steadiness = expectation.steadiness(index, _is_thorough())
     if steadiness is Steadiness.ON_A_THRESHOLD:
-        hazards.report(execution.link.id, {expectations.ON_A_THRESHOLD})
+        hazards.report(execution.link.id, {protocol.Hazard(expectations.ON_A_THRESHOLD)})
         return ""
     return str(steadiness.value)
 

@@ -136,7 +136,7 @@ def _against(expectation: Expectation, index: int, script_failed: bool) -> Right
         return Doubtful(f"the program has {min(expectation.undefined)}")
     steadiness = expectation.steadiness(index, is_thorough=mismatches.may_go_deeper())
     if steadiness is Steadiness.ON_A_THRESHOLD and (is_scripts_too or len(execution.model.operators()) == 1):
-        hazards.report(execution.link.id, {expectations.ON_A_THRESHOLD})
+        hazards.report(execution.link.id, {protocol.Hazard(expectations.ON_A_THRESHOLD)})
     elif steadiness is not Steadiness.STABLE:
         return Doubtful(steadiness.value)
     has_own_value = (is_scripts_too or script_failed) and not mismatches.is_from_the_evaluator(expected)

@@ -214,8 +214,8 @@ def _has_faulted(execution: Execution, held: Any) -> bool:
     if fault is None:
         return False
     known.device_fault = known.device_fault or (execution.link.id, type(fault))
-    why = " ".join(f"{devices.FAULTED}: {fault}".split())[:400]
-    events.emit(protocol.Unchecked(f"the result of `{execution.function}`", why))
+    why = " ".join(f"the device reported a fault: {fault}".split())[:400]
+    events.emit(protocol.DeviceFault(f"the result of `{execution.function}`", why))
     return True
 
 

@@ -133,7 +133,7 @@ class OnnxModel(Model):
         if (not arrays or is_other_rank) and static and all("float" in value.dtype for value in inputs):
             ones = [sys.modules["numpy"].ones(shape, value.dtype) for shape, value in zip(shapes, inputs)]
             if not onnx_running.can_run(proto, ones):
-                events.emit(protocol.Hazards(None, (protocol.CANNOT_RUN,)))
+                events.emit(protocol.Hazards(None, (protocol.Hazard(protocol.CANNOT_RUN),)))
         for name, array in arrays.items():
             known = types.get(name, values.Value())
             if array.dtype.kind != "U" and (static or not known.is_tensor):

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import protocol, versions
+from ..protocol import Hazard
 from . import scalars
 from .scalars import UnsupportedError
 
@@ -75,16 +76,16 @@ def check(function: Any, operands: list[Any], results: list[Any]) -> None:
         raise HazardError(UNWRITTEN)
 
 
-def rehearse(function: Any) -> set[str]:
-    """The hazards that show in the first steps of a run on ones."""
+def rehearse(function: Any) -> set[Hazard]:
+    """Return the hazards that show in the first steps of a run on ones."""
     machine = Machine(rounds=False, is_rehearsal=True)
     with contextlib.suppress(UnsupportedError, _JumpError):
         for parameter in getattr(function, "params", ()):
             if (buffer := versions.parameter_buffer(function, parameter)) is not None:
-                machine.hazards |= {ZERO_EXTENT for size in buffer.shape if getattr(size, "value", 1) == 0}
+                machine.hazards |= {Hazard(ZERO_EXTENT) for size in buffer.shape if getattr(size, "value", 1) == 0}
         machine.statement(function.body)()
         if any(highest != last for highest, last in machine.axes.values()):
-            machine.hazards.add(protocol.UNFIT_BLOCK)
+            machine.hazards.add(Hazard(protocol.UNFIT_BLOCK))
     return machine.hazards
 
 
@@ -98,13 +99,13 @@ class Machine:
         self._iterations, self._stores = 1, 0
         self._loads, self._is_guarded = 0, False  # real inputs may never take a branch that depends on a load
         self.work = 0
-        self.hazards: set[str] = set()
+        self.hazards: set[Hazard] = set()
         self.axes: dict[int, tuple[int, int]] = {}  # of blocks: the highest value that each took, and should take
 
     def _hazard(self, name: str) -> None:
         if not self._is_rehearsal:
             raise HazardError(name)
-        self.hazards.add(name + protocol.FOR_SOME_INPUTS if self._is_guarded else name)
+        self.hazards.add(Hazard(name, only_for_some_inputs=self._is_guarded))
 
     def bind(self, function: Any, parameter: Any, given: Any) -> list[Any] | None:
         buffer = versions.parameter_buffer(function, parameter)
@@ -170,7 +171,7 @@ class Machine:
         if getattr(node, "step", None) is not None:
             raise UnsupportedError("a loop with a step")
         if getattr(node.extent, "value", 1) == 0:
-            self.hazards.add(ZERO_EXTENT)
+            self.hazards.add(Hazard(ZERO_EXTENT))
         return self._loop(node.loop_var, self.expression(node.min), node.extent, node.body)
 
     def _loop(self, variable: Any, start: Thunk, extent: Any, statement: Any) -> Thunk:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from strategies.changes.repairs.repair import TORCH, Repair, Trouble, short
+from strategies.changes.repairs.repair import TORCH, ModelFailure, Repair, short
 
 _SCALED_OPERAND = """\
 def {name}(x, other, alpha=1):
@@ -31,8 +31,8 @@ _SPELLINGS = {
 }
 
 
-def repairs(trouble: Trouble) -> Iterator[Repair]:
-    for operation in trouble.operations(TORCH):
+def repairs(failure: ModelFailure) -> Iterator[Repair]:
+    for operation in failure.operations(TORCH):
         for attribute in operation.attributes:
             if spelling := _SPELLINGS.get((short(operation), attribute)):
                 name = f"{short(operation)}_without_{attribute}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from strategies.changes.repairs.repair import ONNX, TORCH, Repair, Trouble, short
+from strategies.changes.repairs.repair import ONNX, TORCH, ModelFailure, Repair, short
 from strategies.shared.graphs import Operation
 
 # Each holds every value of the narrower one.
@@ -39,11 +39,11 @@ def with_casts(model, operator, old, new):
 _ONNX_NAMES = {"float32": "FLOAT", "float64": "DOUBLE"}
 
 
-def repairs(trouble: Trouble) -> Iterator[Repair]:
-    for operation in trouble.operations(TORCH):
+def repairs(failure: ModelFailure) -> Iterator[Repair]:
+    for operation in failure.operations(TORCH):
         for old, new in _casts(operation):
             yield _in_torch(operation, old, new)
-    for operation in trouble.operations(ONNX):
+    for operation in failure.operations(ONNX):
         for old in filter(_WIDER.__contains__, dict.fromkeys(operation.operands)):
             types = (f"onnx.TensorProto.{_ONNX_NAMES.get(each, each.upper())}" for each in (old, _WIDER[old]))
             statement = f'model = with_casts(model, "{operation.name}", {", ".join(types)})'

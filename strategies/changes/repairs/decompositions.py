@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from strategies.changes.repairs.repair import TORCH, Repair, Trouble, short
+from strategies.changes.repairs.repair import TORCH, ModelFailure, Repair, short
 
 
-def repairs(trouble: Trouble) -> Iterator[Repair]:
-    for operation in trouble.operations(TORCH):
+def repairs(failure: ModelFailure) -> Iterator[Repair]:
+    for operation in failure.operations(TORCH):
         if operation.has_definition:
             own = f"torch._decomp.decomposition_table[torch.ops.{operation.name}]"
             words = f"Replace `{short(operation)}` by PyTorch's decomposition of it."

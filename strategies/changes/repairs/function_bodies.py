@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from strategies.changes.repairs import static_shapes
-from strategies.changes.repairs.repair import ONNX, Repair, Trouble
+from strategies.changes.repairs.repair import ONNX, ModelFailure, Repair
 
 _INLINING = """\
 def with_body_of(model, operator):
@@ -20,12 +20,12 @@ def with_body_of(model, operator):
     return model"""
 
 
-def repairs(trouble: Trouble) -> Iterator[Repair]:
+def repairs(failure: ModelFailure) -> Iterator[Repair]:
     """A body computes its axes and shapes from constants, which TVM's converters need to have as such."""
-    for operation in trouble.operations(ONNX):
+    for operation in failure.operations(ONNX):
         if operation.has_definition:
             words = f"Replace `{operation.name}` by its function body."
             body = Repair(ONNX, words, (f'model = with_body_of(model, "{operation.name}")',), definitions=(_INLINING,))
             yield body
             yield body + static_shapes.FOLDING
-            yield from (fixing + body + static_shapes.FOLDING for fixing in static_shapes.fixings(trouble))
+            yield from (fixing + body + static_shapes.FOLDING for fixing in static_shapes.fixings(failure))

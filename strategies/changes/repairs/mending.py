@@ -10,7 +10,7 @@ import re
 import textwrap
 
 from strategies.changes.repairs.repair import Repair
-from strategies.changes.source import Source, Splice
+from strategies.changes.source import SourceText, Splice
 from strategies.core.syntax import callee, find, unused_name
 from strategies.shared.record import NOTE_CHECKED, NOTE_ORIGINAL
 
@@ -63,7 +63,7 @@ def _is_among(function: ast.expr, names: set[str | None]) -> bool:
     return getattr(function, "attr", getattr(function, "id", "")) in names
 
 
-def before(source: Source, calls: list[ast.Call], definitions: str) -> Splice:
+def before(source: SourceText, calls: list[ast.Call], definitions: str) -> Splice:
     """Just ahead of the statement of the module that holds the first call, with the imports that are missing there."""
     body = source.tree.body
     index = next(index for index, each in enumerate(body) if calls[0] in ast.walk(each))
@@ -85,7 +85,7 @@ def _spaced(imports: str, definitions: str) -> str:
 def applied(text: str, repair: Repair) -> str | None:
     """None where the script does not itself call the importer, or has a name that the repair needs."""
     if not _OURS.search(text):
-        source = Source(text)
+        source = SourceText(text)
         calls = importer_calls(source.tree, repair.importer)
         if not calls:
             return None
@@ -109,7 +109,7 @@ def applied(text: str, repair: Repair) -> str | None:
 
 def _with_checks(text: str, importer: str) -> str:
     """Wrap the importer wherever the script calls it, or hands it to a helper."""
-    source, splices = Source(text), []
+    source, splices = SourceText(text), []
     for call, model in importer_calls(source.tree, importer).items():
         is_handed_on = bool(call.args) and call.args[0] is not model
         start, end = source.span(call.args[0] if is_handed_on else call.func)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from strategies.changes.repairs.repair import ONNX, Repair, Trouble
+from strategies.changes.repairs.repair import ONNX, ModelFailure, Repair
 
 
-def repairs(trouble: Trouble) -> Iterator[Repair]:
-    for operation in trouble.operations(ONNX)[:1]:
+def repairs(failure: ModelFailure) -> Iterator[Repair]:
+    for operation in failure.operations(ONNX)[:1]:
         for opset in operation.other_opsets:
             statement = f"model = onnx.version_converter.convert_version(model, {opset})"
             yield Repair(ONNX, f"Convert the model to opset {opset}.", (statement,))

@@ -11,7 +11,7 @@ from strategies.changes.repairs import (
     static_shapes,
     weights,
 )
-from strategies.changes.repairs.repair import Repair, Trouble
+from strategies.changes.repairs.repair import ModelFailure, Repair
 
 KINDS = (
     weights.repairs,
@@ -24,7 +24,7 @@ KINDS = (
 )
 
 
-def of(trouble: Trouble) -> list[Repair]:
-    """Those that give nothing up before the others."""
-    found = dict.fromkeys(repair for kind in KINDS for repair in kind(trouble))
+def repairs_for(failure: ModelFailure) -> list[Repair]:
+    """Return the repairs, with those that give nothing up before the others."""
+    found = dict.fromkeys(repair for kind in KINDS for repair in kind(failure))
     return sorted(found, key=lambda repair: bool(repair.gives_up))

@@ -11,7 +11,7 @@ TORCH, ONNX = "from_exported_program", "from_onnx"
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ModelFailure:
     """A failure, as far as a repair has to know it."""
 
     outline: Outline  # of the repro, with the likeliest operator first

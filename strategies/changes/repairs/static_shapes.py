@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from strategies.changes.repairs.repair import ONNX, Repair, Trouble
+from strategies.changes.repairs.repair import ONNX, ModelFailure, Repair
 from strategies.shared.values import Value
 
 _FOLDING = """\
@@ -55,10 +55,10 @@ def with_value(model, name, value):
 FOLDING = Repair(ONNX, "Fold the constants.", ("model = folded(model)",), definitions=(_FOLDING,))
 
 
-def repairs(trouble: Trouble) -> Iterator[Repair]:
-    if trouble.outline.importer == ONNX:
+def repairs(failure: ModelFailure) -> Iterator[Repair]:
+    if failure.outline.importer == ONNX:
         yield FOLDING
-        yield from (fixing + FOLDING for fixing in fixings(trouble))
+        yield from (fixing + FOLDING for fixing in fixings(failure))
 
 
 def are_fixed_in(text: str) -> bool:
@@ -70,20 +70,20 @@ def is_dynamic(value: Value) -> bool:
     return any(not isinstance(size, int) or size < 0 for size in value.shape or ())
 
 
-def fixings(trouble: Trouble) -> Iterator[Repair]:
+def fixings(failure: ModelFailure) -> Iterator[Repair]:
     """Of the inputs' shapes; and of those and the inputs that are only sizes."""
-    if trouble.whole is None:
+    if failure.whole is None:
         return
-    given, fixing = trouble.given, None
-    shapes = {name: list(given[name].shape or ()) for name, each in trouble.whole.inputs.items() if is_dynamic(each)}
+    given, fixing = failure.given, None
+    shapes = {name: list(given[name].shape or ()) for name, each in failure.whole.inputs.items() if is_dynamic(each)}
     if shapes:
         listed = ", ".join(f"`{name}` {shape}" for name, shape in shapes.items())
         gives_up = f"That gives up dynamic shapes: the model takes only {listed}."
         statement = f"model = with_shapes(model, {shapes!r})"
         fixing = Repair(ONNX, "Fix the shapes of the inputs.", (statement,), definitions=(_SHAPING,), gives_up=gives_up)
         yield fixing
-    sizes = {name: given[name] for name in trouble.whole.sizes if given[name].data is not None}
-    if sizes and trouble.outline.sizes:
+    sizes = {name: given[name] for name in failure.whole.sizes if given[name].data is not None}
+    if sizes and failure.outline.sizes:
         listed = ", ".join(f"`{name}` is always {_listed(value)}" for name, value in sizes.items())
         gives_up = f"{fixing.gives_up if fixing else ''} The model then refuses any other value: {listed}."
         statements = [f"model = with_value(model, {name!r}, {_array(value)})" for name, value in sizes.items()]

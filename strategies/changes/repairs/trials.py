@@ -7,7 +7,7 @@ import re
 
 from strategies.changes.repairs import mending
 from strategies.changes.repairs.repair import ONNX, TORCH, Repair
-from strategies.changes.source import Source
+from strategies.changes.source import SourceText
 from strategies.core.syntax import callee
 
 _NAME = "imported_built_and_run"
@@ -56,7 +56,7 @@ HOLLOWING = Repair(ONNX, "Take out every operator.", ("model = hollow(model)",),
 
 def going_on(text: str, importer: str) -> str | None:
     """With a build and a run on the CPU after each import. None where the script does not itself call the importer."""
-    source = Source(text)
+    source = SourceText(text)
     calls = [call for call in mending.importer_calls(source.tree, importer) if call.args and callee(call) != _NAME]
     if _NAME in text:
         return text

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from strategies.changes.repairs.repair import TORCH, Repair, Trouble
+from strategies.changes.repairs.repair import TORCH, ModelFailure, Repair
 
 _COPYING = """\
 for weight in (*model.state_dict.values(), *model.constants.values()):
     weight.data = weight.data.clone(memory_format=torch.contiguous_format)"""
 
 
-def repairs(trouble: Trouble) -> Iterator[Repair]:
-    if trouble.outline.importer == TORCH and not trouble.is_in_an_operator:
+def repairs(failure: ModelFailure) -> Iterator[Repair]:
+    if failure.outline.importer == TORCH and not failure.is_in_an_operator:
         yield Repair(TORCH, "Give the importer a contiguous copy of each weight.", (_COPYING,))

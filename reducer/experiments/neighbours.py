@@ -1,0 +1,40 @@
+"""Run the neighbours of the result: leave out one ingredient or attribute, or vary one thing."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+
+from reducer.experiments.table import Kind, Table, by_the_judge
+from reducer.judging.verdict import Answer, Verdict
+from strategies.changes.change import Aspect, ScriptChange
+from strategies.changes.neighbours import INGREDIENTS, VARIATIONS, neighbours_of
+
+_MOST_REMOVALS, _MOST_ATTRIBUTES, _MOST_VARIATIONS = 30, 4, 14
+
+
+def _variations(table: Table, _about: str) -> list[ScriptChange]:
+    """Share a fixed number of runs evenly among the things that can be varied."""
+    every = list(neighbours_of(table.case.script, VARIATIONS))
+    groups = [list(group) for _, group in itertools.groupby(every, lambda each: each.what)]
+    in_turn = [each for each in itertools.chain(*itertools.zip_longest(*groups)) if each][:_MOST_VARIATIONS]
+    return [each for each in every if each in in_turn]
+
+
+def _verdict(table: Table, change: ScriptChange) -> Verdict:
+    """A build for `c` ends with a text, and so never comes to what fails after the passes for another target."""
+    found = by_the_judge(table, change)
+    only_writes = change.aspect is Aspect.TARGET and change.name == "c" and not table.signature.running_pass
+    if found.passes and only_writes and table.signature.stage == "build":
+        return Verdict(Answer.UNCHECKED, "for this target TVM only writes source code, which was not compiled")
+    return found
+
+
+def _first(most: int | None, aspects: Iterable[Aspect]) -> Kind:
+    return Kind(lambda table, _about: itertools.islice(neighbours_of(table.case.script, aspects), most), _verdict)
+
+
+REMOVAL = _first(_MOST_REMOVALS, INGREDIENTS)
+ATTRIBUTE = _first(_MOST_ATTRIBUTES, [Aspect.ATTRIBUTE])
+TARGET = _first(None, [Aspect.TARGET])
+VARIATION = Kind(_variations, _verdict)
