@@ -17,7 +17,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import Acquitted, Watch
+from reducer.probe.protocol import Acquitted
 from strategies.changes import ingredients, remedies
 from strategies.changes.change import Aspect, ScriptChange
 from strategies.changes.remedies import Remedy

@@ -8,7 +8,7 @@ from reducer.experiments import soundness, traces
 from reducer.experiments.table import Table
 from reducer.judging.judge import Judge
 from reducer.judging.purposes import Purpose
-from reducer.probe.protocol import Mistyped, Outlined, Watch
+from reducer.probe.protocol import Mistyped, Outlined
 from strategies.changes.repairs import mending, registry, static_shapes, trials
 from strategies.changes.repairs.repair import ONNX, TORCH, ModelFailure, Repair, short
 

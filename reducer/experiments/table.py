@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -74,10 +75,13 @@ class Table:
 
     def tried(self, kind: str, change: ScriptChange) -> Experiment:
         """Run one change that the caller has chosen, and add its row to the table."""
-        row = Experiment(kind, change, self.once((kind, change), lambda: self._kinds[kind].verdict(self, change)))
+        row = self._experiment(kind, change)
         with self._lock:
             self._rows.setdefault((kind, ""), []).append(row)
         return row
+
+    def _experiment(self, kind: str, change: ScriptChange) -> Experiment:
+        return Experiment(kind, change, self._kinds[kind].verdict(self, change))
 
     def curing(self, kind: str, about: str = "") -> list[Experiment]:
         return [row for row in self.rows(kind, about) if row.verdict.passes]
@@ -87,11 +91,7 @@ class Table:
             return list(pool.map(run, changes))
 
     def _run(self, name: str, about: str) -> list[Experiment]:
-        kind = self._kinds[name]
-
-        def run(change: ScriptChange) -> Experiment:
-            return Experiment(name, change, kind.verdict(self, change))
-
+        kind, run = self._kinds[name], functools.partial(self._experiment, name)
         rows = []
         if kind.is_enough is None:
             rows = self.each(run, kind.changes(self, about))

@@ -10,10 +10,9 @@ from reducer.experiments.table import Table
 from reducer.findings.cause import guilty_step
 from reducer.findings.subject import Subject
 from reducer.judging.verdict import Answer
-from reducer.result import Passing, Step
+from reducer.result import Bypass, Passing
 from strategies.changes.change import Aspect
 from strategies.changes.remedies import Remedy, with_repair
-from strategies.changes.repairs.repair import Repair
 
 _MOST_UNDECIDED = 3  # repairs, each of which costs a run of the user's whole script
 
@@ -24,11 +23,11 @@ def find(subject: Subject) -> Passing | None:
     if step is None or not step.row.verdict.passes or given.is_excerpt:
         return None
     checked = replace(step.row.change, text=remedies.delivered(subject.table, step.row.change))
-    return Passing.of(replace(step.row, change=checked), given.text)
+    return Passing.from_experiment(replace(step.row, change=checked), given.text)
 
 
 def find_step(subject: Subject) -> Bypass | None:
-    """A change that passes; or else one that gets past this failure. Where a pass is guilty, the model is not."""
+    """Return a change that passes, or else one that gets further. Where a pass is guilty, the model is not."""
     signature = subject.case.source.signature
     if signature.kind in ("test", "hang") or signature.is_unjudged:
         return None
@@ -49,11 +48,11 @@ def _only_operators_cure(subject: Subject) -> bool:
     return all(row.change.aspect in (Aspect.OPERATOR, Aspect.DYNAMIC_DIMENSION) for row in curing)
 
 
-def _tried(table: Table, remedy: Remedy) -> Step:
-    return Step(table.tried("remedy", remedy), remedy.repair, remedy.gives_up)
+def _tried(table: Table, remedy: Remedy) -> Bypass:
+    return Bypass(table.tried("remedy", remedy), remedy.repair, remedy.gives_up)
 
 
-def _remedy(table: Table, guilty: str) -> Step | None:
+def _remedy(table: Table, guilty: str) -> Bypass | None:
     further = None
     for remedy in remedies.suggested(table, guilty):
         step = _tried(table, remedy)
@@ -69,16 +68,21 @@ def _gets_further(row: Experiment) -> bool:
     return row.verdict.answer is Answer.OTHER and failure is not None and bool(failure.stage or failure.comparison)
 
 
-def _repair(table: Table, _guilty: str) -> Step | None:
+def _repair(table: Table, _guilty: str) -> Bypass | None:
     """Try each repair first in the repro, where a run is cheap, and then in the user's script."""
     further, undecided = None, []
     for repair in repairs.candidates(table):
         remedy = with_repair(table.case.judge.runner.input.text, repair)
-        if remedy is None or (in_the_repro := _in_the_repro(table, repair)) is Answer.SAME:
+        if remedy is None:
             continue
-        if in_the_repro is not Answer.PASSES:
-            undecided.append(remedy)
-            continue
+        # One that gives something up is made for the inputs of the user's script, so the repro cannot refute it.
+        if not repair.gives_up:
+            trial = with_repair(table.text, repair)
+            if trial is None or (found := table.tried("repair of the repro", trial).verdict).is_same:
+                continue
+            if not found.passes:
+                undecided.append(remedy)
+                continue
         step = _tried(table, remedy)
         verdict = step.row.verdict
         if verdict.passes or (not step.gives_up and (_gets_further(step.row) or verdict.is_unchecked)):
@@ -88,11 +92,3 @@ def _repair(table: Table, _guilty: str) -> Step | None:
     # A repro may have operands so small or so odd that a repair gets past its failure, and yet cannot be run.
     steps = (_tried(table, remedy) for remedy in undecided[:_MOST_UNDECIDED])
     return next((step for step in steps if step.row.verdict.passes), further)
-
-
-def _in_the_repro(table: Table, repair: Repair) -> Answer:
-    """A repair that gives something up is made for the inputs of the user's script, so the repro cannot refute it."""
-    if repair.gives_up:
-        return Answer.PASSES
-    remedy = with_repair(table.text, repair)
-    return table.tried("repair of the repro", remedy).verdict.answer if remedy else Answer.SAME

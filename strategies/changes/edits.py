@@ -160,10 +160,9 @@ def attribute_removals(script: Script) -> Iterator[Alteration]:
 
 
 def arguments(script: Script) -> Iterator[Alteration]:
-    """Leave out each keyword argument that is no operator's attribute, and then turn each flag round."""
-    attributes = set(_attributes(script))
+    """Leave out each keyword argument, and then turn each flag round."""
     for given in reversed(script.all(ast.keyword)):
-        if given.arg and given.arg != "target" and given not in attributes and not _is_decoration(script, given):
+        if given.arg and given.arg != "target" and not _is_decoration(script, given):
             yield Alteration("", describe(given), {given: None})
     for node in script.all(ast.Constant):
         if isinstance(node.value, bool) and not _is_decoration(script, node):

@@ -48,7 +48,6 @@ VARIATIONS: _Edits = {
 MUTATIONS: _Edits = {
     Aspect.SPECIAL_VALUE: edits.special_values,
     Aspect.CALL: edits.simpler_calls,
-    Aspect.ATTRIBUTE: edits.attribute_removals,
     Aspect.ARGUMENT: edits.arguments,
     Aspect.WRITTEN_DTYPE: edits.common_dtypes,
     Aspect.EXPRESSION: edits.arithmetic,
@@ -56,7 +55,7 @@ MUTATIONS: _Edits = {
     Aspect.NUMBER: edits.numbers,
     Aspect.BORROWED_NUMBER: edits.borrowed_numbers,
 }
-_EDITS = INGREDIENTS | VARIATIONS | MUTATIONS
+_EDITS = INGREDIENTS | VARIATIONS | MUTATIONS | {Aspect.ATTRIBUTE: edits.attribute_removals}
 
 
 def neighbours_of(

@@ -7,8 +7,11 @@ import pytest
 from strategies.changes import neighbours
 from strategies.changes.change import Aspect
 from strategies.changes.neighbours import INGREDIENTS, MUTATIONS, VARIATIONS, neighbours_of
+from strategies.core.facts import Facts
 from strategies.core.script import Script
+from strategies.shared.values import Value
 
+FACTS = Facts(values={"main": dict.fromkeys("xy", Value((2, 3), "float32"))})
 SCRIPT = """\
 import tvm
 from tvm.script import ir as I, relax as R
@@ -43,13 +46,13 @@ with tvm.transform.PassContext(config={"fast": True}, disabled_pass=["Off"], req
     ],
 )
 def test_a_neighbour_says_what_it_changes(aspect, words, written):
-    found = {each.words: each for each in neighbours_of(Script(SCRIPT), [aspect])}
+    found = {each.words: each for each in neighbours_of(Script(SCRIPT, FACTS), [aspect])}
     assert {each.aspect for each in found.values()} == {aspect}
     assert written in found[words].text
 
 
 def test_a_neighbour_that_two_aspects_lead_to_comes_once():
-    found = neighbours_of(Script(SCRIPT), [*INGREDIENTS, *VARIATIONS, *MUTATIONS])
+    found = neighbours_of(Script(SCRIPT, FACTS), [*INGREDIENTS, *VARIATIONS, *MUTATIONS])
     assert [each.aspect for each in found if "axis=0" in each.text] == [Aspect.ATTRIBUTE_VALUE]
 
 
