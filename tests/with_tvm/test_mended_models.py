@@ -1,7 +1,5 @@
 """A mended model runs in TVM and agrees with the original."""
 
-import pytest
-
 COUNTING = """
 import torch, tvm
 from tvm.relax.frontend.torch import from_exported_program
@@ -56,7 +54,6 @@ def test_a_wrong_dtype_is_traced_to_its_converter_and_cast(place):
     assert not [row for row in place.result["trigger"] if row["value"] == "c" and row["answer"] == "passes"]
 
 
-@pytest.mark.exhaustive
 def test_a_repair_under_which_the_script_passes_and_the_model_is_wrong_is_no_workaround(place):
     place.write(COUNTING.format(result="torch.add(ids, positions(ids), alpha=3)"))
     place.reduce()
@@ -65,7 +62,6 @@ def test_a_repair_under_which_the_script_passes_and_the_model_is_wrong_is_no_wor
     assert "def cumsum_of_bool" in place.read("partial_workaround.py")
 
 
-@pytest.mark.exhaustive
 def test_a_mended_model_that_only_fails_a_mistaken_check_is_not_called_wrong(place):
     check = """
 import numpy as np
@@ -77,7 +73,6 @@ np.testing.assert_allclose(machine["main"](tvm.runtime.tensor(np.array([0, 1, 2]
     assert place.result["partial_workaround"].endswith("builds and runs. It fails the script's own comparison.")
 
 
-@pytest.mark.exhaustive
 def test_the_first_error_of_a_chain_is_shown_and_the_weights_are_copied(place):
     place.write(UNALIGNED)
     place.reduce()
@@ -86,7 +81,6 @@ def test_the_first_error_of_a_chain_is_shown_and_the_weights_are_copied(place):
     assert place.plain(place.read("workaround.py")).returncode == 0
 
 
-@pytest.mark.exhaustive
 def test_a_repair_is_tried_on_the_input_where_the_repro_is_too_small_for_it(place):
     unreduced = NESTED_BODIES.replace("float loss", "float[3] loss").replace("Loss(", 'Loss<reduction = "none">(')
     place.write(unreduced)
@@ -95,7 +89,6 @@ def test_a_repair_is_tried_on_the_input_where_the_repro_is_too_small_for_it(plac
     assert place.plain(place.read("workaround.py")).returncode == 0
 
 
-@pytest.mark.exhaustive
 def test_a_function_body_with_another_operator_that_tvm_lacks_is_written_out_too(place):
     place.write(NESTED_BODIES)
     place.reduce()

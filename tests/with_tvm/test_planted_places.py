@@ -8,17 +8,13 @@ from benchmarks.planted_lines import FAULTS
 PLANTED = {(each.file.rpartition("/")[2], each.function): each for each in FAULTS}
 
 
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.exhaustive)
-
-
 @pytest.mark.parametrize(
     ("file", "function"),
     [
         ("elemwise.py", "leaky_relu"),
-        slow("nn.py", "_nn_leakyrelu"),
-        slow("onnx_frontend.py", "LeakyRelu._impl_v1"),
-        slow("fallback.py", "Fallback.apply"),
+        ("nn.py", "_nn_leakyrelu"),
+        ("onnx_frontend.py", "LeakyRelu._impl_v1"),
+        ("fallback.py", "Fallback.apply"),
     ],
 )
 def test_the_planted_function_is_first(place, tmp_path, file, function):

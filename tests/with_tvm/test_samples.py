@@ -20,12 +20,12 @@ def test_every_release(reduced, release):
     ("sample", "trigger", "most_tokens"),
     [
         ("block_builder_bf16.py", 'disabled_pass=["tirx.BF16StorageLegalize"]', 100),
-        slow("pytest_unroll.py", "break", 80),
-        slow("topi_schedule.py", "loop_partition", 150),
-        slow("nn_module_pool.py", "avg_pool2d", 90),
-        slow("fx_wrong_result.py", "divisor_override", 190),
-        slow("onnx_division.py", "Div(", 160),
-        slow("transformer.py", "] = ", 130),
+        ("pytest_unroll.py", "break", 80),
+        ("topi_schedule.py", "loop_partition", 150),
+        ("nn_module_pool.py", "avg_pool2d", 90),
+        ("fx_wrong_result.py", "divisor_override", 190),
+        ("onnx_division.py", "Div(", 160),
+        ("transformer.py", "] = ", 130),
         slow("resnet50.py", "divisor_override", 190),
     ],
 )
