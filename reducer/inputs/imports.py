@@ -80,4 +80,12 @@ def may_depend_on_order(given: Input) -> bool:
     """Whether preloading could hide this script's failure."""
     local = any(is_local(given.path.parent, name) for name in imported(given.text))
     unusual = {name.partition(".")[0] for name in libraries(given)} - _IN_ANY_ORDER
-    return local or bool(unusual) or bool(settings(given.text)) or "ctypes" in given.text
+    return local or bool(unusual) or _sets_before_an_import(given.text) or "ctypes" in given.text
+
+
+def _sets_before_an_import(text: str) -> bool:
+    """A setting that follows every import is made after the libraries have loaded, with or without preloading."""
+    tree = ast.parse(text)
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    is_any_deferred = any(node not in tree.body for node in imports)  # such a one may run at any time
+    return any(is_any_deferred or any(node.lineno >= each.lineno for node in imports) for each in settings(text))

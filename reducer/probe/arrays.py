@@ -89,8 +89,15 @@ def error(first: Any, second: Any) -> float:
 
 
 def distance(first: Any, second: Any) -> float:
-    """The largest difference, as a fraction of the largest magnitude."""
-    return error(first, second) / max(magnitude(first), magnitude(second), 1e-30)
+    """Return the largest difference, as a fraction of the largest magnitude.
+
+    Above 1, only the elements that differ set that scale: a mask of -1e9 says nothing of the numbers beside it.
+    """
+    if first.size != second.size:
+        return math.inf
+    sizes = _numpy().maximum(abs(_finite(first)), abs(_finite(second)))
+    scale = max(magnitude(sizes[_finite(first) != _finite(second)]), min(magnitude(sizes), 1.0), 1e-30)
+    return error(first, second) / scale
 
 
 def epsilon(dtypes: Iterable[Any]) -> float:

@@ -23,6 +23,15 @@ class Change:
     after: Any
     is_scripts_own: bool
     keeps_values: bool  # it is known to
+    source: str = ""  # an expression for the pass
+
+
+@dataclass
+class Boundary:
+    """A step that is not known to keep values, at which one reference ends and the next begins."""
+
+    origin: Model  # the one before it
+    only_changes_interface: bool  # it is known to keep values, for arguments that are packed, bound or prepared
 
 
 @dataclass(eq=False)
@@ -35,6 +44,9 @@ class Link:
     origin: Model = UNKNOWN  # `model`, or the module that the last step made which is not known to keep values
     doubt: str = ""  # why not even that says what a run should give
     rewritten: Model | None = None  # of an import: what the script made of `model`, and gave to TVM
+    given: Any = None  # the module as the step got it, where it may be a boundary
+    bound: dict[str, Any] = field(default_factory=dict)  # the values that its passes were handed for parameters
+    boundary: Boundary | None = None
     awaits_pipeline: bool = False  # a build whose next pass is the pipeline that it was given
 
     @property
@@ -65,7 +77,8 @@ class Execution:
     outputs: list[Any] = field(default_factory=list)
     aliased: set[int] = field(default_factory=set)  # arguments that are the same tensor as another
     doubt: str = ""  # why a reference would not see what TVM saw
-    checked: set[int] = field(default_factory=set)  # outputs that the script has compared, and found right
+    numbers: set[int] = field(default_factory=set)  # outputs that are Python's numbers, and no tensors
+    witnesses: dict[int, Any] = field(default_factory=dict)  # by output, the script's own value that it has passed with
 
     @property
     def model(self) -> Model:
@@ -107,7 +120,7 @@ class Executions:
         while self._size > _MOST_BYTES and len(self.all) > _LEAST_KEPT:
             gone = self.all.pop(len(self.all) // 2)
             self._size -= gone.size
-            self.dropped += len(gone.outputs) - len(gone.checked)
+            self.dropped += len(gone.outputs) - len(gone.witnesses)
 
     def giving(self, array: Any) -> list[tuple[Execution, int]]:
         """Each run that gave this array, the latest first, with the index of that output."""
@@ -115,11 +128,14 @@ class Executions:
             (run, i) for run in reversed(self.all) for i, output in enumerate(run.outputs) if is_same(output, array)
         ]
 
-    def mark_checked(self, arrays: list[Any]) -> None:
-        for execution in self.all[-_RECENT:]:
-            for index, output in enumerate(execution.outputs):
-                if any(is_same(output, array) for array in arrays):
-                    execution.checked.add(index)
+    def note_agreement(self, first: Any, second: Any) -> None:
+        """The script has found two arrays alike. Two outputs of TVM's that agree say nothing of what is right."""
+        recent = [(run, index, output) for run in self.all[-_RECENT:] for index, output in enumerate(run.outputs)]
+        giving = [[(run, index) for run, index, output in recent if is_same(output, each)] for each in (first, second)]
+        for mine, theirs, other in ((*giving, second), (*giving[::-1], first)):
+            for run, index in mine:
+                if first is not second and all(each is run for each, _ in theirs):
+                    run.witnesses[index] = other.copy()
 
 
 def _is_rerun(later: Execution, earlier: Execution) -> bool:

@@ -47,6 +47,10 @@ class Model:
         """Return whether the script has left the weights as TVM imported them."""
         return True
 
+    def why_it_may_differ(self) -> str:
+        """Return why the model need not give now what it gave when TVM ran it, or "" if it has to."""
+        return ""
+
     def can_run(self, inputs: list[Any]) -> bool:
         """Return False if the model's own library is known to refuse these inputs."""
         return True

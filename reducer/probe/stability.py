@@ -10,6 +10,7 @@ from . import arrays
 from .tolerances import Tolerances
 
 _MARGIN = 2  # a few nudges do not find the furthest move
+_WIDE_MARGIN = 20  # for a difference that is small beside the largest element, and so most likely rounding
 _JUMP = 10  # tolerances; an element that moves so far is at a step, and may land anywhere
 _BY_CHANCE = 0.1  # of many unstable elements, at most this share has not moved in any sample
 
@@ -46,37 +47,42 @@ def _times(array: Any, factor: float) -> Any:
     return sys.modules["numpy"].asarray(arrays.wide(array) * factor).astype(array.dtype)
 
 
-def moves_as_far(
-    actual: Any, expected: Any, limits: Tolerances, samples: Iterable[Any], counts_nan: bool = False
-) -> Any:
-    """For each element that differs, whether the reference moves as far in one of the samples.
+class Difference:
+    """The elements in which two arrays of one shape are further apart than some limits allow."""
 
-    A nudge can leave an operator's domain, as for the power of a negative number. So a sample that is not finite
-    explains only an element that is not, unless `counts_nan`.
-    """
-    numpy = sys.modules["numpy"]
-    differing = arrays.differing(actual, expected, limits.relative, limits.absolute)
-    explained = numpy.zeros_like(differing)
-    for sample in (each for each in samples if each.shape == expected.shape):
-        explained = explained | (differing & _explains(actual, expected, sample, limits, counts_nan))
-        if (explained == differing).all():
-            break
-    return explained
+    def __init__(self, actual: Any, expected: Any, limits: Tolerances) -> None:
+        self._actual, self._expected, self.limits = actual, expected, limits
+        self._differing = arrays.differing(actual, expected, limits.relative, limits.absolute)
+        self.count = int(self._differing.sum())
 
+    def explained_by(self, samples: Iterable[Any], counts_nan: bool = False, margin: float = _MARGIN) -> Any:
+        """Return, for each element that differs, whether the reference moves as far in one of the samples.
 
-def _explains(actual: Any, expected: Any, sample: Any, limits: Tolerances, counts_nan: bool) -> Any:
-    numpy = sys.modules["numpy"]
-    if not arrays.is_floating(expected):
-        return sample != expected
-    actual, expected, sample = map(arrays.wide, (actual, expected, sample))
-    with numpy.errstate(all="ignore"):
-        allowed, move = limits.absolute + limits.relative * abs(expected), abs(sample - expected)
-        is_far = (move > _JUMP * allowed) | (abs(actual - expected) <= _MARGIN * move + allowed)
-    finite = [numpy.isfinite(each) for each in (actual, expected, sample)]
-    changes_kind = (finite[2] != finite[1]) & (counts_nan | (finite[2] == finite[0]))
-    return (is_far & finite[0] & finite[1] & finite[2]) | changes_kind
+        A nudge can leave an operator's domain, as for the power of a negative number. So a sample that is not finite
+        explains only an element that is not, unless `counts_nan`.
+        """
+        explained = sys.modules["numpy"].zeros_like(self._differing)
+        for sample in (each for each in samples if each.shape == self._expected.shape):
+            explained = explained | (self._differing & self._explains(sample, counts_nan, margin))
+            if (explained == self._differing).all():
+                break
+        return explained
 
+    def _explains(self, sample: Any, counts_nan: bool, margin: float) -> Any:
+        numpy = sys.modules["numpy"]
+        if not arrays.is_floating(self._expected):
+            return sample != self._expected
+        actual, expected, sample = map(arrays.wide, (self._actual, self._expected, sample))
+        with numpy.errstate(all="ignore"):
+            allowed, move = self.limits.absolute + self.limits.relative * abs(expected), abs(sample - expected)
+            is_far = (move > _JUMP * allowed) | (abs(actual - expected) <= margin * move + allowed)
+        finite = [numpy.isfinite(each) for each in (actual, expected, sample)]
+        changes_kind = (finite[2] != finite[1]) & (counts_nan | (finite[2] == finite[0]))
+        return (is_far & finite[0] & finite[1] & finite[2]) | changes_kind
 
-def accounts_for(explained: Any, actual: Any, expected: Any, limits: Tolerances) -> bool:
-    count = int(arrays.differing(actual, expected, limits.relative, limits.absolute).sum())
-    return bool(explained.any()) and count - int(explained.sum()) <= _BY_CHANCE * count
+    def is_accounted_for(self, explained: Any, by_chance: float = _BY_CHANCE) -> bool:
+        return bool(explained.any()) and self.count - int(explained.sum()) <= by_chance * self.count
+
+    def is_within_reach_of(self, samples: Iterable[Any]) -> bool:
+        """Return whether each element's own uncertainty, as the samples show it, covers its difference."""
+        return self.is_accounted_for(self.explained_by(samples, margin=_WIDE_MARGIN), _BY_CHANCE / 10)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import protocol
-from .chains import Executions, Link
+from .chains import Execution, Executions, Link
 from .shared import record
 
 
@@ -27,6 +27,7 @@ class BegunPass:
     keeps_values: bool = True  # it is known to, or lies within a step that is
     # Of any other, which may be a mere pipeline:
     functions: tuple[Any, ...] = ()  # of the module as it came, or as the last pass within this one left it
+    only_changes_interface: bool = False  # it, or a pass that it lies within, is known to
     has_edited: bool = False  # between the passes within it
     restart: Any = None  # the module after the last pass within it that is not known to keep values
 
@@ -82,7 +83,9 @@ class ProbeState:
     tunings: list[tuple[Any, Any]] = field(default_factory=list)  # each task of MetaSchedule's, with its database
     original: Any = None  # the model that the script is mending, for the next import
     # What has been found out:
-    expectations: dict[tuple[int, bool], Any] = field(default_factory=dict)  # by run, and whether it is the deeper one
+    expectations: dict[tuple[Execution, bool], Any] = field(
+        default_factory=dict
+    )  # by run, and whether it is the deeper one
     explained: list[record.Comparison] = field(default_factory=list)  # the script's own that we have traced to a run
     failed_comparison: record.Comparison | None = None  # of a check such as `np.allclose`, which does not raise
     has_wrong_output: bool = False  # that the script has not compared

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
-from .arrays import noise
+from .arrays import is_close, noise
 
 _LEAST = 1e-3  # approximations of exp, erf and the like stay below this
 _TOO_WIDE = 0.1  # a result that is right only within more than this has not been checked
@@ -20,21 +21,30 @@ class Tolerances:
     def is_too_wide(self) -> bool:
         return self.relative > _TOO_WIDE
 
+    def hold_between(self, actual: Any, expected: Any) -> bool:
+        return is_close(actual, expected, self.relative, self.absolute)
+
     def __str__(self) -> str:
         return f"rtol={self.relative:g}, atol={self.absolute:g}"
 
 
-def for_result(step: float, scale: float, terms: float = 1) -> Tolerances:
-    """Return the tolerances for a result whose largest element is `scale`.
+def for_each_element(step: float, scale: float, terms: float = 1) -> Tolerances:
+    """Return the bounds that hold whatever the other elements are, of which the largest is `scale`.
 
-    Its sums have up to `terms` terms, and are kept at the machine epsilon `step`.
-
-    Where the terms have one sign their errors can add up, but then the sum is large, so that bound is relative. Where
-    they cancel, the errors do too, and grow with the root of their number.
+    The result's sums have up to `terms` terms, and are kept at the machine epsilon `step`. Where the terms have one
+    sign their errors can add up, but then the sum is large, so that bound is relative.
     """
     least = max(_LEAST, noise(step) / 2)
-    absolute = max(least * min(scale or 1.0, 1.0), 2 * step * math.sqrt(terms) * scale)
-    return Tolerances(round_up(max(least, step * terms / 4)), round_up(absolute))
+    return Tolerances(round_up(max(least, step * terms / 4)), round_up(least * min(scale or 1.0, 1.0)))
+
+
+def for_the_largest(step: float, scale: float, terms: float = 1) -> Tolerances:
+    """Return the bounds for an element that is what is left of terms as large as `scale`.
+
+    Where the terms cancel, their errors do too, and grow with the root of their number.
+    """
+    own = for_each_element(step, scale, terms)
+    return Tolerances(own.relative, max(own.absolute, round_up(2 * step * math.sqrt(terms) * scale)))
 
 
 def nudge(step: float, terms: float) -> float:

@@ -13,7 +13,7 @@ from email.message import EmailMessage
 import pytest
 
 from reducer import BadInputError
-from reducer.inputs import reading, registry
+from reducer.inputs import imports, reading, registry
 
 CLEAN = "import tvm\n\n\ndef größe():\n    return 'é'\n\n\ntvm.compile(größe())\n"
 IMPORT, FUNCTION, CALL = (part.strip() + "\n" for part in CLEAN.split("\n\n\n"))
@@ -292,3 +292,16 @@ def test_an_expected_failure_fails_however_the_script_starts_pytest(tmp_path, st
     assert text_of(tmp_path, "test_a.py", text.encode()) == text
     run = subprocess.run([sys.executable, "test_a.py"], cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, run.stdout.count("1 failed")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "may_matter"),
+    [
+        ("import os\nos.environ['A'] = '1'\nimport tvm", True),
+        ("import os\nos.environ['A'] = '1'\ndef build():\n    import tvm", True),
+        ("import os, tvm\nos.environ['A'] = '1'", False),
+    ],
+)
+def test_only_a_setting_before_an_import_asks_for_a_fresh_run(tmp_path, text, may_matter):
+    (tmp_path / "a.py").write_text(text)
+    assert imports.may_depend_on_order(reading.read(tmp_path / "a.py")) is may_matter

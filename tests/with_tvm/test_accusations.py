@@ -86,6 +86,64 @@ WITHOUT_RUNTIME = "import sys\nsys.modules['onnxruntime'] = None\n"
 WRONG_MIN = "a = Abs(x) c = Constant<value = float {1}>() b = Min(a, c) "
 
 
+WEIGHTED = """
+import numpy as np, torch, tvm
+from tvm import relax
+from tvm.relax.frontend.torch import from_exported_program
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.w = torch.nn.Parameter(torch.rand(2, 2))
+    def forward(self, x):
+        return torch.add(x @ self.w.T, x, alpha={alpha})
+x = torch.rand(2, 2)
+mod = from_exported_program(torch.export.export(Model(), (x,)), keep_params_as_input=True)
+mod, params = relax.frontend.detach_params(mod)
+{passes}
+vm = relax.VirtualMachine(tvm.compile(mod, "llvm"), tvm.cpu())
+print(vm["main"](tvm.runtime.tensor(x.numpy()), {weights})[0])
+"""
+# The passes, and the weights as the function then takes them.
+REARRANGED = {
+    "bound": ("BindParams('main', {mod['main'].params[1]: params['main'][0]})", ""),
+    "bundled": ("BundleModelParams()", "params['main']"),
+    "lifted": ("LiftTransformParams()", "*vm['main_transform_params'](params['main'])"),
+    "in_half": ("ToMixedPrecision()", "*params['main']"),
+}
+SUM = """
+import numpy as np, tvm
+from tvm import te
+a, k = te.placeholder((1, 8)), te.reduce_axis((0, 6))
+s = te.compute((1,), lambda i: te.sum(a[i, k], axis=k), name="S")
+sch = tvm.s_tir.Schedule(te.create_prim_func([a, te.compute((1,), lambda i: tvm.tirx.max(s[i], 0.0), name="D")]))
+{primitive}
+out = tvm.runtime.tensor(np.zeros(1, "float32"))
+tvm.compile(sch.mod, "llvm")(tvm.runtime.tensor(np.float32([[-6, 2, 2, 2, 2, 2, 9, 9]])), out)
+"""
+CALLBACK = """
+factor = [1]
+tvm.register_global_func("scale", lambda x, out: out.copyfrom(x.numpy() * factor[0]))
+run()
+factor[0] = 2
+"""
+CONSTANT = """
+import numpy as np, tvm
+from tvm import relax
+held, builder = tvm.runtime.tensor(np.float32([1, 2])), relax.BlockBuilder()
+x = relax.Var("x", relax.TensorType((2,), "float32"))
+with builder.function("main", [x]):
+    builder.emit_func_output(relax.op.add(x, relax.const(held)))
+vm = relax.VirtualMachine(tvm.compile(builder.get(), "llvm"), tvm.cpu())
+print(vm["main"](tvm.runtime.tensor(np.float32([1, 2]))))
+held.copyfrom(np.float32([5, 5]))
+"""
+
+
+def rearranged(name, alpha, change=""):
+    made, weights = REARRANGED[name]
+    return WEIGHTED.format(alpha=alpha, passes=f"{change}\nmod = relax.transform.{made}(mod)", weights=weights)
+
+
 def eager(value, example, between=""):
     return EAGER.format(value=value, example=example, between=between)
 
@@ -139,6 +197,23 @@ INNOCENT = {
         WITHOUT_RUNTIME + POOL.format(body=WRONG_MIN + 'y = Einsum<equation = "abcd->abdc">(b)', first="nan"),
         "Install onnxruntime",
     ),
+    **{name: (rearranged(name, alpha=1), "") for name in REARRANGED},
+    "split_unguarded": (SUM.format(primitive="sch.split(sch.get_loops('S')[1], [None, 4], True, True)"), ""),
+    "clipped_partial_sums": (SUM.format(primitive="sch.fuse_reduction_epilogue('S', 'D')"), ""),
+    "training_fixed_for_inference": (
+        eager("F.batch_norm(x, torch.zeros(2), torch.ones(2), training=True)", "torch.rand(3, 2, 2, 2)").replace(
+            "from_exported_program(program)",
+            "tvm.relax.transform.DecomposeOpsForInference()(from_exported_program(program))",
+        ),
+        "",
+    ),
+    "callback": (
+        RELAX.format(value='R.call_dps_packed("scale", (x,), R.Tensor((4,), "float32"))') + CALLBACK,
+        "calls `scale`",
+    ),
+    "constant_changed_later": (CONSTANT, "changed a constant"),
+    "large_terms_that_cancel": (eager("(x - x.mean(1, True)).cumsum(1)", "torch.randn(8, 512) * 1e6"), ""),
+    "half_sums": (eager("(x * x.flip(0)).sum(1)", "torch.randn(256, 64).half() * 4"), ""),
     "demanded_error": (
         DOUBLING + "with pytest.raises(Exception) as caught:\n    run(index=[0])\nprint(caught.value)",
         "",
@@ -155,6 +230,15 @@ GUILTY = {
     "class_index": eager(f"{ADDING}.argmax(1)", "torch.randn(16, 8)"),
     "one_of_many_runs": eager(ADDING, "torch.zeros(1, 2)")
     + "for n in range(60):\n    vm['main'](tvm.runtime.tensor(torch.tensor([[n == 30, -0.0 * n]]).float().numpy()))",
+    "integer_product": eager("x @ x", "torch.ones(2, 2, dtype=torch.int32)"),
+    "dtype_under_a_check": eager("x @ x", "torch.ones(2, 2, dtype=torch.int32)")
+    + "import numpy as np\nnp.testing.assert_allclose(got, model(x).numpy())",
+    "beside_a_mask": eager(f"{ADDING}.masked_fill(x > 0.7, -1e9)", "torch.rand(2, 8)"),
+    "two_runs_agree": eager(ADDING, "torch.rand(2, 2)")
+    + "import numpy as np\nassert np.array_equal(got, vm['main'](tvm.runtime.tensor(x.numpy()))[0].numpy())",
+    "loose_check": eager(ADDING, "torch.rand(2, 2)")
+    + "import numpy as np\nnp.testing.assert_allclose(got, model(x).numpy(), atol=10)",
+    **{f"{name}_after_a_fault": rearranged(name, alpha=3) for name in REARRANGED},
     "compiled": "import torch\nfrom tvm.relax.frontend.torch import relax_dynamo\n"
     f"print(torch.compile(lambda x: {ADDING}, backend=relax_dynamo())(torch.rand(2, 3)))",
     "two_witnesses": POOL.format(body=WRONG_MIN + 'y = Einsum<equation = "abcd->abdc">(b)', first="nan"),
@@ -181,6 +265,14 @@ def test_a_plain_fault_is_found(place):
     assert summary["skipped"] == []
     kinds = {name: bucket["failure"]["kind"] for bucket in summary["buckets"] for name in bucket["inputs"]}
     assert [name for name, kind in kinds.items() if kind != "mismatch"] == ["reported_error.py"]
+
+
+def test_a_fault_before_an_untrusted_step_is_reduced_without_that_step(place):
+    place.write(rearranged("in_half", alpha=3))
+    place.reduce()
+    assert "alpha" in place.repro
+    assert "ToMixedPrecision" not in place.repro
+    assert "AssertionError" in place.plain(place.repro).stderr
 
 
 def test_nothing_to_reduce_says_what_was_compared(place):

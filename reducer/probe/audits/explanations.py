@@ -18,10 +18,10 @@ from ..references.onnx_evaluator import OnnxEvaluator
 from ..references.reference import NoReferenceError
 from ..shared import record
 from . import expectation as expectations
-from . import given, hazards, mismatches
-from .expectation import Expectation, Opinions, Steadiness
-
-_TF32_STEP = 2.0**-10  # on a GPU, PyTorch may have computed the script's expected value with no more precision
+from . import given, mismatches, proof
+from .expectation import Expectation
+from .observations import Output
+from .proof import Claim, Ruling
 
 
 def _is_thorough() -> bool:
@@ -39,7 +39,7 @@ def explain_check(function: str, tolerances: str, sides: list[list[Any]]) -> rec
     first, second = max(pairs, key=lambda pair: arrays.distance(*pair))
     digest = hashlib.sha256(b"".join(each.tobytes() for side in sides for each in side)).hexdigest()[:16]
     nature = mismatches.nature(first, second, state.current().executions.all[-1])
-    if "strict" in tolerances and first.dtype != second.dtype and nature == "rounding":
+    if "strict" in tolerances and first.dtype != second.dtype and first.shape == second.shape:
         nature = "dtypes"
     check = record.Comparison(function, tolerances, nature, digest=digest)
     ways = [
@@ -91,24 +91,23 @@ def _by_reference(
         if not is_deeper:
             events.emit(protocol.Unchecked(f"the result of `{execution.function}`", " ".join(str(error).split())[:400]))
         return None
-    actual, ours = execution.outputs[index], expectation.outputs[index]
-    if _is_thorough() and (reason := _acquittal(expectation, index, expected)):
-        _acquit(reason)
-        return None
+    output = Output(expectation, index, Claim.DEMANDS, _is_thorough())
+    actual, ours = output.actual, output.expected
     if not expected.shape:
         expected = sys.modules["numpy"].broadcast_to(expected, ours.shape)
     apart = arrays.distance(ours, expected)
-    agrees = apart <= arrays.noise(expectation.step) and (apart < arrays.distance(actual, ours) or not apart)
-    if not agrees or (check.nature != "dtypes" and actual.shape == ours.shape and arrays.is_same(actual, ours)):
+    if apart > output.noise and output.is_repeatable():  # the script expects something else than the reference
+        if _is_thorough() and (reason := _fault_of_the_evaluator(expectation, index, expected)):
+            _acquit(reason)
         return None
-    opinions = Opinions()
-    if _is_thorough() or expectation.reference.needs_witness:
-        opinions = expectation.opinions(index)
-    if reason := _lack_of_proof(expectation, index, expected, opinions):
-        _acquit(reason)
-        return None
-    found = mismatches.traced(check, expectation, index, opinions)
-    return dataclasses.replace(found, other_run=_other_run(execution, index, expected))
+    judgement = proof.judge(output)
+    if judgement.is_wrong and (apart < arrays.distance(actual, ours) or not apart or output.setup.has_other_dtype):
+        found = mismatches.traced(check, output, judgement)
+        return dataclasses.replace(found, other_run=_other_run(execution, index, expected))
+    is_about_values = actual.shape == expected.shape and not arrays.is_same(actual, expected)
+    if not judgement.is_wrong and (is_about_values or judgement.ruling is Ruling.UNCHECKED):
+        _acquit(judgement.reason)
+    return None
 
 
 def _by_deeper_reference(
@@ -117,37 +116,16 @@ def _by_deeper_reference(
     return _by_reference(check, execution, index, expected, is_deeper=True) if mismatches.may_go_deeper() else None
 
 
-def _lack_of_proof(expectation: Expectation, index: int, expected: Any, opinions: Opinions) -> str:
-    """The script's expected value agrees with the reference. What the input leaves undefined is a hazard, which no
-    candidate may add."""
-    execution = expectation.execution
-    if opinions.with_tvm and not opinions.with_reference and mismatches.is_from_the_evaluator(expected):
-        return f"the script's reference, ONNX's evaluator, stands alone here: TVM agrees with {opinions.with_tvm}"
-    if expectation.undefined or expectation.is_near(index, execution.outputs[index]):
-        return ""
-    steadiness = expectation.steadiness(index, _is_thorough())
-    if steadiness is Steadiness.ON_A_THRESHOLD:
-        hazards.report(execution.link.id, {protocol.Hazard(expectations.ON_A_THRESHOLD)})
-        return ""
-    return str(steadiness.value)
-
-
-def _acquittal(expectation: Expectation, index: int, expected: Any) -> str:
+def _fault_of_the_evaluator(expectation: Expectation, index: int, expected: Any) -> str:
+    """Return a reason where the script's expected value is a wrong one from ONNX's evaluator."""
     execution, name = expectation.execution, expectation.reference.name
-    actual, model = execution.outputs[index], execution.model
-    if not expectation.is_repeatable:
-        return f"the model is random: {name} gives another result each time"
-    if actual.shape != expected.shape or (actual.dtype != expected.dtype and arrays.is_same(actual, expected)):
+    if not isinstance(execution.model, OnnxModel) or not expectation.is_near(index, execution.outputs[index]):
         return ""
-    step = max(expectation.step, _TF32_STEP) if execution.is_on_a_gpu else expectation.step
-    if arrays.distance(actual, expected) <= arrays.noise(step) and expectation.is_rounding(index):
-        return f"the difference is rounding: TVM is about as near to the float64 result as {name} is"
-    if isinstance(model, OnnxModel) and expectation.is_near(index, actual):
-        with contextlib.suppress(Exception):  # then the evaluator is not where the script's value came from
-            raw = onnx_running.evaluate_as_it_is(model.proto, execution.inputs)[index]
-            if arrays.is_same(raw, expected) and not expectation.is_near(index, raw):
-                converted = " after the model is converted to a later opset" if name == OnnxEvaluator.name else ""
-                return f"the script's reference, ONNX's evaluator, is wrong here: TVM agrees with {name}{converted}"
+    with contextlib.suppress(Exception):  # then the evaluator is not where the script's value came from
+        raw = onnx_running.evaluate_as_it_is(execution.model.proto, execution.inputs)[index]
+        if arrays.is_same(raw, expected) and not expectation.is_near(index, raw):
+            converted = " after the model is converted to a later opset" if name == OnnxEvaluator.name else ""
+            return f"the script's reference, ONNX's evaluator, is wrong here: TVM agrees with {name}{converted}"
     return ""
 
 

@@ -10,7 +10,8 @@ from .. import arrays, events, state
 from ..chains import Execution
 from ..shared import record
 from . import blame, kernels
-from .expectation import Expectation, Opinions
+from .observations import Output
+from .proof import Judgement, Ruling
 
 
 def may_go_deeper() -> bool:
@@ -29,8 +30,17 @@ def nature(actual: Any, expected: Any, execution: Execution) -> str:
     return found
 
 
-def traced(check: record.Comparison, expectation: Expectation, index: int, opinions: Opinions) -> record.Comparison:
-    execution = expectation.execution
+def of_an_audit(output: Output, judgement: Judgement) -> record.Comparison:
+    """Describe a wrong output that the script has not compared, by a check that shows it."""
+    limits, found = str(output.tolerances), nature(output.actual, output.expected, output.expectation.execution)
+    if judgement.ruling is Ruling.WRONG_DTYPE:
+        limits += ", strict=True"
+    return traced(record.Comparison("numpy.testing.assert_allclose", limits, found), output, judgement)
+
+
+def traced(check: record.Comparison, output: Output, judgement: Judgement) -> record.Comparison:
+    """Complete a check that fails with the run and the reference that it fails for."""
+    expectation, execution = output.expectation, output.expectation.execution
     culprit = ""
     if state.watch().blame:
         with events.own_work("finding the first wrong operator"):
@@ -39,20 +49,22 @@ def traced(check: record.Comparison, expectation: Expectation, index: int, opini
         # A converter may leave an operator that cannot be built alone, which only means that this is not known.
         with events.own_work("checking each kernel"), contextlib.suppress(Exception):
             kernels.report(execution, expectation.outputs)
-    is_special = check.nature == "NaN or infinity"  # only now is it known which side is the expected one
+    found = check.nature
+    if judgement.ruling is Ruling.WRONG_DTYPE:
+        found = "dtypes"
+    elif found == "NaN or infinity":  # only now is it known which side is the expected one
+        found = nature(output.actual, output.expected, execution)
+    elif found == "rounding" and not output.is_near():
+        found = "values"
     return dataclasses.replace(
         check,
-        nature=nature(execution.outputs[index], expectation.outputs[index], execution) if is_special else check.nature,
+        nature=found,
         run=execution.link.id,
-        output=index,
+        output=output.index,
         digest="",
         reference=expectation.reference.name,
-        disagreeing=opinions.with_tvm,
-        witness=opinions.with_reference,
+        disagreeing=output.heard.with_tvm,
+        witness=output.heard.with_reference,
         needs_special=not all(map(arrays.is_finite, execution.inputs)),
         culprit=culprit,
     )
-
-
-def is_from_the_evaluator(value: Any) -> bool:
-    return any(arrays.is_same(value, each) for each in state.current().evaluated)

@@ -20,8 +20,10 @@ from ..models import signatures
 from ..references import registry
 from ..references.reference import NoReferenceError
 from ..shared import values
-from . import compiled, samples, switches
-from .expectation import Expectation, Steadiness
+from . import compiled, proof, samples, switches
+from .expectation import Expectation
+from .observations import Output
+from .proof import Claim, Ruling
 
 
 class FaultError(Exception):
@@ -193,25 +195,22 @@ def _is_right(expected: Expectation, outputs: list[Any], words: Callable[[str], 
         raise FaultError(words("the number of outputs"))
     extra = len(outputs) - len(expected.outputs)  # TVM returns the buffers that a model has changed first
     expected.execution.outputs = list(map(_where_defined, outputs[extra:], expected.outputs))
-    is_judged = True
-    for index, actual in enumerate(expected.execution.outputs):
-        if actual.dtype.kind in "OUS" or expected.is_near(index, actual) or expected.is_rounding(index):
-            continue
-        if expected.too_coarse(index) or not expected.is_repeatable:
-            is_judged = False
-        elif expected.steadiness(index, is_thorough=True) is Steadiness.STABLE:
-            raise FaultError(words(f"output {index}"))
-        else:
-            is_judged = False
-    return is_judged
+    judgements = [proof.judge(Output(expected, index, Claim.HOLDS)) for index in range(len(expected.outputs))]
+    for index, judgement in enumerate(judgements):
+        if judgement.is_wrong:
+            part = "the dtype of output" if judgement.ruling is Ruling.WRONG_DTYPE else "output"
+            raise FaultError(words(f"{part} {index}"))
+    return all(each.ruling is Ruling.RIGHT for each in judgements)
 
 
 def _where_defined(actual: Any, expected: Any) -> Any:
     """Where the original overflows or leaves an operator's domain, any value will do."""
-    if actual.shape != expected.shape or arrays.is_finite(expected):
+    if actual.shape != expected.shape or arrays.is_finite(expected) or not arrays.is_floating(actual):
         return actual
     numpy = sys.modules["numpy"]
-    return numpy.where(numpy.isfinite(arrays.wide(expected)), arrays.wide(actual), arrays.wide(expected))
+    return numpy.where(numpy.isfinite(arrays.wide(expected)), arrays.wide(actual), arrays.wide(expected)).astype(
+        actual.dtype
+    )
 
 
 def _copied(inputs: list[Any]) -> list[Any]:

@@ -42,7 +42,8 @@ def _compare(function: str, call: Call) -> Any:
         raise
     if agreed is None or agreed:
         with events.own_work("following a comparison"):
-            state.current().executions.mark_checked([array for side in _sides(call) for array in side])
+            for pair in zip(*_sides(call)):
+                state.current().executions.note_agreement(*pair)
     if agreed is not None:
         state.current().failed_comparison = None if agreed else _disagreement(function, call)
     return agreed

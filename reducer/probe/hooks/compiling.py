@@ -82,7 +82,7 @@ def _build(path: str, call: Call) -> Any:
     named = next((text for made, text in list(state.current().pipelines) if made is given.get("relax_pipeline")), "")
     step = record.Build(function=path, target=written, options=options, own_pipeline=own_pipeline, pipeline=named)
     link = steps.new(step, steps.source_of(call[0]))
-    link.module = versions.snapshot(call[0])
+    link.module = link.given = versions.snapshot(call[0])
     _weigh(link, given, written)
     passes.trace_default_context()
     with steps.running(link):

@@ -89,7 +89,8 @@ class _PassTracer:
         if begun.name == state.watch().show:
             printing.show(None, module)
         if begun.source and state.current().running:
-            _follow(Change(begun.name, begun.module, module, pass_sources.is_scripts_own(begun.source), keeps_values))
+            is_scripts_own = pass_sources.is_scripts_own(begun.source)
+            _follow(Change(begun.name, begun.module, module, is_scripts_own, keeps_values, begun.source))
 
 
 def _follow(change: Change) -> None:
@@ -126,6 +127,7 @@ def _apply(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not events.is_scripts_call():
         return traced(call)
     link = steps.new(record.Passes(), steps.source_of(call[1]))
+    link.given = versions.snapshot(call[1])
     with steps.running(link):
         result = traced(call)
     steps.produced(link, result)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import state, versions
+from .. import events, state, versions
 from ..audits import trust
 from ..shared import record
 
@@ -22,7 +22,11 @@ def enter(begun: state.BegunPass, info: Any, module: Any) -> None:
     if not is_followed:
         return
     link.awaits_pipeline = False
-    begun.keeps_values, begun.functions = trust.is_known_pass(info, link), versions.functions_of(module)
+    begun.keeps_values, begun.functions = trust.is_known_pass(info, link, module), versions.functions_of(module)
+    begun.only_changes_interface = bool(outer and outer.only_changes_interface) or trust.only_changes_interface(info)
+    if begun.only_changes_interface:
+        with events.own_work("copying the values that a pass binds"):
+            link.bound.update(trust.values_given_to(info))
     if outer and not versions.are_same(outer.functions, begun.functions):
         outer.has_edited = True
 
@@ -36,6 +40,8 @@ def leave(begun: state.BegunPass, module: Any) -> bool:
         begun.has_edited or not versions.are_same(begun.functions, versions.functions_of(module))
     ):
         restart = versions.snapshot(module)
+        if known.running:
+            trust.mark_boundary(known.running[-1], begun.only_changes_interface)
     if outer and not outer.keeps_values:
         outer.functions = versions.functions_of(module)
         outer.restart = outer.restart if restart is None else restart

@@ -197,6 +197,7 @@ def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], 
     with events.own_work("recording a run's results"):
         tensors = leaves(args if in_place else result)
         execution.outputs = [as_array(leaf).copy() for leaf in tensors]
+        execution.numbers = {index for index, leaf in enumerate(tensors) if not hasattr(leaf, "dtype")}
         state.current().executions.add(execution)
         if watch.mend:
             result = expectation.mend(execution, tensors, result)

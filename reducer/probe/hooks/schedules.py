@@ -79,12 +79,13 @@ def _primitive(name: str, call: Call) -> Any:
     with steps.running(link):
         if watch.show == name:
             printing.show(schedule.mod, None)
-        before = trust.interface(schedule.mod) if name == "transform_layout" else None
+        is_known = trust.is_known_primitive(name, schedule, call.arguments)
+        link.given = None if is_known else versions.snapshot(schedule.mod)
         result = call()
-        keeps_interface = before is not None and versions.are_same(before, trust.interface(schedule.mod))
-        if not trust.is_known_primitive(name) and not keeps_interface:
+        if not is_known and not (name == "transform_layout" and trust.has_same_interface(link.given, schedule.mod)):
             steps.update(link, keeps_values=False)
             if not watch.trusts_primitives and not any(getattr(each.step, "is_tuned", False) for each in link.chain()):
+                trust.mark_boundary(link)
                 trust.restart(link, schedule.mod)
         if watch.show == name:
             printing.show(None, schedule.mod)

@@ -90,7 +90,7 @@ def _compare(schedule: Tuned) -> None:
     state.current().executions, state.current().explained = Executions(), []
     _build_and_run(schedule, True)
     with events.own_work("comparing a tuned function with a reference"):
-        outputs.report_wrong()
+        outputs.report_wrong(state.current().executions.all)
 
 
 def _build_and_run(schedule: Tuned, may_run: bool) -> None:

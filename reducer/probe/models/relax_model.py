@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .. import arrays, events, versions
+from .. import arrays, events, state, versions
 from ..model import Model
 from ..shared import values
 from . import numpy_operators, signatures, tvmscript
@@ -15,6 +17,8 @@ from .literals import as_array, describe, leaves
 from .tvmscript import operator_name
 
 _MOST_EVALUATED = 400  # bindings; each takes a build of its own
+_CALLED_BY_NAME = re.compile(r"""(?:call_\w*packed\w*|call_py_func|ExternFunc)\(\s*"([^"]+)""")
+_TVMS_OWN = ("vm.builtin.", "tvm.contrib.", "relax.run.", "runtime.")  # any other function is the script's to register
 
 
 @dataclass(frozen=True)
@@ -29,20 +33,40 @@ class RelaxModel(Model):
     def __init__(self, module: Any) -> None:
         self.module = versions.snapshot(module)
         self._built: dict[tuple[str, Any], Any] = {}  # each expression alone
+        self._constants = _digest_of_constants(self.module) if state.watch().audit else None
 
     def _functions(self) -> dict[str, Any]:
         return {str(name.name_hint): each for name, each in tvmscript.as_module(self.module).functions.items()}
 
+    def _by_symbol(self) -> dict[str, Any]:
+        return {str(dict(each.attrs or {}).get("global_symbol", key)): each for key, each in self._functions().items()}
+
     def function(self, name: str) -> Any:
-        """The one that a compiled module runs under this name."""
-        functions = self._functions()
-        symbols = {str(dict(each.attrs or {}).get("global_symbol", key)): each for key, each in functions.items()}
-        return symbols.get(name) or next(iter(functions.values()))
+        """Return the function that a compiled module runs under this name."""
+        return self._by_symbol().get(name) or next(iter(self._functions().values()))
+
+    def public_functions(self) -> list[str]:
+        return [name for name, each in self._by_symbol().items() if "global_symbol" in dict(each.attrs or {})]
+
+    def defines(self, name: str) -> bool:
+        return name in self._by_symbol() or name in versions.ENTRY_NAMES
+
+    @functools.cached_property
+    def _foreign_function(self) -> str:
+        names = _CALLED_BY_NAME.findall(self.text())
+        return next((name for name in names if not name.startswith(_TVMS_OWN) and not self.defines(name)), "")
+
+    def why_it_may_differ(self) -> str:
+        if self._constants is not None and self._constants != _digest_of_constants(self.module):
+            return "the script has changed a constant of the module since TVM got it"
+        if state.watch().audit and self._foreign_function:
+            return f"the module calls `{self._foreign_function}`, which need not give the same when we call it later"
+        return ""
 
     def operators(self) -> list[str]:
         relax = versions.relax()
         functions = [each for each in self._functions().values() if relax and isinstance(each, relax.Function)]
-        return [name for each in functions for binding in _bindings(each) if (name := operator_name(binding.value))]
+        return [name for each in functions for binding in bindings(each) if (name := operator_name(binding.value))]
 
     def text(self) -> str:
         return str(self.module)
@@ -56,7 +80,7 @@ class RelaxModel(Model):
         if len(function.params) != len(inputs):
             raise ValueError("the function was run with other parameters than it was written with")
         known.update(zip(function.params, arrays.with_each(inputs, make)))
-        for binding in _bindings(function):
+        for binding in bindings(function):
             yield binding
             call, array = binding.value, None
             if in_numpy and (operator := operator_name(call)):
@@ -66,7 +90,7 @@ class RelaxModel(Model):
 
     def evaluate(self, name: str, inputs: list[Any], in_numpy: bool = False) -> list[Any]:
         function = self.function(name)
-        if len(_bindings(function)) > _MOST_EVALUATED:
+        if len(bindings(function)) > _MOST_EVALUATED:
             raise ValueError(f"the function has more than {_MOST_EVALUATED} bindings")
         known: dict[Any, Any] = {}
         for _ in self._values(name, inputs, known, in_numpy):
@@ -98,7 +122,7 @@ class RelaxModel(Model):
             if binding.var in known or not operator or not (operator == "call_tir" or re.search(r'"u?int', str(types))):
                 continue
             legalized = versions.relax().transform.LegalizeOps()(self._alone(name, binding.value, known)[0])
-            for call in (each.value for each in _bindings(legalized[name]) if operator_name(each.value) == "call_tir"):
+            for call in (each.value for each in bindings(legalized[name]) if operator_name(each.value) == "call_tir"):
                 operands = [known.get(each, versions.constant_array(each)) for each in call.args[1].fields]
                 results = [
                     tvmscript.value_of(each)
@@ -134,11 +158,26 @@ class RelaxModel(Model):
         return tvm.relax.transform.DeadCodeElimination([entry])(builder.get()), used
 
 
+def _digest_of_constants(module: Any) -> int:
+    """A constant shares its memory with the tensor that the script made it of."""
+    relax, digests = versions.relax(), []
+
+    def note(node: Any) -> None:
+        if (tensor := versions.constant_array(node)) is not None:
+            digests.append(zlib.crc32(tensor.numpy().tobytes()))
+
+    with events.own_work("reading the module's constants"):
+        for function in versions.functions_of(module):
+            if relax and isinstance(function, relax.Function):
+                relax.analysis.post_order_visit(function, note)
+    return hash(tuple(digests))
+
+
 def _is_static(value: values.Value) -> bool:
     return value.shape is not None and all(isinstance(size, int) for size in value.shape)
 
 
-def _bindings(function: Any) -> list[Any]:
+def bindings(function: Any) -> list[Any]:
     return [binding for block in getattr(function.body, "blocks", []) for binding in block.bindings]
 
 

@@ -18,7 +18,7 @@ from .. import boot, events, protocol
 from ..audits import audit
 from ..confinement import redirection
 from ..confinement.calls import Vetting
-from ..hooks import coverage, exceptions, installation, seen, tuning
+from ..hooks import coverage, exceptions, installation, replaying, seen, tuning
 from ..patching import when_imported, wrap
 from . import crashes, offspring, pools, reads, shortcuts
 
@@ -129,7 +129,8 @@ def _execute(argv: list[str]) -> int:
     if os.getpid() == pid:
         installation.report_failures()
         events.emit(protocol.Finished(code))
-        audit.run(script_failed=bool(code))
+        if crossing := audit.run(script_failed=bool(code)):
+            replaying.replay(crossing, script_failed=bool(code))
         tuning.audit()
     return code
 

@@ -62,6 +62,7 @@ class ExportedProgram(EagerTorch):
     """What TVM was given. The script may have changed the module since, or the export may be wrong."""
 
     name = "the exported program"
+    is_what_tvm_got = True
     model_class = ExportedModel
     model: ExportedModel
 

@@ -24,6 +24,7 @@ class Reference(abc.ABC):
     # written here, so it counts only where the script's own expected value agrees with it.
     is_deeper: ClassVar[bool] = False
     needs_witness: ClassVar[bool] = False  # it is one reading of a standard, and not the model itself
+    is_what_tvm_got: ClassVar[bool] = False  # so TVM is right if it agrees with this, whatever any other says
 
     def __init__(self, execution: Execution) -> None:
         self.execution, self.model = execution, execution.model

@@ -27,7 +27,7 @@ REFERENCES: tuple[type[Reference], ...] = (
 
 
 def references_for(execution: Execution, is_deeper: bool) -> list[Reference]:
-    if doubt := execution.doubt or execution.link.doubt:
+    if doubt := execution.doubt or execution.link.doubt or execution.model.why_it_may_differ():
         raise NoReferenceError(doubt)
     fitting = (kind for kind in REFERENCES if isinstance(execution.model, kind.model_class))
     made = (kind(execution) for kind in fitting if kind.is_deeper == is_deeper)
