@@ -17,10 +17,12 @@ _ELEMENTWISE = {
     name: name
     for name in (
         *("abs", "negative", "sign", "square", "isnan", "isinf", "isfinite", "where", "add", "subtract", "multiply"),
-        *("minimum", "maximum", "floor_divide", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
+        *("minimum", "maximum", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
         *(f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")),
     )
-} | {"floor_mod": "mod"}
+}
+# For floats, NumPy takes the floor of the exact quotient and TVM that of the rounded one. Neither is wrong.
+_INTEGER = {"floor_divide": "floor_divide", "floor_mod": "mod"}
 _REDUCTIONS = {name: name for name in ("sum", "prod", "max", "min", "argmax", "argmin")}
 _FLOATING_REDUCTIONS = {"mean": "mean", "std": "std", "variance": "var"}
 _RESHAPING = ("reshape", "flatten", "squeeze", "expand_dims")
@@ -32,17 +34,18 @@ def _axis(axis: Any) -> Any:
     return tuple(map(int, axis)) if hasattr(axis, "__len__") else int(axis)
 
 
-def _computed(name: str, attributes: Any, operands: list[Any], shape: tuple[int, ...]) -> Any:
+def _computed(name: str, attributes: Any, operands: list[Any], shape: tuple[int, ...], dtype: str) -> Any:
     numpy, first = sys.modules["numpy"], operands[0]
     is_floating = first.dtype == "float64"
-    elementwise = {**_ELEMENTWISE, **_FLOATING} if is_floating else _ELEMENTWISE
+    elementwise = {**_ELEMENTWISE, **(_FLOATING if is_floating else _INTEGER)}
     reductions = {**_REDUCTIONS, **_FLOATING_REDUCTIONS} if is_floating else _REDUCTIONS
+    accumulator = "float64" if "float" in dtype else dtype
     if name in elementwise:
         return getattr(numpy, elementwise[name])(*operands)
     if name in reductions:
         return getattr(numpy, reductions[name])(first, axis=_axis(attributes.axis), keepdims=bool(attributes.keepdims))
     if name in ("cumsum", "cumprod") and not attributes.exclusive:
-        return getattr(numpy, name)(first, axis=_axis(attributes.axis))
+        return getattr(numpy, name)(first, axis=_axis(attributes.axis), dtype=accumulator)
     if name in _RESHAPING:
         return first.reshape(shape)
     if name == "permute_dims":
@@ -53,7 +56,7 @@ def _computed(name: str, attributes: Any, operands: list[Any], shape: tuple[int,
         return 1 / (1 + numpy.exp(-first))
     if name == "flip":
         return numpy.flip(first, _axis(attributes.axis))
-    return numpy.matmul(*operands) if name == "matmul" else None
+    return numpy.matmul(*(each.astype(accumulator) for each in operands)) if name == "matmul" else None
 
 
 def evaluate(name: str, call: Any, operands: list[Any]) -> Any:
@@ -65,6 +68,7 @@ def evaluate(name: str, call: Any, operands: list[Any]) -> Any:
     if not operands or not all(hasattr(each, "dtype") for each in operands[: 1 if name in _RESHAPING else None]):
         return None
     wide = [each.astype("float64") if "float" in str(getattr(each, "dtype", "")) else each for each in operands]
+    dtype = versions.dtype_name(kind.dtype)
     with numpy.errstate(all="ignore"):
-        result = _computed(name, call.attrs, wide, tuple(size.value for size in sizes))
-        return None if result is None else numpy.array(result).astype(versions.dtype_name(kind.dtype), order="C")
+        result = _computed(name, call.attrs, wide, tuple(size.value for size in sizes), dtype)
+        return None if result is None else numpy.array(result).astype(dtype, order="C")

@@ -73,23 +73,37 @@ def _activations(torch: Any, attributes: Any) -> dict[str, Callable[..., Any]]:
 def _norms(torch: Any, attributes: Any) -> dict[str, Callable[..., Any]]:
     functional = torch.nn.functional
 
-    def trailing(x: Any) -> Any:
-        return x.shape[min(axis % x.ndim for axis in _ints(attributes.axes)) :]
+    def is_over_last(x: Any, count: int) -> bool:
+        return [axis % x.ndim for axis in _ints(attributes.axes)] == list(range(x.ndim - count, x.ndim))
+
+    def affine(scale: Any, shift: Any) -> tuple[Any, Any]:
+        return scale if attributes.scale else None, shift if attributes.center else None
+
+    def layer_norm(x: Any, scale: Any, shift: Any) -> Any:
+        if not is_over_last(x, scale.ndim):
+            return None
+        return functional.layer_norm(x, scale.shape, *affine(scale, shift), attributes.epsilon)
+
+    def rms_norm(x: Any, scale: Any) -> Any:
+        return functional.rms_norm(x, scale.shape, scale, attributes.epsilon) if is_over_last(x, scale.ndim) else None
+
+    def group_norm(x: Any, scale: Any, shift: Any) -> Any:
+        if attributes.channel_axis % x.ndim != 1 or not is_over_last(x, x.ndim - 2):
+            return None
+        return functional.group_norm(x, attributes.num_groups, *affine(scale, shift), attributes.epsilon)
 
     def batch_norm(x: Any, scale: Any, shift: Any, mean: Any, variance: Any) -> Any:
         is_training = bool(getattr(attributes, "training", False))
         moved = x.movedim(attributes.axis, 1)
-        result = functional.batch_norm(moved, mean, variance, scale, shift, is_training, eps=attributes.epsilon)
+        result = functional.batch_norm(
+            moved, mean, variance, *affine(scale, shift), is_training, eps=attributes.epsilon
+        )
         return result.movedim(1, attributes.axis)
 
     return {
-        "nn.layer_norm": lambda x, scale, shift: functional.layer_norm(
-            x, trailing(x), scale, shift, attributes.epsilon
-        ),
-        "nn.rms_norm": lambda x, scale: functional.rms_norm(x, trailing(x), scale, attributes.epsilon),
-        "nn.group_norm": lambda x, scale, shift: functional.group_norm(
-            x, attributes.num_groups, scale, shift, attributes.epsilon
-        ),
+        "nn.layer_norm": layer_norm,
+        "nn.rms_norm": rms_norm,
+        "nn.group_norm": group_norm,
         "nn.batch_norm": batch_norm,
     }
 
@@ -106,14 +120,16 @@ def _movements(torch: Any, attributes: Any) -> dict[str, Callable[..., Any]]:
         pairs = list(zip(widths[::2], widths[1::2]))[::-1]
         if attributes.pad_mode == "constant":
             return torch.nn.functional.pad(x, sum(pairs, ()), value=attributes.pad_value)
+        if any(widths[:4]):  # PyTorch's other modes leave the batch and the channels alone
+            return None
         return torch.nn.functional.pad(x, sum(pairs[: x.ndim - 2], ()), str(attributes.pad_mode))
 
     def taken(x: Any, indices: Any) -> Any:
-        return (
-            x.flatten()[indices]
-            if attributes.axis is None
-            else x[(slice(None),) * (attributes.axis % x.ndim) + (indices,)]
-        )
+        axis, mode = (attributes.axis or 0) % x.ndim, getattr(attributes, "mode", "fast")
+        inside = indices % x.shape[axis] if mode == "wrap" else indices.clamp(0, x.shape[axis] - 1)
+        if mode not in ("wrap", "clip") and not inside.equal(indices):
+            return None
+        return x[(slice(None),) * axis + (inside.long(),)]
 
     return {
         "astype": lambda x: x,
@@ -145,11 +161,16 @@ def _layer(torch: Any, name: str, x: Any) -> Any:
     return getattr(torch.nn.functional, f"{name}{x.ndim - 2}d")
 
 
+def _wide(x: Any) -> Any:
+    """Return integers as int64, since the sums of a convolution may have a wider dtype than its operands."""
+    return x if x.is_floating_point() else x.long()
+
+
 def _conv(torch: Any, attributes: Any, x: Any, weight: Any) -> Any:
     if not str(attributes.kernel_layout).startswith("OI"):
         return None
     sizes = (_ints(attributes.strides), 0, _ints(attributes.dilation), attributes.groups)
-    return _layer(torch, "conv", x)(_padded(torch, x, attributes.padding), weight, None, *sizes)
+    return _layer(torch, "conv", x)(_padded(torch, _wide(x), attributes.padding), _wide(weight), None, *sizes)
 
 
 def _conv_transpose(torch: Any, attributes: Any, x: Any, weight: Any) -> Any:
@@ -157,10 +178,12 @@ def _conv_transpose(torch: Any, attributes: Any, x: Any, weight: Any) -> Any:
     if padding is None or not str(attributes.kernel_layout).startswith("IO"):
         return None
     sizes = (_ints(attributes.strides), padding, _ints(attributes.output_padding), attributes.groups)
-    return _layer(torch, "conv_transpose", x)(x, weight, None, *sizes, _ints(attributes.dilation))
+    return _layer(torch, "conv_transpose", x)(_wide(x), _wide(weight), None, *sizes, _ints(attributes.dilation))
 
 
 def _max_pool(torch: Any, attributes: Any, x: Any) -> Any:
+    if attributes.ceil_mode and any(_ints(attributes.padding)[x.ndim - 2 :]):
+        return None  # PyTorch would take our padding for data, and keep a last window that starts in it
     sizes = (_ints(attributes.pool_size), _ints(attributes.strides), 0, _ints(attributes.dilation))
     return _layer(torch, "max_pool", x)(
         _padded(torch, x, attributes.padding, -torch.inf), *sizes, ceil_mode=bool(attributes.ceil_mode)

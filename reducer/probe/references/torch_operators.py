@@ -100,7 +100,11 @@ class TorchOperators:
         if reverse:
             return self.op_cum_sum(x.flip(int(axis)), axis, exclusive).flip(int(axis))
         sums = x.cumsum(int(axis), dtype=x.dtype)
-        return sums - x if exclusive else sums
+        if not exclusive:
+            return sums
+        # Subtracting each element from its sum would lose the others beside a large one.
+        shifted = self._torch.cat([self._torch.zeros_like(x).narrow(int(axis), 0, 1), sums], int(axis))
+        return shifted.narrow(int(axis), 0, x.shape[int(axis)])
 
     def op_gemm(self, a: Any, b: Any, c: Any = None, alpha: float = 1, beta: float = 1, **flags: int) -> Any:
         product = alpha * ((a.T if flags.get("transA") else a) @ (b.T if flags.get("transB") else b))
@@ -115,7 +119,11 @@ class TorchOperators:
     def op_pad(self, x: Any, pads: Any, value: Any = None, mode: bytes = b"constant") -> Any:
         if mode != b"constant":
             raise NotImplementedError(mode)
-        return self._padded(x, pads, 0 if value is None else float(value))
+        padded = self._padded(x, pads)
+        if value is None:
+            return padded
+        # PyTorch's own `value` is a float, which does not hold every int64.
+        return padded.where(self._padded(self._torch.ones_like(x, dtype=self._torch.bool), pads), value.reshape(()))
 
     def op_conv(
         self,
@@ -209,7 +217,8 @@ class TorchOperators:
     def op_slice(self, x: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Any:
         count = len(starts)
         spans = zip(_numbers(starts), _numbers(ends), _numbers(steps) or [1] * count)
-        for axis, span in zip(_numbers(axes) or range(count), spans):
-            kept = list(range(x.shape[axis])[slice(*span)])
+        for axis, (start, end, step) in zip(_numbers(axes) or range(count), spans):
+            # Going backwards from before the first element, ONNX keeps that element and Python keeps none.
+            kept = list(range(x.shape[axis])[max(start, -x.shape[axis]) : end : step])
             x = x.index_select(axis, self._torch.tensor(kept, dtype=self._torch.int64))
         return x
