@@ -1,0 +1,1 @@
+"""Scripts that compare each table of operators with another implementation, on generated calls."""
