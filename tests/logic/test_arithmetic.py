@@ -87,10 +87,10 @@ def test_closeness():
 
 
 def test_a_wide_tensor_with_no_sum_has_a_narrow_tolerance():
-    assert tolerances.for_result(HALF, scale=3) == Tolerances(0.01, 0.01)
-    assert tolerances.for_result(SINGLE, scale=3, terms=4096) == Tolerances(0.001, 0.001)
-    assert not tolerances.for_result(HALF, 3, terms=256).is_too_wide
-    assert tolerances.for_result(HALF, 3, terms=1024).is_too_wide
+    assert tolerances.for_the_largest(HALF, scale=3) == Tolerances(0.01, 0.01)
+    assert tolerances.for_the_largest(SINGLE, scale=3, terms=4096) == Tolerances(0.001, 0.001)
+    assert not tolerances.for_the_largest(HALF, 3, terms=256).is_too_wide
+    assert tolerances.for_the_largest(HALF, 3, terms=1024).is_too_wide
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -99,7 +99,7 @@ def test_a_sum_in_float16_stays_within_its_tolerance(seed):
     terms = choose((8, 64, 300))
     rows = (generator.standard_normal((50, terms)) * choose((0, 0.1, 5)) + choose((0.1, 0.01, 3))).astype("float16")
     exact, rounded = rows.astype("float64").sum(1), rows.cumsum(1)[:, -1]
-    limits = tolerances.for_result(HALF, arrays.magnitude(exact), terms)
+    limits = tolerances.for_the_largest(HALF, arrays.magnitude(exact), terms)
     assert arrays.is_close(rounded, exact, limits.relative, limits.absolute)
 
 
@@ -112,9 +112,8 @@ def is_unstable(function, given, actual):
     given, limits = np.float32(given), Tolerances(1e-3, 1e-3)
     with np.errstate(all="ignore"):
         samples = [function(*each) for each in stability.nudged([given], tolerances.nudge(SINGLE, 1), pairs=3)]
-    actual, expected = np.asarray(actual), function(given)
-    explained = stability.moves_as_far(actual, expected, limits, samples)
-    return stability.accounts_for(explained, actual, expected, limits)
+    difference = stability.Difference(np.asarray(actual), function(given), limits)
+    return difference.is_accounted_for(difference.explained_by(samples))
 
 
 @pytest.mark.parametrize(
