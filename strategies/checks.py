@@ -18,6 +18,7 @@ from strategies.core.syntax import callee, changed, describe
 from strategies.graph.tensors import nested
 
 _PLACEHOLDER = re.compile(r"(?m)(^\s*(?:assert )?[\w.]+(?:close|equal)\(.*), \.\.\.(?=[,)])")
+_OF_ONE_ARRAY = re.compile(r"np\.testing\.assert_allclose\((.*), \.\.\.(, \w+=[\w.+-]+)*\)")
 _MOST_WRITTEN = 64  # elements
 
 
@@ -51,6 +52,9 @@ def with_expected(text: str, facts: Facts) -> str | None:
     check = _PLACEHOLDER.search(text)
     if check is None:
         return text
+    if value is not None and facts.compares_dtypes and _OF_ONE_ARRAY.search(text):
+        text = _OF_ONE_ARRAY.sub(lambda match: f"assert {match[1]}.dtype == {value.dtype!r}", text)
+        return text if "np." in text else text.replace("import numpy as np\n", "")
     function = check[1].partition("(")[0]
     if value is not None and value.data is not None and 0 < len(value.data) <= _MOST_WRITTEN:
         written = nested(value.data, [int(size) for size in value.shape or ()])

@@ -116,12 +116,13 @@ class Criterion:
     def watch(self) -> Watch:
         """What the hooks must do for `failure` to decide."""
         signature = self.signature
+        is_audited = signature.audited and signature.name not in ("well-formed", "same structure")
         return Watch(
             facts=self.has_facts,
             valid_only=bool(self.all(Valid)),
             with_data=self.executes,
             run_hazards=self.has_facts and signature.stage == "run",
-            audit=signature.audited and signature.name not in ("well-formed", "same structure"),
+            audit=is_audited or signature.identity.nature == "dtypes",  # which is delivered with a plain assertion
             reference=signature.reference,
             blame=bool(self.pinned) and not self.setting.is_alone,
             is_loose=self.is_loose,

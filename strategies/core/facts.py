@@ -19,6 +19,7 @@ class Facts:
     executes: bool = False  # the failure needs the compiled code to run, so tensor contents matter
     compares: bool = False  # it is a wrong result
     compares_values: bool = False  # and not of shapes or dtypes, so a bare number can be the expected value
+    compares_dtypes: bool = False  # so the check needs no expected value, only its dtype
     has_own_reference: bool = False  # the expected value comes from no model, and no script can compute it as we do
     fragile: bool = False  # a stray or uninitialised access in edited TIR could imitate it
     seen: Mapping[str, str] = field(default_factory=dict)  # a literal for the value that an expression last had

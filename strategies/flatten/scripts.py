@@ -76,6 +76,8 @@ def _expectations(comparison: Comparison | None, first: Step) -> list[str]:
     if comparison is None:
         return [""]
     ways = ["model", "ours"] if isinstance(first, Import) else ["ours"]
+    if comparison.nature == "dtypes":  # ours is then delivered as the name of a dtype, which is shorter
+        ways.reverse()
     if comparison.other_run is None:
         return ways
     return ["other build"] if comparison.reference == "another build" else [*ways, "other build"]

@@ -275,6 +275,14 @@ def test_a_fault_before_an_untrusted_step_is_reduced_without_that_step(place):
     assert "AssertionError" in place.plain(place.repro).stderr
 
 
+def test_a_wrong_dtype_ends_in_an_assertion_of_the_right_one(place):
+    place.write(GUILTY["integer_product"])
+    place.reduce()
+    assert place.repro.endswith('.dtype == "int32"\n')
+    assert "AssertionError" in place.plain(place.repro).stderr
+    assert place.plain(place.read("passing.py")).returncode == 0
+
+
 def test_nothing_to_reduce_says_what_was_compared(place):
     place.write(DOUBLING + SQUARING + "run()\nrun(relax_pipeline=lambda mod: relax.get_pipeline('default_build')(mod))")
     done = place.reduce("--json", code=1)
