@@ -112,7 +112,8 @@ def test_a_cluster_that_loses_a_worker_finds_the_same_buckets(fuzzed, address):
         client.wait_for_workers(2, 60)
     process = fuzzed.start("--scheduler", address, given="fuzz")
     log = fuzzed.out / ".resume" / "batch.log"
-    wait_for(lambda: (fuzzed.out / "previous-1").exists() and log.exists() and len(lines(log.read_text())) > 8)
+    wait_for((fuzzed.out / "previous-1" / ".resume").exists)  # until then the log is that of the local run
+    wait_for(lambda: log.exists() and len(lines(log.read_text())) > 8)
     assert len(lines(log.read_text())) < 40
     workers[0].kill()
     fuzzed.finish(process)
