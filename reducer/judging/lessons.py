@@ -49,6 +49,9 @@ class NeverEdit(Lesson):
     def allows(self, candidate: Candidate) -> bool:
         return candidate.by != self.by or self.label not in candidate.edits
 
+    def applies_to(self, candidate: Candidate) -> bool:
+        return False  # `allows` has decided, so the judge need not parse the script again for `holds`
+
 
 @dataclass(frozen=True)
 class FailsAfresh(Lesson):
