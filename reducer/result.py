@@ -22,6 +22,7 @@ from strategies.core.size import Sizes
 from strategies.shared import family
 
 Status = Literal["running", "reduced", "budget", "interrupted"]
+Stage = Literal["import", "pass", "schedule", "codegen", "run", "print"]
 MEASURES = (
     ("model", "model_operators", "operators"),
     ("ir", "ir_functions", "functions"),
@@ -82,18 +83,20 @@ class Cause:
 
     owner: str | None = None
     kind: Literal["bug", "unsupported"] = "bug"
-    stage: Literal["import", "pass", "schedule", "codegen", "run", "print"] | None = None
+    stage: Stage | None = None
     name: str | None = None
     evidence: tuple[Evidence, ...] = ()
     before: str = ""  # the lines of IR that the guilty step changes
     after: str = ""
     upstream: str = ""  # a script that shows the failure without TVM
     places: tuple[SourcePlace, ...] = ()  # the likeliest first
+    suspects: tuple[str, ...] = ()  # passes without which the script passes, where none is shown to be the fault
 
     def to_json(self) -> dict[str, Any]:
         named = {name: getattr(self, name) for name in ("owner", "kind", "stage", "name")}
         places = [each.to_json() for each in self.places]
-        return {**named, "evidence": [each.sentence for each in self.evidence], "places": places}
+        evidence = [each.sentence for each in self.evidence]
+        return {**named, "suspects": list(self.suspects), "evidence": evidence, "places": places}
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,7 @@ class Bucket:
             "kind": kind,
             "stage": stage,
             "name": self.signature.operator or None,
+            "suspects": [],
             "evidence": [],
             "places": [],
         }
@@ -84,7 +85,8 @@ class Bucket:
     def guilty(self) -> tuple[str, ...] | None:
         """A step whose fault surfaces later, perhaps in several ways. Two failures within one step may be two bugs."""
         cause = self.cause
-        is_within = cause["name"] in (self.signature.running_pass, "LegalizeOps") or self.signature.stage in _STAGES
+        step = str(cause["name"]).partition(" of ")[0]
+        is_within = step in (self.signature.running_pass, "LegalizeOps", "codegen") or self.signature.stage in _STAGES
         return None if is_within or not cause["name"] or not cause["stage"] else (cause["stage"], cause["name"])
 
     def facts(self) -> list[str]:

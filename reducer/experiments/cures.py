@@ -9,11 +9,21 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from reducer.experiments import twin
+from reducer.experiments import skips, twin
 from reducer.experiments.table import Table
 from reducer.judging.case import Case
-from reducer.judging.lessons import CuredBy, FailsAfresh, Lesson, NeverEdit, PassesWithoutPass, PassesWithRightValues
+from reducer.judging.lessons import (
+    CuredBy,
+    FailsAfresh,
+    Lesson,
+    NeedsWrongOperator,
+    NeverEdit,
+    PassesWithoutPass,
+    PassesWithRightValues,
+)
+from reducer.judging.requirements import SameFault
 from reducer.judging.verdict import Answer
+from reducer.probe.protocol import Work
 from strategies.changes import questions
 from strategies.changes.change import Aspect
 from strategies.changes.neighbours import MUTATIONS, SETTINGS, VARIATIONS, neighbours_of
@@ -40,6 +50,10 @@ def lost(table: Table, case: Case) -> tuple[Lesson, int] | None:
 
 def _failed_on_the_result(table: Table) -> Iterator[Lesson]:
     case, signature = table.case, table.signature
+    for fault in case.judge.criterion.all(SameFault):
+        lesson = NeedsWrongOperator(fault.name) if fault.work == "converter" else PassesWithoutPass(fault.name)
+        if fault.work != "call" and not lesson.holds(case.judge, case.script):
+            yield lesson
     is_traced = signature.comparison and not signature.is_unjudged and signature.reference != "another build"
     if is_traced and not PassesWithRightValues().holds(case.judge, Script(table.text)):
         yield PassesWithRightValues()
@@ -52,7 +66,7 @@ def _failed_on_the_result(table: Table) -> Iterator[Lesson]:
         if row.change.aspect in (*SETTINGS, Aspect.TARGET) and is_uncured:
             yield CuredBy.change(row.change)
     if signature.running_pass and signature.stage == "build":
-        (row,) = table.rows("skip", signature.running_pass)
+        row = skips.of_step(table, Work("pass", signature.running_pass))
         if row.verdict.answer in (Answer.SAME, Answer.OTHER):
             yield PassesWithoutPass(signature.running_pass)
 

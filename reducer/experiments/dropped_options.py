@@ -10,7 +10,7 @@ from strategies.changes import ingredients
 from strategies.changes.change import Aspect, ScriptChange
 
 
-def changes(table: Table, _about: str) -> Iterator[ScriptChange]:
+def changes(table: Table) -> Iterator[ScriptChange]:
     if table.inspected is None or table.signature.kind == "test":  # that run says nothing of what --test runs
         return
     remaining = {each for step in table.inspected.record.steps.values() for each in ingredients.options(step.context)}

@@ -1,4 +1,4 @@
-"""Run the neighbours of the result: leave out one ingredient or attribute, or vary one thing."""
+"""Run the neighbours of the result: leave out one ingredient, or vary one thing."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from reducer.judging.verdict import Answer, Verdict
 from strategies.changes.change import Aspect, ScriptChange
 from strategies.changes.neighbours import INGREDIENTS, VARIATIONS, neighbours_of
 
-_MOST_REMOVALS, _MOST_ATTRIBUTES, _MOST_VARIATIONS = 30, 4, 14
+_MOST_REMOVALS, _MOST_VARIATIONS = 30, 14
 
 
-def _variations(table: Table, _about: str) -> list[ScriptChange]:
+def _variations(table: Table) -> list[ScriptChange]:
     """Share a fixed number of runs evenly among the things that can be varied."""
     every = list(neighbours_of(table.case.script, VARIATIONS))
     groups = [list(group) for _, group in itertools.groupby(every, lambda each: each.what)]
@@ -31,10 +31,9 @@ def _verdict(table: Table, change: ScriptChange) -> Verdict:
 
 
 def _first(most: int | None, aspects: Iterable[Aspect]) -> Kind:
-    return Kind(lambda table, _about: itertools.islice(neighbours_of(table.case.script, aspects), most), _verdict)
+    return Kind(lambda table: itertools.islice(neighbours_of(table.case.script, aspects), most), _verdict)
 
 
 REMOVAL = _first(_MOST_REMOVALS, INGREDIENTS)
-ATTRIBUTE = _first(_MOST_ATTRIBUTES, [Aspect.ATTRIBUTE])
 TARGET = _first(None, [Aspect.TARGET])
 VARIATION = Kind(_variations, _verdict)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from reducer.experiments import dropped_options, neighbours, remedies, skips, twin, without_tvm
+from reducer.experiments import dropped_options, neighbours, remedies, twin, without_tvm
 from reducer.experiments.table import Kind
 
 KINDS: dict[str, Kind] = {
@@ -11,8 +11,9 @@ KINDS: dict[str, Kind] = {
     "variation": neighbours.VARIATION,
     "target": neighbours.TARGET,
     "twin": twin.KIND,
-    "skip": skips.KIND,
-    "attribute": neighbours.ATTRIBUTE,
+    "check": Kind(),
+    "correction": Kind(),
+    "skip": Kind(),
     "without TVM": without_tvm.KIND,
     "remedy": remedies.IN_THE_INPUT,
     "repair of the repro": remedies.IN_THE_REPRO,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from reducer.cancel import Cancel
-from reducer.experiments import soundness
+from reducer.experiments import skips, soundness
 from reducer.experiments.table import Kind, Table
 from reducer.judging.identity import is_verifier
 from reducer.judging.judge import Judge
@@ -17,7 +17,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import Acquitted
+from reducer.probe.protocol import Acquitted, Work
 from strategies.changes import ingredients, remedies
 from strategies.changes.change import Aspect, ScriptChange
 from strategies.changes.remedies import Remedy
@@ -33,26 +33,27 @@ _GOT_TO = {
 }
 
 
-def suggested(table: Table, guilty: str) -> Iterator[Remedy]:
-    """Change the user's script in what cures the result. `guilty` names the pass or primitive at fault, if any."""
+def suggested(table: Table, guilty: list[str]) -> Iterator[Remedy]:
+    """Change the user's script in what cures the result. `guilty` names the passes or primitives at fault."""
     original = table.case.judge.runner.input.text
     distinct = {each.text: each for each in _remedies(table, original, guilty) if each.text != original}
     return itertools.islice(distinct.values(), _MOST_TRIED)
 
 
-def _remedies(table: Table, text: str, guilty: str) -> Iterator[Remedy]:
+def _remedies(table: Table, text: str, guilty: list[str]) -> Iterator[Remedy]:
     curing = [row.change for row in table.curing("removal")]
     for change in curing:
         if change.aspect in _ARGUMENTS:
             yield from remedies.without_option(text, change.name, _ARGUMENTS[change.aspect])
-    is_primitive = guilty.islower() and "." not in guilty
-    if is_primitive:
-        yield from remedies.without_primitive(text, guilty)
-    for name in filter(None, [guilty, *(each.name for each in curing if each.aspect is Aspect.PASS)]):
-        if not is_verifier(name):
-            yield from remedies.without_pass(text, name.rpartition(".")[2])
-    if guilty and not is_primitive and not is_verifier(guilty) and table.curing("skip", guilty):
-        yield from remedies.with_pass_disabled(text, guilty, table.case.script.member.core)
+    primitives = [name for name in guilty if name.islower() and "." not in name]
+    passes = [name for name in guilty if name not in primitives and not is_verifier(name)]
+    for name in primitives:
+        yield from remedies.without_primitive(text, name)
+    for name in [*passes, *(each.name for each in curing if each.aspect is Aspect.PASS and not is_verifier(each.name))]:
+        yield from remedies.without_pass(text, name.rpartition(".")[2])
+    for name in passes:
+        if skips.of_step(table, Work("pass", name)).verdict.passes:
+            yield from remedies.with_pass_disabled(text, name, table.case.script.member.core)
     if any(each.aspect is Aspect.OPTION for each in curing):
         keys = [each for each in ingredients.options(table.case.observed.facts.context) if not re.search("[ =]", each)]
         yield from remedies.without_config(text, keys)

@@ -8,23 +8,24 @@ from reducer.experiments import soundness, traces
 from reducer.experiments.table import Table
 from reducer.judging.judge import Judge
 from reducer.judging.purposes import Purpose
-from reducer.probe.protocol import Mistyped, Outlined
+from reducer.probe.protocol import Checked, Outlined
 from strategies.changes.repairs import mending, registry, static_shapes, trials
 from strategies.changes.repairs.repair import ONNX, TORCH, ModelFailure, Repair, short
 
 _MOST = 12
 
 
-def candidates(table: Table) -> list[Repair]:
-    """Return the repairs that are worth a try, the likeliest first."""
+def candidates(table: Table, faulty: str) -> list[Repair]:
+    """Return the repairs that are worth a try, and first those for the faulty operator."""
     traced = traces.traces_of(table) if ONNX in table.text or TORCH in table.text else None
     outlines = traced.failing.outcome.all(Outlined) if traced else []
     if not traced or not outlines:
         return []
     outline, signature = outlines[-1].outline, table.signature
-    suspects = [*(each.operator for each in traced.failing.outcome.all(Mistyped)[:1]), signature.operator]
+    mistyped = [each.work.name for each in traced.failing.outcome.all(Checked) if each.broken]
+    suspects = [*mistyped[:1], signature.operator]
     last_first = outline.operations[::-1]
-    operations = sorted(last_first, key=lambda each: short(each) not in suspects)
+    operations = sorted(last_first, key=lambda each: (short(each) != faulty, short(each) not in suspects))
     is_in_an_operator = signature.stage != "import" or bool(signature.operator or signature.is_declined)
     failure = ModelFailure(
         replace(outline, operations=tuple(operations)), is_in_an_operator or outline.importer == ONNX

@@ -1,27 +1,19 @@
-"""Skip one pass, as LLVM's opt-bisect does: the one that is asked about, or else each that changes the module."""
+"""Take one step out of a run, as LLVM's opt-bisect does. The script's text stays as it is."""
 
 from __future__ import annotations
 
-from reducer.experiments.table import Kind, Table
-from reducer.probe.protocol import Passed
+from reducer.experiments.experiment import Experiment
+from reducer.experiments.table import Table
+from reducer.probe.protocol import Work
 from strategies.changes.change import Aspect, ScriptChange
 
-_MOST = 48
 
-
-def changes(table: Table, about: str) -> list[ScriptChange]:
-    names = [about] if about else _changing(table)
-    return [
-        ScriptChange(Aspect.PASS, name, f"Skip the pass `{name}`.", table.case.script.text, skip=name) for name in names
-    ]
-
-
-def _changing(table: Table) -> list[str]:
-    """All of them or none, so that the rows can support a sentence about every pass."""
-    if table.inspected is None:
-        return []
-    names = list(dict.fromkeys(each.name for each in table.inspected.all(Passed) if each.changed))
-    return names if len(names) <= _MOST else []
-
-
-KIND = Kind(changes)
+def of_step(table: Table, step: Work, neighbour: Experiment | None = None) -> Experiment:
+    """Run the script, or one of its neighbours, without a pass or a primitive, or without a converter."""
+    aspect, words = Aspect.PASS, f"Skip the {step.kind} `{step.name}`."
+    if step.kind == "converter":
+        aspect, words = Aspect.OPERATOR, f"Have the frontend compute `{step.name}`."
+    text = table.case.script.text
+    if neighbour:
+        text, words = neighbour.change.text, f"{neighbour.change.words} {words}"
+    return table.tried("skip", ScriptChange(aspect, step.name, words, text, skip=step.name))

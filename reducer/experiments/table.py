@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from reducer.experiments.experiment import Evidence, Experiment
+from reducer.experiments.experiment import Experiment
 from reducer.judging.case import Case
 from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
-from reducer.judging.verdict import Answer, Verdict
+from reducer.judging.verdict import Verdict
 from strategies.changes.change import Aspect, ScriptChange
 
+_RUN_SIDE_BY_SIDE = ("check", "skip")
+Item = TypeVar("Item")
 Made = TypeVar("Made")
 
 
@@ -28,8 +31,8 @@ def by_the_judge(table: Table, change: ScriptChange) -> Verdict:
 
 @dataclass(frozen=True)
 class Kind:
-    # The string names a step to ask about, and may be empty. A kind with no changes gets them through `Table.tried`.
-    changes: Callable[[Table, str], Iterable[ScriptChange]] = lambda _table, _about: ()
+    # A kind with no changes gets them through `Table.tried` or `Table.noted`.
+    changes: Callable[[Table], Iterable[ScriptChange]] = lambda _table: ()
     verdict: Callable[[Table, ScriptChange], Verdict] = by_the_judge
     is_enough: Callable[[Verdict], bool] | None = None  # where given, changes are tried in turn until one is
 
@@ -40,11 +43,9 @@ class Table:
     def __init__(self, case: Case, text: str, signature: Sighting, kinds: Mapping[str, Kind]) -> None:
         """`text` is the case's script as it is delivered, and `signature` the failure in its words."""
         self.case, self.text, self.signature, self._kinds = case, text, signature, kinds
-        unchanged = ScriptChange(Aspect.TEXT, "", "Run the script as it is.", case.script.text)
-        self.baseline = Experiment("baseline", unchanged, Verdict(Answer.SAME))
         self._lock = threading.Lock()
         self._made: dict[object, Future[Any]] = {}
-        self._rows: dict[tuple[str, str], list[Experiment]] = {}
+        self._rows: dict[str, list[Experiment]] = {}
 
     def once(self, key: object, make: Callable[[], Made]) -> Made:
         with self._lock:
@@ -66,47 +67,51 @@ class Table:
         watch = judge.watching(Purpose.INSPECT, snapshot=self.signature.running_pass)
         return self.once("inspected", lambda: judge.reproduce(self.case.script.text, watch))
 
-    def seen(self, sentence: str) -> Evidence:
-        """For what the script shows as it is."""
-        return Evidence(sentence, (self.baseline,))
-
-    def rows(self, kind: str, about: str = "") -> list[Experiment]:
-        return self.once((kind, about), lambda: self._run(kind, about))
+    def rows(self, kind: str) -> list[Experiment]:
+        return self.once(kind, lambda: self._run(kind))
 
     def tried(self, kind: str, change: ScriptChange) -> Experiment:
         """Run one change that the caller has chosen, and add its row to the table."""
-        row = self._experiment(kind, change)
+        return self._added(self._experiment(kind, change))
+
+    def noted(self, kind: str, words: str, outcome: Outcome) -> Experiment:
+        """Add the row of a run that the caller has made itself, of the script as it is."""
+        change = ScriptChange(Aspect.TEXT, "", words, self.case.script.text)
+        return self._added(Experiment(kind, change, self.case.judge.criterion.verdict(outcome)))
+
+    def _added(self, row: Experiment) -> Experiment:
         with self._lock:
-            self._rows.setdefault((kind, ""), []).append(row)
+            self._rows.setdefault(row.kind, []).append(row)
         return row
 
     def _experiment(self, kind: str, change: ScriptChange) -> Experiment:
         return Experiment(kind, change, self._kinds[kind].verdict(self, change))
 
-    def curing(self, kind: str, about: str = "") -> list[Experiment]:
-        return [row for row in self.rows(kind, about) if row.verdict.passes]
+    def curing(self, kind: str) -> list[Experiment]:
+        return [row for row in self.rows(kind) if row.verdict.passes]
 
-    def each(self, run: Callable[[ScriptChange], Made], changes: Iterable[ScriptChange]) -> list[Made]:
+    def each(self, run: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
         with ThreadPoolExecutor(self.case.judge.runner.options.jobs) as pool:
-            return list(pool.map(run, changes))
+            return list(pool.map(run, items))
 
-    def _run(self, name: str, about: str) -> list[Experiment]:
+    def _run(self, name: str) -> list[Experiment]:
         kind, run = self._kinds[name], functools.partial(self._experiment, name)
         rows = []
         if kind.is_enough is None:
-            rows = self.each(run, kind.changes(self, about))
+            rows = self.each(run, kind.changes(self))
         else:
-            for change in kind.changes(self, about):
+            for change in kind.changes(self):
                 rows.append(run(change))
                 if kind.is_enough(rows[-1].verdict):
                     break
         with self._lock:
-            self._rows[name, about] = rows
+            self._rows[name] = rows
         return rows
 
     def all(self) -> list[Experiment]:
         """Those that have been run, in an order that does not depend on which finished first."""
-        order = list(self._kinds)
         with self._lock:
-            keys = sorted(self._rows, key=lambda key: (order.index(key[0]), key[1]))
-            return list(dict.fromkeys(row for key in keys for row in self._rows[key]))
+            rows = {kind: list(self._rows.get(kind, ())) for kind in self._kinds}
+        for kind in _RUN_SIDE_BY_SIDE:
+            rows[kind].sort(key=lambda row: row.change.words)
+        return list(dict.fromkeys(itertools.chain(*rows.values())))

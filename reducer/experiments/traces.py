@@ -11,7 +11,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.probe.protocol import Began, Covered, Ended, Work
-from strategies.changes.change import ScriptChange
+from strategies.changes.neighbours import SETTINGS
 
 _MOST_NEIGHBOURS = 3
 
@@ -21,13 +21,15 @@ class Trace:
     row: Experiment
     outcome: Outcome
 
-    def works(self, kind: str) -> list[Work]:
-        """In the order in which each last began."""
-        latest_first = (event.work for event in reversed(self.outcome.all(Began)) if event.work.kind == kind)
-        return list(dict.fromkeys(latest_first))[::-1]
+    def works(self, *kinds: str) -> list[Work]:
+        return list(dict.fromkeys(event.work for event in self.outcome.all(Began) if event.work.kind in kinds))
 
-    def ended(self, kind: str, how: str) -> list[Work]:
-        return [event.work for event in self.outcome.all(Ended) if (event.work.kind, event.how) == (kind, how)]
+    def works_in(self, name: str) -> list[Work]:
+        """Return all that TVM does in Python within one pass."""
+        return list(dict.fromkeys(event.work for event in self.outcome.all(Began) if event.running_pass == name))
+
+    def has_declined(self, work: Work) -> bool:
+        return all(event.how == "declined" for event in self.outcome.all(Ended) if event.work == work)
 
     @property
     def interrupted(self) -> Work | None:
@@ -65,27 +67,26 @@ def _traced(table: Table) -> Traces | None:
     if table.signature.kind in ("hang", "test") or judge.criterion.setting.mode != "fork":
         return None
     watch = judge.watching(Purpose.TRACE)
-    if table.signature.running_pass:
-        watch = Purpose.CHECK_PASSES.watch(watch)
-    rows = {row.change.text: row for row in _neighbours(table)}
-    chosen = [table.baseline, *list(rows.values())[:_MOST_NEIGHBOURS]]
+    neighbours = list({row.change.text: row for row in _neighbours(table)}.values())[:_MOST_NEIGHBOURS]
 
-    def run(change: ScriptChange) -> Outcome | None:
-        return judge.reproduce(change.text, watch) if change is table.baseline.change else judge.run(change.text, watch)
+    def run(row: Experiment | None) -> Outcome | None:
+        return judge.run(row.change.text, watch) if row else judge.reproduce(table.case.script.text, watch)
 
-    failing, *others = table.each(run, [row.change for row in chosen])
+    failing, *others = table.each(run, [None, *neighbours])
     failure = failing and judge.failure(failing)
     if not failing or not failure:
         return None
     passing = [
-        Trace(row, each) for row, each in zip(chosen[1:], others) if each and judge.criterion.verdict(each).passes
+        Trace(row, each) for row, each in zip(neighbours, others) if each and judge.criterion.verdict(each).passes
     ]
-    return Traces(Trace(table.baseline, failing), failure, tuple(passing))
+    row = table.noted("check", "Trace the lines of TVM's Python that run.", failing)
+    return Traces(Trace(row, failing), failure, tuple(passing))
 
 
 def _neighbours(table: Table) -> list[Experiment]:
     """The twin, and one more for each thing that can be changed to make the repro pass."""
     twins = table.curing("twin")
-    others = [row for row in table.all() if row.kind in ("variation", "removal") and row.verdict.passes]
+    others = [*table.curing("removal"), *(row for row in table.all() if row.kind == "variation" and row.verdict.passes)]
+    others.sort(key=lambda row: (row.change.aspect not in SETTINGS, row.kind == "removal"))
     firsts = {row.change.what: row for row in reversed([*twins, *others])}
     return [row for row in (*twins, *others) if firsts[row.change.what] is row]

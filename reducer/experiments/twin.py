@@ -24,7 +24,7 @@ _MOST_MADE, _MOST_TRIED, _MOST_SLOW = 200, 40, 4
 _BATCH = 4  # mutations that are run side by side
 
 
-def changes(table: Table, _about: str) -> Iterator[ScriptChange]:
+def changes(table: Table) -> Iterator[ScriptChange]:
     """Yield the changes that have passed under our hooks, and first the ones that cost no further run."""
     if table.signature.kind == "test":
         return

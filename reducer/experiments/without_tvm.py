@@ -20,7 +20,7 @@ _WITHOUT_TVM = {
 }
 
 
-def changes(table: Table, _about: str) -> Iterator[ScriptChange]:
+def changes(table: Table) -> Iterator[ScriptChange]:
     script = table.case.script
     for importer, forms in _WITHOUT_TVM.items():
         for call in (each for each in script.all(ast.Call) if callee(each) == importer and each.args):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from reducer.findings.subject import Subject
 from reducer.judging.requirements import Valid
-from reducer.probe.protocol import Passed
+from reducer.probe.protocol import Checked
 
 
 def find(subject: Subject) -> str:
@@ -12,6 +12,7 @@ def find(subject: Subject) -> str:
     if not subject.inspected or not subject.judge.criterion.all(Valid):
         return ""
     since = ""
-    for event in subject.inspected.all(Passed):
-        since = "" if event.well_formed else since or event.name
+    for event in subject.inspected.all(Checked):
+        if event.work.kind == "pass":
+            since = "" if event.well_formed else since or event.work.name
     return since

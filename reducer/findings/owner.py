@@ -15,7 +15,9 @@ def elsewhere(subject: Subject) -> Cause | None:
     signature = subject.result.signature
     package = next(iter(signature.packages), "")
     if member_of(subject.script.text) is None and not subject.result.needs:
-        return Cause(package or None, evidence=(subject.table.seen("`repro.py` does not import TVM."),))
+        run = subject.judge.latest_outcome(subject.script.text)
+        rows = (subject.table.noted("check", "Run the script as it is.", run),) if run else ()
+        return Cause(package or None, evidence=(Evidence("`repro.py` does not import TVM.", rows),) if rows else ())
     if signature.stage != "import" or package in ("", "tvm_ffi") or family.in_use([package]):
         return None
     for row in subject.table.rows("without TVM"):

@@ -12,7 +12,7 @@ from reducer.judging.judge import Judge
 from reducer.judging.lessons import FailsAfresh, NeverEdit
 from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
-from reducer.judging.requirements import NoNewHazards, Valid
+from reducer.judging.requirements import NoNewHazards, SameFault, Valid
 from reducer.probe.protocol import TENSORS
 from reducer.result import PassRepro
 from reducer.search.rollback import roll_back
@@ -39,6 +39,8 @@ def find(subject: Subject) -> PassRepro:
     if not name and chain[0].kind != "import":
         return PassRepro(reason="the failure is not inside a pass, and repro.py has no frontend")
     judge = subject.judge.under(subject.judge.criterion.alone().without(FailsAfresh, NeverEdit))
+    if any(each.work in ("converter", "call") for each in judge.criterion.all(SameFault)):
+        return PassRepro(reason="the IR is already wrong when the first pass gets it")
     start = _from_snapshots(judge, inspected) if name else _after_import(subject, judge, inspected)
     if start is None:
         return PassRepro(reason="the IR that was printed before the failure does not fail that way when parsed again")

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
+from reducer.experiments.experiment import Evidence, Experiment
 from reducer.findings.subject import Subject
 from reducer.result import Cause
+from strategies.changes.change import Aspect, ScriptChange
 from strategies.core.script import Script
 from strategies.core.syntax import callee
 from strategies.shared import record
@@ -21,11 +23,18 @@ def added_to(cause: Cause, subject: Subject) -> Cause:
     if not rules:
         return cause
     made = "; ".join(f"`{name}` from {' or '.join(f'`{each}`' for each in by)}" for name, by in rules.items())
-    evidence = subject.table.seen(f"In the input, MetaSchedule's search chose these primitives: {made}.")
+    evidence = _of_the_input(subject, f"In the input, MetaSchedule's search chose these primitives: {made}.")
     last = " or ".join(rules.get(cause.name or "", next(reversed(rules.values()))))
     name = f"{cause.name} by {last}" if cause.name in rules else cause.name or last
     cause = replace(cause, stage=cause.stage or "schedule", name=name, evidence=(*cause.evidence, evidence))
     return _of_the_scripts_rule(cause, subject, primitives)
+
+
+def _of_the_input(subject: Subject, sentence: str) -> Evidence:
+    change = ScriptChange(Aspect.TEXT, "", "Run the input, and record its search.", subject.case.history[0].text)
+    return Evidence(
+        sentence, (Experiment("check", change, subject.case.source.criterion.verdict(subject.case.observed)),)
+    )
 
 
 def _still_there(subject: Subject) -> list[record.Primitive]:
@@ -43,6 +52,6 @@ def _of_the_scripts_rule(cause: Cause, subject: Subject, primitives: list[record
     for step in primitives if subject.result.signature.comparison else ():
         if not step.keeps_values and step.made_by in defined:
             sentence = f"`{step.function}` may change values, and the rule that applies it is the script's own."
-            evidence = (*cause.evidence, subject.table.seen(sentence))
+            evidence = (*cause.evidence, _of_the_input(subject, sentence))
             return replace(cause, owner=step.made_by, evidence=evidence, places=())
     return cause

@@ -7,7 +7,8 @@ from dataclasses import replace
 from reducer.experiments import remedies, repairs
 from reducer.experiments.experiment import Experiment
 from reducer.experiments.table import Table
-from reducer.findings.cause import guilty_step
+from reducer.findings import fault as faults
+from reducer.findings.fault import Fault
 from reducer.findings.subject import Subject
 from reducer.judging.verdict import Answer
 from reducer.result import Bypass, Passing
@@ -31,16 +32,21 @@ def find_step(subject: Subject) -> Bypass | None:
     signature = subject.case.source.signature
     if signature.kind in ("test", "hang") or signature.is_unjudged:
         return None
-    cause = guilty_step(subject)
-    guilty = cause.name if cause.name and cause.stage in ("pass", "schedule") else ""
-    is_the_models = guilty in ("", "LegalizeOps") and _only_operators_cure(subject)
+    fault = faults.of_repro(subject.table)
+    is_the_models = not _guilty_steps(fault) or (bool(fault.operator) and _only_operators_cure(subject))
     steps = []
     for look in (_repair, _remedy) if is_the_models else (_remedy, _repair):
-        if step := look(subject.table, guilty):
+        if step := look(subject.table, fault):
             steps.append(step)
             if step.row.verdict.passes:
                 return step
     return min(steps, key=lambda step: step.gives_up, default=None)
+
+
+def _guilty_steps(fault: Fault) -> list[str]:
+    """Return the pass or primitive at fault, or else the suspects, the last first."""
+    is_step = fault.work is not None and fault.work.kind in ("pass", "primitive")
+    return [fault.work.name] if fault.work and is_step else list(fault.suspects[::-1])
 
 
 def _only_operators_cure(subject: Subject) -> bool:
@@ -52,9 +58,9 @@ def _tried(table: Table, remedy: Remedy) -> Bypass:
     return Bypass(table.tried("remedy", remedy), remedy.repair, remedy.gives_up)
 
 
-def _remedy(table: Table, guilty: str) -> Bypass | None:
+def _remedy(table: Table, fault: Fault) -> Bypass | None:
     further = None
-    for remedy in remedies.suggested(table, guilty):
+    for remedy in remedies.suggested(table, _guilty_steps(fault)):
         step = _tried(table, remedy)
         if step.row.verdict.passes:
             return step
@@ -68,10 +74,11 @@ def _gets_further(row: Experiment) -> bool:
     return row.verdict.answer is Answer.OTHER and failure is not None and bool(failure.stage or failure.comparison)
 
 
-def _repair(table: Table, _guilty: str) -> Bypass | None:
+def _repair(table: Table, fault: Fault) -> Bypass | None:
     """Try each repair first in the repro, where a run is cheap, and then in the user's script."""
     further, undecided = None, []
-    for repair in repairs.candidates(table):
+    operator = fault.work.name if fault.work and fault.work.kind == "converter" else fault.operator
+    for repair in repairs.candidates(table, operator):
         remedy = with_repair(table.case.judge.runner.input.text, repair)
         if remedy is None:
             continue

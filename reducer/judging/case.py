@@ -38,6 +38,7 @@ class Case:
     judge: Judge
     observed: Outcome  # the run of the input
     needed: frozenset[str] = frozenset()  # the private strings of the script for which no stand-in will do
+    faulty_node: str = ""  # of the input's model, where the search is to begin
 
     @classmethod
     def starting_at(cls, script: Script, judge: Judge, observed: Outcome) -> Case:

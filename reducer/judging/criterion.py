@@ -16,7 +16,7 @@ from reducer.judging.lessons import Lesson
 from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
-from reducer.judging.requirements import Candidate, Mentions, Requirement, SameEnding, SameOperator, Valid
+from reducer.judging.requirements import Candidate, Mentions, Requirement, SameEnding, SameFault, SameOperator, Valid
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import DeviceFault, Watch
@@ -125,6 +125,7 @@ class Criterion:
             audit=is_audited or signature.identity.nature == "dtypes",  # which is delivered with a plain assertion
             reference=signature.reference,
             blame=bool(self.pinned) and not self.setting.is_alone,
+            validate=next((each.name for each in self.all(SameFault)), ""),
             is_loose=self.is_loose,
             trusts_primitives=self.trusts_primitives,
             seed=signature.is_unjudged,
@@ -161,6 +162,10 @@ class Criterion:
         instances = [each for each in found if not self.objection(each, outcome)]
         trusted = [each for each in instances if each.reference == self.signature.reference]
         return next(iter(trusted or instances), None)
+
+    def shows_symptom(self, outcome: Outcome) -> bool:
+        """Return whether a run has the input's failure, whatever else is required of a candidate."""
+        return any(is_same_failure(self.signature, each, self.relation) for each in outcome.failures)
 
     def verdict(self, outcome: Outcome) -> Verdict:
         if self.failure(outcome):

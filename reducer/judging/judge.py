@@ -233,6 +233,11 @@ class Judge:
             return self.cache.verdicts[key]
         return self.criterion.verdict(self.look_at(text, watch))
 
+    def corrected(self, text: str, operators: tuple[str, ...]) -> Outcome:
+        """Run a script whose frontend computes each node of these operators that breaks a check."""
+        compares_nodes = self.signature.comparison is not None or self.signature.stage == "run"
+        return self.look_at(text, self.watching(Purpose.CORRECT, correct=operators, compares_nodes=compares_nodes))
+
     def look_at(self, text: str, watch: Watch | None = None) -> Outcome:
         """Run a script until it fails in any way, or has passed as often as the failure's rate needs."""
         for _ in range(self.criterion.repeats):

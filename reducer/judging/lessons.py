@@ -100,6 +100,20 @@ class PassesWithoutPass(Lesson):
 
 
 @dataclass(frozen=True)
+class NeedsWrongOperator(Lesson):
+    """The failure has to go once the frontend computes what TVM gets wrong of this operator."""
+
+    operator: str
+
+    @property
+    def loss(self) -> str:
+        return f"has made the failure independent of `{self.operator}`"
+
+    def holds(self, judge: Judge, script: Script) -> bool:
+        return not judge.criterion.shows_symptom(judge.corrected(script.text, (self.operator,)))
+
+
+@dataclass(frozen=True)
 class CuredBy(Lesson):
     """A change that made an earlier script pass has to make this one pass too."""
 

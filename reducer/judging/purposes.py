@@ -8,7 +8,7 @@ import enum
 from dataclasses import replace
 from typing import Any
 
-from reducer.probe.protocol import Watch
+from reducer.probe.protocol import EVERY, Watch
 
 
 class Purpose(enum.Enum):
@@ -23,11 +23,13 @@ class Purpose(enum.Enum):
     # These two serve flattening.
     RECORD = {"observe": True}
     STORE_VALUES = {"observe": True, "run_hazards": False}
-    # These four look for the cause.
+    # These six look for the fault.
     BLAME_OPERATOR = {"blame": True}
-    CHECK_PASSES = {"validate": True, "blame": False}
-    INSPECT = {"observe": True, "validate": True}
-    TRACE = {"locate": True}
+    CHECK_STEPS = {"validate": EVERY, "blame": False}
+    CHECK_VALUES = {"validate": EVERY, "blame": False, "bisect": True}
+    INSPECT = {"observe": True, "validate": EVERY}
+    TRACE = {"locate": True, "validate": EVERY}
+    CORRECT = {"validate": EVERY, "blame": False, "run_hazards": False}
     # These two ask whether a change makes the script pass.
     TRY_RIGHT_VALUES = {"facts": False, "mend": True, "audit": False, "blame": False}
     TRY_WORKAROUND = {"facts": False, "audit": True, "new_inputs": True, "blame": False}

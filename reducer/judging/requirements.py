@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
-from reducer.probe.protocol import UNFIT_BLOCK, Hazard
+from reducer.probe.protocol import UNFIT_BLOCK, Checked, Hazard
 from strategies.core.script import Script
 from strategies.core.syntax import callee
 from strategies.ir import misuse
@@ -138,6 +138,21 @@ class SameOperator(Requirement):
         blamed = failure.comparison.culprit
         is_same = blamed == self.operator if blamed else self.operator in outcome.operators
         return "" if is_same else f"the wrong result is not that of {self.operator}"
+
+
+@dataclass(frozen=True)
+class SameFault(Requirement):
+    """The first step that goes wrong in the input has to go wrong in a candidate too."""
+
+    work: str  # the kind of step
+    name: str
+    broken: str  # the check that it fails
+
+    def objection(self, failure: Sighting, outcome: Outcome) -> str:
+        steps = [each for each in outcome.all(Checked) if (each.work.kind, each.work.name) == (self.work, self.name)]
+        # To compare values takes a run of its own, so that is left to the check of the result.
+        is_kept = any(self.broken in (each.broken, "values") for each in steps)
+        return "" if is_kept else f"`{self.name}` does not go wrong in it"
 
 
 @dataclass(frozen=True)

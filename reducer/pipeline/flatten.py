@@ -15,7 +15,7 @@ from reducer.judging.case import FLATTEN, Case
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
-from reducer.judging.requirements import Valid
+from reducer.judging.requirements import SameFault, Valid
 from reducer.judging.sighting import Sighting
 from reducer.options import AXES
 from reducer.pipeline.observe import with_measured_rate
@@ -62,7 +62,8 @@ def of_input(judge: Judge, observed: Outcome, degradations: Degradations) -> tup
     member = family.in_use(imports.libraries(judge.runner.input))
     if failure is None or failure.is_unjudged or failure.last_step is None or not (member and member.prints_own_source):
         return None
-    if failure.comparison and failure.comparison.reference == protocol.TENSOR_EXPRESSIONS:
+    is_made_wrongly = any(each.name == protocol.CREATE_PRIM_FUNC for each in judge.criterion.all(SameFault))
+    if is_made_wrongly or failure.reference == protocol.TENSOR_EXPRESSIONS:
         return None  # the fault is already in the TIR that we would write
     reason = ""
     with degradations.tolerating("flattening"):
@@ -118,7 +119,7 @@ def _texts(judge: Judge, record: Record, failure: Sighting) -> Iterator[str]:
     # A later module makes earlier steps unnecessary: those that cannot be written, and a schedule's primitives.
     cut = next((step for step in reversed(chain[:-1]) if step.kind in ("passes", "primitive")), None)
     stays = kinds[0] == "import" or record.is_tuned(goal.last)  # a model stays a model, and a trace a trace
-    if failure.comparison or failure.breach or stays or cut is None:
+    if failure.comparison or failure.breach or stays or cut is None or judge.criterion.all(SameFault):
         yield from flattened(record, goal)
         return
     if "primitive" not in kinds:

@@ -17,6 +17,7 @@ from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import good_build, limits, resume, room
 from reducer.pipeline.deliver import deliver
+from reducer.pipeline.diagnose import cut_to_the_fault, diagnose
 from reducer.pipeline.explain import Explanation
 from reducer.pipeline.flatten import flatten
 from reducer.pipeline.observe import observe
@@ -80,8 +81,9 @@ def _run(
     case = _writing_to(folder, case, context)
     explanation = Explanation(journal, context, trace)
     try:
+        case = diagnose(case, context)
         case = resume.resume(case, restored, context) if restored else flatten(case, context)
-        case = reduce(case, context)
+        case = reduce(cut_to_the_fault(case, context), context)
         logger.debug(f"The search has ended after {runner.runs} runs.")
         verified = verify(case, context, explanation.begin)
         logger.debug(f"The result is verified after {runner.runs} runs.")

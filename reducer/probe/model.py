@@ -35,10 +35,6 @@ class Model:
         """Return the dtypes of the outputs, for a model whose NumPy arrays do not tell them."""
         return ()
 
-    def node_types(self, node: Any) -> list[values.Value]:
-        """Return the type that the model states for each result of a node that does not hold its own types."""
-        return []
-
     def outline(self) -> graphs.Outline | None:
         """Return what a repair has to know of the model, or None if there are no repairs for its kind."""
         return None

@@ -12,6 +12,7 @@ from .wire import Wire
 # fork: a child of the warm server. fresh: a new interpreter with our hooks. command: any program, with none.
 Mode = Literal["fork", "fresh", "command"]
 Reason = Literal["", "timeout", "late", "memory", "crashed"]
+Broken = Literal["", "type", "well-formed", "values"]  # which check a step fails
 CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
 CANNOT_CONFINE = "tvm-reduce cannot confine this run: "
 # Some of the references.
@@ -21,6 +22,8 @@ NUMPY, TENSOR_EXPRESSIONS = "NumPy's operators", "an interpreter of the tensor e
 UNFIT_BLOCK = "a block whose loops do not fit its domain"  # a hazard only where values are compared
 CANNOT_RUN = "a model that its reference cannot run"
 UNKNOWN_TYPE = "an unknown shape or dtype from"  # a kind of hazard, which names an operator
+CREATE_PRIM_FUNC = "create_prim_func"
+EVERY = "*"  # in the place of the name of a step
 JOB = "job"  # the file among the logs that describes it
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
@@ -44,10 +47,13 @@ class Watch:
     store: str = ""  # a folder in which to save the real value of every variable...
     store_at: int | None = None  # ...of the run at this step
     snapshot: str = ""  # print the modules just before the pass of this name
-    validate: bool = False  # report what each pass does to the module
+    validate: str = ""  # check the output of the steps of this name, or of EVERY step
+    bisect: bool = False  # of a wrong result, find the first pass, primitive or kernel that changes the values
+    correct: tuple[str, ...] = ()  # the frontend computes each node of these operators that breaks a check...
+    compares_nodes: bool = False  # ...among which is that the node has the frontend's values
     show: str = ""  # print the module before and after the pass, primitive or importer of this name
-    skip: str = ""  # do not run the pass of this name
-    locate: bool = False  # report which lines of TVM's Python run, and audit each converter and kernel
+    skip: str = ""  # leave out the pass or primitive of this name, or have the frontend compute this operator
+    locate: bool = False  # report which lines of TVM's Python run
     is_loose: bool = False  # of a check that we cannot judge, only it and the plain values that it compares must stay
     trusts_primitives: bool = False  # a search has chosen them, so all of them are meant to keep values
     seed: bool = False
@@ -121,24 +127,6 @@ class InPass(Event):
 @dataclass(frozen=True)
 class Applies(Event):
     source: str  # an expression for a pass that the running step applies
-
-
-@dataclass(frozen=True)
-class Passed(Event):
-    """What a pass did to the module."""
-
-    name: str
-    changed: bool
-    well_formed: bool
-    retyped: str = ""  # how a result's type changed
-    shapeless: tuple[str, ...] = ()  # the operators of Relax that have an operand of unknown shape afterwards
-
-
-@dataclass(frozen=True)
-class Entering(Event):
-    """The pass that `snapshot` names is about to run."""
-
-    well_formed: bool
 
 
 @dataclass(frozen=True)
@@ -246,15 +234,37 @@ class Raised(Event):
 
 @dataclass(frozen=True)
 class Work:
-    """One piece of what TVM does in Python: for one operator, one function or one call of the script's."""
+    """One piece of what TVM does: for one operator, function, pass or call of the script's, or a whole stage."""
 
-    kind: Literal["converter", "legalization", "rule", "pass", "call"]
+    kind: Literal["converter", "legalization", "rule", "primitive", "pass", "call", "stage"]
     name: str
+
+
+@dataclass(frozen=True)
+class Converting(Event):
+    """An importer is about to convert one node."""
+
+    operator: str
+    node: str  # its name in the user's model
+
+
+@dataclass(frozen=True)
+class Checked(Event):
+    """The output of one piece of work has been checked."""
+
+    work: Work
+    step: int | None  # the script's call that it belongs to
+    broken: Broken = ""
+    finding: str = ""  # a sentence that says how it is broken
+    changed: bool = True
+    well_formed: bool = True
+    node: str = ""  # of a converter, as in `Converting`
 
 
 @dataclass(frozen=True)
 class Began(Event):
     work: Work
+    running_pass: str = ""
 
 
 @dataclass(frozen=True)
@@ -276,35 +286,6 @@ class Covered(Event):
 @dataclass(frozen=True)
 class Outlined(Event):
     outline: graphs.Outline
-
-
-@dataclass(frozen=True)
-class Mistyped(Event):
-    """A converter has given another type than the frontend says that its operator has."""
-
-    operator: str
-    ours: str
-    theirs: str
-    frontend: str
-
-
-@dataclass(frozen=True)
-class HandedOver(Event):
-    """A legalization has called TOPI."""
-
-    operator: str
-    withheld: tuple[str, ...]  # the operator's attributes whose values are not among the arguments
-
-
-@dataclass(frozen=True)
-class Kernels(Event):
-    """Of a wrong result: the operators of the Relax module, each built alone, against a reference for Relax."""
-
-    wrong: tuple[str, ...]
-    right: tuple[str, ...]
-    unknown: tuple[str, ...]  # there is no reference for these
-    is_right_apart: bool  # one after another, they give the expected result
-    first_wrong: str = ""  # the first imported operator whose result is wrong, where there are several
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ class ProbeState:
         default_factory=_latest(6)
     )  # the last passes, each with the module that it was given
     tunings: list[tuple[Any, Any]] = field(default_factory=list)  # each task of MetaSchedule's, with its database
+    converting: list[protocol.Work] = field(default_factory=list)  # the converters that are running, outermost first
     original: Any = None  # the model that the script is mending, for the next import
     # What has been found out:
     expectations: dict[tuple[Execution, bool], Any] = field(
@@ -110,3 +111,8 @@ def start(job: protocol.Job) -> None:
 
 def watch() -> protocol.Watch:
     return _current.job.watch
+
+
+def validates(name: str) -> bool:
+    """Return whether the output of a step of this name is to be checked."""
+    return watch().validate in (protocol.EVERY, name)

@@ -70,6 +70,24 @@ def type_of(expression: Any) -> Any:
     return getattr(expression, type_attribute(expression))
 
 
+def tensor_type(shape: Any, dtype: str, rank: int = -1) -> Any:
+    kind = getattr(relax(), "TensorStructInfo", None) or relax().TensorType
+    return kind(shape, dtype) if shape is not None else kind(dtype=dtype, ndim=rank)
+
+
+def python_call(name: str, function: Any, arguments: list[Any], result: Any) -> Any:
+    """Return an expression of Relax that calls a Python function, whose result has the given type."""
+    register = getattr(tvm(), "register_global_func", None) or tvm().register_func
+    register(name, function, override=True)
+    keyword = "sinfo_args" if hasattr(relax(), "TensorStructInfo") else "ty_args"
+    return relax().call_pure_packed(name, *arguments, **{keyword: result})
+
+
+def are_equal_sizes(first: Any, second: Any) -> bool:
+    analyzer = (getattr(tvm(), "arith", None) or tvm().sym).Analyzer()
+    return bool(analyzer.can_prove_equal(*(tir().const(0, "int64") + each for each in (first, second))))
+
+
 def name_of(variable: Any) -> str:
     return str(getattr(variable, "name_hint", None) or variable.name)
 

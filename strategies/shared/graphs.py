@@ -36,6 +36,7 @@ class TorchGraph:
     lines: tuple[str, ...]
     outputs: tuple[str, ...]
     places: dict[str, str] = field(default_factory=dict)  # by variable: its module's path and its source line
+    variables: dict[str, str] = field(default_factory=dict)  # by the name of the node that it stands for
     device: str = ""  # where its tensors are, unless on the CPU
     is_recompiled: bool = False  # by `torch.compile`, with symbolic sizes; only that can hand it to TVM again
 
@@ -80,6 +81,7 @@ class OnnxGraph:
     name: str = "g"
     functions: tuple[OnnxGraph, ...] = ()
     attributes: tuple[OnnxAttribute, ...] = ()  # those that a function takes; one without a default has no kind
+    variables: dict[str, str] = field(default_factory=dict)  # by the name that the value had in the user's model
 
 
 # NumPy's name for each element type of the text format. Those that are narrower than its own come from ml_dtypes.

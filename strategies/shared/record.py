@@ -168,6 +168,11 @@ class Record:
         """Where each variable of an imported graph is in the user's model."""
         return {name: place for graph in self.graphs.values() for name, place in graph.places.items()}
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """Which variable of an imported graph each node of the user's model has become."""
+        return {node: name for graph in self.graphs.values() for node, name in graph.variables.items()}
+
     def is_tuned(self, last: int | None) -> bool:
         """Whether a search chose some of the steps that led to this one, and so may choose others next time."""
         return any(isinstance(step, Schedule) and step.is_tuned for step in self.chain(last))

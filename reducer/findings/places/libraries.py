@@ -7,6 +7,7 @@ between two checks of one file is in that file.
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import re
 import struct
@@ -111,10 +112,19 @@ class Library:
 
 
 def named_after(name: str, files: list[str], folders: list[str]) -> str | None:
-    """TVM names the file of a pass, a primitive or an analysis after it, or after the part that several share."""
-    wanted = name.replace("_", "").lower()
+    """TVM names the file of a pass, a primitive or an analysis after it, or after the words that it begins with."""
+    wanted = [word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", name)]
+
+    def likeness(file: str) -> tuple[int, int]:
+        stem = file.rpartition("/")[2].removesuffix(".cc")
+        if stem.replace("_", "") == "".join(wanted):
+            return len(wanted) + 2, 0
+        words = stem.split("_")
+        if len(words) > 1 and "".join(words) in "".join(wanted):
+            return len(words), 1
+        return len(list(itertools.takewhile(bool, map(str.__eq__, words, wanted)))), 0
+
     within = [file for file in files if set(folders) <= set(file.split("/")) and "meta_schedule" not in file]
-    stems = {file: file.rpartition("/")[2].removesuffix(".cc") for file in within}
-    same = [file for file, stem in stems.items() if stem.replace("_", "") == wanted]
-    shared = [file for file, stem in stems.items() if "_" in stem and stem.replace("_", "") in wanted]
-    return next(iter(same or sorted(shared, key=lambda file: -len(stems[file]))), None)
+    best = max(map(likeness, within), default=(0, 0))
+    alike = [file for file in within if likeness(file) == best]
+    return alike[0] if best[0] > 1 and len(alike) == 1 else None

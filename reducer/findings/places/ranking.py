@@ -1,59 +1,80 @@
-"""Rank the functions that one piece of work ran, by the lines that the repro's passing neighbours do not run."""
+"""Rank the functions that a faulty step ran, by the stack and by the lines that no passing neighbour runs."""
 
 from __future__ import annotations
 
-import collections
 import re
 from dataclasses import dataclass
 
 from reducer.experiments.traces import Traces
 from reducer.findings.places import python_source
 from reducer.findings.places.python_source import Function
+from reducer.judging.frames import Frame
 from reducer.probe.protocol import Covered, Work
 
 # The rest of TVM's Python builds and prints IR for these, and runs for every program alike.
 DECIDES = re.compile(
     r"/(frontend|legalize_ops|topi|dlight|meta_schedule|backend|transform)/(?!(function_pass|transform)\.py)|dlight/"
 )
-_ONLY_CALLS_CPP = re.compile(r"return (_?cpp|_ffi_api)\.")
+_VERBS = {
+    "converter": "converts",
+    "legalization": "legalizes",
+    "rule": "applies the rule",
+    "pass": "runs",
+    "call": "runs",
+}
+_BUILDS_IR, _DECLINES = 0.1, 0.3  # the weights of a function that only builds IR, and of work that gave no result
 
 
 @dataclass(frozen=True)
-class Suspect:
+class RankedFunction:
     function: Function
-    lines: tuple[int, ...]  # that it ran
-    own_lines: tuple[int, ...]  # that no passing neighbour ran, if it is known what those run
     score: float
-
-    @property
-    def line(self) -> int:
-        return min(self.own_lines or self.lines)
-
-    @property
-    def only_calls_cpp(self) -> bool:
-        return len(self.lines) < 12 and bool(_ONLY_CALLS_CPP.search(self.function.text))
+    line: int | None  # where a run points to one
+    why: str
 
 
-def suspects(traces: Traces, work: Work) -> list[Suspect]:
-    """A line counts for less the more passing scripts run it; a function, the deeper and the more shared it is."""
-    ran: dict[Function, set[int]] = collections.defaultdict(set)
-    depths: dict[Function, int] = {}
+@dataclass
+class _Ran:
+    work: Work
+    depth: int
+    lines: set[int]
+
+
+def ranked(traces: Traces, works: list[Work], stack: list[Frame]) -> list[RankedFunction]:
+    """Return the functions, the likeliest first. `stack` is that of the failure, where it arose within these works."""
+    ran: dict[Function, _Ran] = {}
     for event in traces.failing.outcome.all(Covered):
-        if event.work == work and DECIDES.search(event.file):
-            for line in event.lines:
-                function = python_source.function_at(event.file, line)
-                if function and not function.name.endswith("item__"):
-                    ran[function].add(line)
-                    depths[function] = min(event.depth, depths.get(function, event.depth))
-    levels = sorted(set(depths.values()))
-    found = []
-    for function, lines in ran.items():
-        shared = {line: sum((function.file, line) in each.lines for each in traces.passing) for line in sorted(lines)}
-        weight = sum(1 / (1 + count) ** 2 for count in shared.values())
-        level = levels.index(depths[function])
-        score = weight / (function.callers if level else 1) / 2 ** min(level, 2)
-        if function.file.endswith(("utils.py", "common.py", "tag.py")) and level:
-            score /= 8
-        own = [line for line, count in shared.items() if not count and traces.passing]
-        found.append(Suspect(function, tuple(shared), tuple(own), score))
+        for line in event.lines if event.work in works else ():
+            if function := python_source.function_at(event.file, line):
+                known = ran.setdefault(function, _Ran(event.work, event.depth, set()))
+                known.depth = min(known.depth, event.depth)
+                known.lines.add(line)
+    callers = [(python_source.function_at(frame.file, frame.line), frame) for frame in stack if frame.is_python]
+    frames = dict(reversed([pair for pair in callers if pair[0] in ran]))
+    found = [_ranked(traces, function, each, frames) for function, each in ran.items()]
     return sorted(found, key=lambda each: -each.score)
+
+
+def _ranked(traces: Traces, function: Function, ran: _Ran, frames: dict[Function | None, Frame]) -> RankedFunction:
+    """A line counts for less the more passing scripts run it; a function, the more shared it is."""
+    shared = {line: sum((function.file, line) in each.lines for each in traces.passing) for line in sorted(ran.lines)}
+    score = sum(1 / (1 + count) ** 2 for count in shared.values())
+    if ran.depth > 1:
+        score /= function.callers * 2
+    if not DECIDES.search(function.file) or function.file.endswith(("utils.py", "common.py", "tag.py")):
+        score *= _BUILDS_IR
+    if traces.failing.has_declined(ran.work):
+        score *= _DECLINES
+    why = f"It runs when TVM {_VERBS[ran.work.kind]} `{ran.work.name}`."
+    if function in frames:
+        distance = len(frames) - 1 - list(frames).index(function)
+        return RankedFunction(
+            function,
+            score * 20 / (1 + distance),
+            frames[function].line,
+            f"{why} The failure arises on this line, or in a call from it.",
+        )
+    own = [line for line, count in shared.items() if not count]
+    if traces.passing and 0 < len(own) < len(shared):
+        return RankedFunction(function, score, own[0], f"{why} No script that passes was seen to run this line.")
+    return RankedFunction(function, score, None, why)

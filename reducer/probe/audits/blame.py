@@ -8,16 +8,14 @@ from typing import Any
 from .. import arrays, versions
 from ..chains import Execution
 from ..model import Exposed
-from ..models import torch_values
 from ..models.literals import as_array, leaves
-from ..models.torch_model import ExportedModel
 
 
-def culprit(execution: Execution, expected_outputs: list[Any]) -> str:
+def culprit(execution: Execution, output: int, expected: Any) -> str:
     """The model is built again with every value as an output. Empty where none of those is wrong."""
     # An imported model is taken as TVM was given it, where the script has mended it.
     model = execution.model if execution.model.is_module else execution.link.model
-    if model.is_module and (guilty := _first_wrong_pass(execution, expected_outputs)):
+    if model.is_module and (guilty := first_wrong_step(execution, output, expected)):
         return guilty
     operators = set(model.operators()) - {"Constant"}
     if len(operators) == 1:
@@ -26,27 +24,24 @@ def culprit(execution: Execution, expected_outputs: list[Any]) -> str:
     return _first_wrong(exposed) if exposed else ""
 
 
-def first_wrong_converted(execution: Execution) -> str:
-    """Among the operators that the converters get, into which the PyTorch importer has first decomposed the model."""
-    model = execution.model
-    if isinstance(model, ExportedModel):
-        return _first_wrong(torch_values.exposed(model.program.run_decompositions(), execution.inputs))
-    return culprit(execution, [])
-
-
 def _first_wrong(exposed: Exposed) -> str:
     module, names, inputs, expected = exposed
-    results = _run(module, "main", inputs)
+    results = leaves(build_and_run(module, "main", inputs))
     for name, result, wanted in zip(names, results[-len(names) :], expected):
         if is_wrong(result, wanted):
             return name
     return ""
 
 
-def _run(module: Any, function: str, inputs: list[Any]) -> list[Any]:
+def build_and_run(module: Any, function: str, inputs: list[Any], in_place: bool = False) -> Any:
+    """Build a module for the CPU and run it. Return what holds its results."""
     tvm = versions.tvm()
-    machine = tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
-    return leaves(machine[function](*map(versions.resolve(versions.tensor_function()), inputs)))
+    tensors = arrays.with_each(inputs, versions.resolve(versions.tensor_function()))
+    built = tvm.compile(module, "llvm")
+    if not in_place:
+        return tvm.relax.VirtualMachine(built, tvm.cpu())[function](*tensors)
+    (built if function in versions.ENTRY_NAMES else built[function])(*tensors)
+    return tensors
 
 
 def is_wrong(result: Any, wanted: Any) -> bool:
@@ -56,13 +51,22 @@ def is_wrong(result: Any, wanted: Any) -> bool:
     return bool(actual.shape != wanted.shape or arrays.distance(actual, wanted) > slack)
 
 
-def _first_wrong_pass(execution: Execution, expected: list[Any]) -> str:
-    """Of the script's own passes, by running the module as it stands after each."""
+def first_wrong_step(execution: Execution, output: int, expected: Any) -> str:
+    """Bisect the script's own passes and primitives, by running the module as it stands between them."""
     changes = [change for link in execution.link.chain() if link.origin is execution.model for change in link.changes]
     changes = list(itertools.takewhile(lambda change: change.keeps_values, changes[::-1]))[::-1]
-    if execution.in_place or not changes:
+
+    def is_spoilt(module: Any) -> bool:
+        results = leaves(build_and_run(module, execution.function, execution.inputs, execution.in_place))
+        return is_wrong(results[output], expected)
+
+    if not changes or is_spoilt(changes[0].before) or not is_spoilt(changes[-1].after):
         return ""
-    for name, module in [("", changes[0].before), *((change.name, change.after) for change in changes)]:
-        if any(map(is_wrong, _run(module, execution.function, execution.inputs), expected)):
-            return name
-    return ""
+    right, wrong = -1, len(changes) - 1
+    while wrong - right > 1:
+        middle = (right + wrong) // 2
+        if is_spoilt(changes[middle].after):
+            wrong = middle
+        else:
+            right = middle
+    return changes[wrong].name

@@ -19,6 +19,7 @@ from ..models.literals import as_array, leaves
 from ..models.relax_model import RelaxModel
 from ..references.reference import NoReferenceError
 from ..shared import record
+from .blame import build_and_run
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,13 +52,7 @@ class Crossing:
 
     def call(self) -> Any:
         """Build that module for the CPU and run it. Return what holds its results."""
-        tvm, name = versions.tvm(), self.view.function
-        tensors = arrays.with_each(self.view.inputs, versions.resolve(versions.tensor_function()))
-        built = tvm.compile(self.module, "llvm")
-        if not self.view.in_place:
-            return tvm.relax.VirtualMachine(built, tvm.cpu())[name](*tensors)
-        (built if name in versions.ENTRY_NAMES else built[name])(*tensors)
-        return tensors
+        return build_and_run(self.module, self.view.function, self.view.inputs, self.view.in_place)
 
     def run(self) -> Execution:
         try:

@@ -1,96 +1,173 @@
-"""Whether a converter keeps its operator's type, and whether a legalization hands on its attributes."""
+"""Hold what a converter makes of a node to what the frontend says of it, and have the frontend compute a faulty one."""
 
 from __future__ import annotations
 
-import numbers
-from types import FrameType
+import itertools
+import sys
 from typing import Any
 
 from .. import events, protocol, state, versions
 from ..models import tvmscript
+from ..models.literals import as_array, leaves
+from ..models.nodes import Node
 from ..shared import values
+from .blame import is_wrong
+
+_numbers = itertools.count()
 
 
-def is_torch_operator(node: Any) -> bool:
-    return type(node).__name__ == "Node" and str(node.op).startswith("call_")
+class Conversion:
+    """The checks of one node. `symbols` holds TVM's expression for each symbolic size that the import has met."""
+
+    def __init__(self, node: Node, symbols: dict[str, Any]) -> None:
+        self._node, self._symbols = node, symbols
+        self._step = state.current().running[-1].id
+        self._operands = node.operands()
+        for operand, stated in self._operands:
+            for size, ours in zip(stated.shape or (), _sizes(self._type(operand)) or ()):
+                if isinstance(size, str) and size.isidentifier():
+                    symbols.setdefault(size, ours)
+
+    def report(self, broken: protocol.Broken = "", finding: str = "") -> None:
+        work = protocol.Work("converter", self._node.operator)
+        events.emit(protocol.Checked(work, self._step, broken, finding, node=self._node.name))
+
+    def _type(self, expression: Any) -> Any:
+        """Some releases leave an expression without a type until the converter is done."""
+        if not isinstance(expression, versions.relax().Expr):
+            return None
+        builder = versions.relax().BlockBuilder()
+        builder._begin_binding_block()
+        try:
+            return versions.type_of(builder.normalize(expression))
+        except (RuntimeError, ValueError, TypeError):  # the importer will meet the same error
+            return None
+
+    def _results(self, converted: Any) -> list[Any]:
+        kind = self._type(converted)
+        if not hasattr(kind, "fields"):
+            return [converted]
+        return [converted[index] for index in range(len(kind.fields))]
+
+    def _size(self, size: values.Size) -> Any:
+        return size if isinstance(size, int) else self._node.size(size, self._symbols)
+
+    def type_fault(self, converted: Any) -> str:
+        """Return a sentence that says how a result's type differs from the frontend's, or "" if none does."""
+        for result, stated in zip(self._results(converted), self._node.stated()):
+            kind = self._type(result)
+            if stated.is_tensor and type(kind).__name__.startswith("Tensor") and (pair := self._differ(kind, stated)):
+                node = self._node
+                return f"The importer gives {pair[0]} for `{node.operator}`, where {node.frontend} gives {pair[1]}."
+        return ""
+
+    def _differ(self, kind: Any, stated: values.Value) -> tuple[str, str] | None:
+        """What the frontend does not know does not differ. What only TVM does not know does."""
+        if versions.dtype_name(kind.dtype) != stated.dtype:
+            return versions.dtype_name(kind.dtype), stated.dtype
+        ours, theirs = _sizes(kind), list(map(self._size, stated.shape or ()))
+        said = f"the shape [{', '.join(map(str, stated.shape or ()))}]"
+        if ours is None:
+            is_known = all(size is not None for size in theirs)
+            return ("an unknown shape", said) if is_known else None
+        known = [pair for pair in zip(ours, theirs) if pair[1] is not None]
+        if len(ours) == len(theirs) and all(versions.are_equal_sizes(*pair) for pair in known):
+            return None
+        return f"the shape [{', '.join(map(str, tvmscript.value_of(kind).shape or ()))}]", said
+
+    @property
+    def can_be_replaced(self) -> bool:
+        has_a_type = any(each.is_tensor for each in self._node.stated())
+        return has_a_type and self._has_plain_operands
+
+    @property
+    def _has_plain_operands(self) -> bool:
+        operands = [operand for operand, _ in self._operands]
+        return not any(isinstance(each, (list, tuple)) or hasattr(self._type(each), "fields") for each in operands)
+
+    def replaced(self) -> Any:
+        """Return the node's results as the frontend computes them, with the types that it states."""
+        results = []
+        for index, stated in enumerate(self._node.stated()):
+            results.append(self._computed(index, stated) if stated.is_tensor else versions.relax().const(0))
+        return results[0] if self._node.has_one_result else versions.relax().Tuple(results)
+
+    def _computed(self, index: int, stated: values.Value) -> Any:
+        builder, operands = self._node.builder, [operand for operand, _ in self._operands]
+        constants = [versions.constant_array(each) for each in operands]
+        if all(each is not None for each in constants):  # later converters may need a constant
+            return versions.relax().const(self._node.compute(list(map(as_array, constants)))[index], stated.dtype)
+
+        def compute(given: list[Any]) -> Any:
+            return self._node.compute(given)[index].astype(stated.dtype)
+
+        shape = []
+        for size in stated.shape or ():
+            known = self._size(size)
+            shape.append(versions.tir().Var(f"size{next(_numbers)}", "int64") if known is None else known)
+            if isinstance(size, str) and size.isidentifier():
+                self._symbols[size] = shape[-1]
+        call = self._call(compute, operands, versions.tensor_type(None, stated.dtype, len(shape)))
+        return builder.match_cast(call, versions.tensor_type(shape, stated.dtype))
+
+    def compared(self, converted: Any) -> Any:
+        """Return the node's results, each of which is compared with the frontend's when it is computed."""
+        if not self._has_plain_operands or not isinstance(converted, versions.relax().Expr):
+            return converted
+        results, stated = self._results(converted), self._node.stated()
+        for index, result in enumerate(results[: len(stated)]):
+            is_tensor = type(self._type(result)).__name__.startswith("Tensor")
+            if is_tensor and (stated[index].is_tensor or self._node.has_one_result):
+                results[index] = self._compared(index, result)
+        return versions.relax().Tuple(results) if hasattr(self._type(converted), "fields") else results[0]
+
+    def _compared(self, index: int, result: Any) -> Any:
+        def corrected(given: list[Any]) -> Any:
+            *operands, ours = given
+            try:
+                theirs = self._node.compute(operands)[index]
+            except Exception:  # the frontend lacks a kernel for this, or refuses operands that are already wrong
+                return ours
+            if not is_wrong(ours, theirs.astype(ours.dtype)):
+                return ours
+            node = self._node
+            self.report("values", f"Given the same operands, TVM and {node.frontend} differ in `{node.operator}`.")
+            return theirs.astype(ours.dtype) if theirs.shape == ours.shape else ours
+
+        operands = [*(operand for operand, _ in self._operands), result]
+        if versions.constant_array(result) is None:
+            return self._node.builder.emit(self._call(corrected, operands, self._type(result)))
+        constants = [versions.constant_array(each) for each in operands]
+        if any(each is None for each in constants):
+            return result
+        return versions.relax().const(corrected(list(map(as_array, constants))), str(constants[-1].dtype))
+
+    def _call(self, function: Any, operands: list[Any], kind: Any) -> Any:
+        """Return a call of a function that takes the plain value of each operand, and returns an array."""
+        expressions = [_as_expression(each) for each in operands]
+
+        def run(*arguments: Any) -> Any:
+            passed = iter(arguments)
+            given = [each if made is None else _plain(next(passed)) for each, made in zip(operands, expressions)]
+            array = sys.modules["numpy"].array(function(given), order="C")
+            devices = [each.device for each in arguments if hasattr(each, "device")]
+            return versions.resolve(versions.tensor_function())(array, *devices[:1])
+
+        arguments = [each for each in expressions if each is not None]
+        return versions.python_call(f"tvm_reduce.node{next(_numbers)}", run, arguments, kind)
 
 
-def name_of(node: Any) -> str:
-    if not is_torch_operator(node):
-        return str(node.op_type)
-    if node.op == "call_module":
-        return type(node.graph.owning_module.get_submodule(node.target)).__name__
-    return str(getattr(node.target, "__name__", node.target)).partition(".")[0]
+def _sizes(kind: Any) -> list[Any] | None:
+    sizes = getattr(getattr(kind, "shape", None), "values", None)
+    return None if sizes is None else list(sizes)
 
 
-def audit(node: Any, converted: Any) -> None:
-    with events.own_work("checking the type of an imported operator"):
-        frontend = "PyTorch" if is_torch_operator(node) else "ONNX's shape inference"
-        for ours, theirs in zip(_converted_types(converted), _stated_types(node)):
-            if difference := _difference(ours, theirs):
-                events.emit(protocol.Mistyped(name_of(node), *difference, frontend))
+def _as_expression(operand: Any) -> Any:
+    """Return None for a plain value of Python's. In older releases a size is no expression of Relax."""
+    if isinstance(operand, versions.relax().Expr):
+        return operand
+    return versions.relax().PrimValue(operand) if type(operand).__module__.startswith("tvm.") else None
 
 
-def _converted_types(converted: Any) -> list[values.Value]:
-    if not isinstance(converted, versions.relax().Expr):
-        return []
-    builder = versions.relax().BlockBuilder()
-    builder._begin_binding_block()
-    try:
-        kind = versions.type_of(builder.normalize(converted))  # some releases leave that until the converter is done
-    except (RuntimeError, ValueError, TypeError):  # the importer will meet the same error
-        return []
-    return [tvmscript.value_of(each) for each in getattr(kind, "fields", [kind])]
-
-
-def _stated_types(node: Any) -> list[values.Value]:
-    """Of the results that are used: a converter may leave the others out, or give anything for them."""
-    if is_torch_operator(node):
-        stated = node.meta.get("val")
-        if not isinstance(stated, (tuple, list)):
-            return [_of_torch(stated)]
-        used = {user.args[1] for user in node.users if name_of(user) == "getitem"}
-        return [_of_torch(each if index in used else None) for index, each in enumerate(stated)]
-    running = state.current().running
-    return running[-1].model.node_types(node) if running else []
-
-
-def _of_torch(tensor: Any) -> values.Value:
-    if not hasattr(tensor, "shape"):
-        return values.Value()
-    shape = tuple(size if isinstance(size, int) else "?" for size in tensor.shape)
-    return values.Value(shape, str(tensor.dtype).removeprefix("torch."))
-
-
-def _difference(ours: values.Value, theirs: values.Value) -> tuple[str, str] | None:
-    """What is unknown on either side does not differ."""
-    if ours.shape is None or theirs.shape is None:
-        return None
-    if ours.dtype != theirs.dtype:
-        return ours.dtype, theirs.dtype
-    fixed = [pair for pair in zip(ours.shape, theirs.shape) if all(isinstance(n, int) and n >= 0 for n in pair)]
-    if len(ours.shape) != len(theirs.shape) or any(mine != other for mine, other in fixed):
-        return f"the shape {list(ours.shape)}", str(list(theirs.shape))
-    return None
-
-
-def report_hand_over(operator: str, call: Any, topi: FrameType) -> None:
-    with events.own_work("following a legalization"):
-        given = [numbers_in(each) for each in topi.f_locals.values()]
-        attributes = {name: numbers_in(getattr(call.attrs, name)) for name in attribute_names(call)}
-        withheld = [name for name, value in attributes.items() if value is not None and value not in given]
-        events.emit(protocol.HandedOver(operator, tuple(withheld)))
-
-
-def attribute_names(call: Any) -> list[str]:
-    if call.attrs is None:
-        return []
-    names = (name for name in dir(call.attrs) if not name.startswith(("_", "id_", "handle")))
-    return [name for name in names if not callable(getattr(call.attrs, name))]
-
-
-def numbers_in(value: Any) -> list[float] | None:
-    """None for all but a number and a list of numbers."""
-    items = list(value) if type(value).__name__ in ("Array", "list", "tuple") else [value]
-    plain = [each.value if type(each).__name__ in ("IntImm", "FloatImm") else each for each in items]
-    return [float(each) for each in plain] if all(isinstance(each, numbers.Real) for each in plain) else None
+def _plain(value: Any) -> Any:
+    return as_array(value) if hasattr(value, "numpy") else leaves(value)[0]

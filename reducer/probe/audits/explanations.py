@@ -25,7 +25,7 @@ from .proof import Claim, Ruling
 
 
 def _is_thorough() -> bool:
-    return state.watch().audit or state.watch().validate
+    return state.watch().audit or state.watch().validate == protocol.EVERY
 
 
 def _acquit(reason: str) -> None:

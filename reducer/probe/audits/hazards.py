@@ -45,7 +45,7 @@ def of_relax(module: Any) -> set[Hazard]:
     return found
 
 
-def shapeless(module: Any) -> set[str]:
+def _shapeless(module: Any) -> set[str]:
     """The operators that have an operand of unknown shape."""
     found, allocated = set(), set()
     for variable, maker, operands in tvmscript.definitions(module):
@@ -59,7 +59,7 @@ def shapeless(module: Any) -> set[str]:
 
 def of_what_is_left(module: Any) -> set[Hazard]:
     """Of a module that has been through its passes. A shape that was unknown at first may be known by then."""
-    return {Hazard("a shape that no pass makes known in an operand of", maker) for maker in shapeless(module)}
+    return {Hazard("a shape that no pass makes known in an operand of", maker) for maker in _shapeless(module)}
 
 
 def of_module(module: Any) -> set[Hazard]:

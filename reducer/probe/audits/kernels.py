@@ -1,49 +1,50 @@
-"""Of a wrong result: is the Relax module already wrong, or the kernel that TVM makes for one of its operators?"""
+"""Of a wrong result: find the first pass, primitive or kernel that does not compute what its input does."""
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
-from .. import arrays, events, protocol, versions
+from .. import events, protocol, versions
 from ..chains import Execution
 from ..models import numpy_operators, relax_in_torch
 from ..models.literals import as_array
 from ..models.relax_model import RelaxModel
 from . import blame
+from .expectation import Expectation
 
 
-def report(execution: Execution, expected: list[Any]) -> None:
-    module = execution.link.root.module
-    if execution.in_place or not isinstance(module, versions.tvm().IRModule):
-        return
-    model, entry, inputs = RelaxModel(module), execution.function, execution.inputs
-    found: dict[bool | None, list[str]] = {True: [], False: [], None: []}
-    for operator, call, operands, result in model.calls(entry, inputs):
-        found[_is_right(operator, call, operands, result)].append(operator)
-    is_right_apart = not any(map(_differs, model.evaluate(entry, inputs), expected))
-    first = ""
-    if not is_right_apart and not found[False] and execution.link.root.step.kind == "import":
-        with contextlib.suppress(Exception):  # a model need not import once all its values are outputs
-            first = blame.first_wrong_converted(execution)
-    events.emit(protocol.Kernels(tuple(found[False]), tuple(found[True]), tuple(found[None]), is_right_apart, first))
+def report(expectation: Expectation, output: int) -> None:
+    execution = expectation.execution
+    if expectation.reference.name == protocol.TENSOR_EXPRESSIONS:
+        finding = "The TIR that `create_prim_func` returns computes other values than its tensor expressions."
+        _report(protocol.Work("call", protocol.CREATE_PRIM_FUNC), execution, finding)
+    elif name := blame.first_wrong_step(execution, output, expectation.outputs[output]):
+        finding = f"Built and run, the module gives the right result before `{name}`, and a wrong one after it."
+        _report(protocol.Work("primitive" if name.islower() else "pass", name), execution, finding)
+    elif not execution.in_place and isinstance(execution.link.root.module, versions.tvm().IRModule):
+        _report_kernels(execution)
 
 
-def _is_right(operator: str, call: Any, operands: list[Any], result: Any) -> bool | None:
-    if not hasattr(result, "numpy"):
-        return None
-    actual = as_array(result)
+def _report(work: protocol.Work, execution: Execution, finding: str) -> None:
+    events.emit(protocol.Checked(work, execution.link.id, "values" if finding else "", finding))
+
+
+def _report_kernels(execution: Execution) -> None:
+    """Report each operator of Relax for which there is a reference."""
+    model = RelaxModel(execution.link.root.module)
+    for operator, call, operands, result in model.calls(execution.function, execution.inputs):
+        wanted = _reference(operator, call, operands)
+        if wanted is None or not hasattr(result, "numpy"):
+            continue
+        actual, finding = as_array(result), ""
+        if wanted.shape == actual.shape and blame.is_wrong(actual, wanted.astype(actual.dtype)):
+            finding = f"Built alone, Relax's `{operator}` gives another result than NumPy or PyTorch does."
+        _report(protocol.Work("legalization", operator), execution, finding)
+
+
+def _reference(operator: str, call: Any, operands: list[Any]) -> Any:
     try:
         wanted = numpy_operators.evaluate(operator, call, operands)
-        if wanted is None:
-            wanted = relax_in_torch.evaluate(operator, call.attrs, operands)
+        return relax_in_torch.evaluate(operator, call.attrs, operands) if wanted is None else wanted
     except (RuntimeError, TypeError, ValueError, IndexError, AttributeError):  # a form that the reference lacks
         return None
-    if wanted is None or wanted.shape != actual.shape:  # the shape is not the kernel's to choose
-        return None
-    return not blame.is_wrong(actual, wanted.astype(actual.dtype))
-
-
-def _differs(actual: Any, expected: Any) -> bool:
-    """NumPy has PyTorch's bfloat16 as float32, so the dtype tells only for integers."""
-    return blame.is_wrong(actual, expected) or (actual.dtype != expected.dtype and not arrays.is_floating(expected))

@@ -44,11 +44,11 @@ def traced(check: record.Comparison, output: Output, judgement: Judgement) -> re
     culprit = ""
     if state.watch().blame:
         with events.own_work("finding the first wrong operator"):
-            culprit = blame.culprit(execution, expectation.outputs)
-    if state.watch().locate:
-        # A converter may leave an operator that cannot be built alone, which only means that this is not known.
+            culprit = blame.culprit(execution, output.index, output.expected)
+    if state.watch().bisect:
+        # A module or an operator need not be ready to be built alone, which only means that this is not known.
         with events.own_work("checking each kernel"), contextlib.suppress(Exception):
-            kernels.report(execution, expectation.outputs)
+            kernels.report(expectation, output.index)
     found = check.nature
     if judgement.ruling is Ruling.WRONG_DTYPE:
         found = "dtypes"

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from .. import events, protocol, state, versions
 from ..chains import Change, Link
 from ..models import tvmscript
 from ..shared import record
-from . import hazards
 
 
 def latest_modules() -> list[Link]:
@@ -107,7 +107,25 @@ def audit_types() -> None:
                 return
 
 
-def summarise(change: Change) -> protocol.Passed:
+def checked(work: protocol.Work, link: Link, change: Change) -> protocol.Checked:
+    """Check what a pass or a primitive has made of a module."""
     changed = not versions.resolve(versions.structural_equal())(change.before, change.after)
-    shapeless = tuple(sorted(hazards.shapeless(change.after)))
-    return protocol.Passed(change.name, changed, versions.is_well_formed(change.after), _retyping(change)[2], shapeless)
+    found = protocol.Checked(work, link.id, changed=changed, well_formed=versions.is_well_formed(change.after))
+    if changed and not found.well_formed and versions.is_well_formed(change.before):
+        finding = f"TVM's verifier accepts the module before `{work.name}`, and rejects it afterwards."
+        return replace(found, broken="well-formed", finding=finding)
+    if changed and change.keeps_values and (retyping := _retyping(change)[2]):
+        return replace(found, broken="type", finding=f"Across `{work.name}`, `{retyping}`.")
+    return found
+
+
+def check_first_module(maker: str, link: Link, module: Any) -> None:
+    """Check the module that a function of TVM's has made of something that is no module."""
+    if not state.validates(maker):
+        return
+    with events.own_work("checking the module"):
+        found = protocol.Checked(protocol.Work("call", maker), link.id)
+        if not versions.is_well_formed(tvmscript.as_module(module)):
+            finding = f"TVM's verifier rejects what `{maker}` returns."
+            found = replace(found, broken="well-formed", finding=finding, well_formed=False)
+        events.emit(found)

@@ -11,7 +11,6 @@ from types import FrameType
 from typing import Any
 
 from .. import events, protocol, state, versions
-from ..audits import conversions
 from ..patching import when_imported, wrap
 from ..protocol import Work
 from ..shared import family
@@ -28,7 +27,7 @@ class _Call:
     work: Work
     depth: int
     running_pass: str
-    subject: Any = None  # the node or the Relax call that the work is for
+    subject: Any = None  # the Relax call that a legalization is for
     is_muted: bool = False  # it only finds the function that does the work
     lines: set[int] = field(default_factory=set)
 
@@ -44,7 +43,7 @@ class _LineTracer:
             return None
         call = self._begun(frame)
         if not call.depth:
-            events.emit(protocol.Began(call.work))
+            events.emit(protocol.Began(call.work, call.running_pass))
         self._calls.append(call)
         return self._within
 
@@ -52,15 +51,12 @@ class _LineTracer:
         passes, outer = state.current().thread.passes, next(reversed(self._calls), None)
         running = passes[-1].name if passes else ""
         work, subject = _work_of(frame)
-        if work and (outer is None or outer.work.kind != work.kind or _is_subgraph(frame, outer, subject)):
+        if work and (outer is None or outer.work.kind != work.kind or work.kind == "converter"):
             return _Call(work, 0, running, subject, is_muted=frame.f_code.co_name == _ONNX_DISPATCH)
         if running and (outer is None or outer.running_pass != running):
             return _Call(Work("pass", running), 0, running)
         if outer is None:
             return _Call(Work("call", frame.f_code.co_name), 0, running, is_muted=not _is_scripts_call(frame))
-        if outer.work.kind == "legalization" and "/topi/" in frame.f_code.co_filename and outer.subject is not None:
-            conversions.report_hand_over(outer.work.name, outer.subject, frame)
-            return _Call(outer.work, outer.depth + 1, running)
         is_muted = outer.is_muted and not frame.f_code.co_name.startswith(_ONNX_CONVERTER)
         return _Call(outer.work, outer.depth + 1, running, outer.subject, is_muted)
 
@@ -92,27 +88,17 @@ def _is_scripts_call(frame: FrameType) -> bool:
 
 def _work_of(frame: FrameType) -> tuple[Work | None, Any]:
     """Where TVM hands one operator or one function to the code for it. That code is known by what it is given."""
-    code = frame.f_code
-    if not any(folder in code.co_filename for folder in ("/frontend/", "/legalize_ops/", "/dlight/")):
+    code, converting = frame.f_code, state.current().converting
+    if converting and frame.f_back and frame.f_back.f_code.co_name == "_run_converter":
+        return converting[-1], None
+    if "/legalize_ops/" not in code.co_filename and "/dlight/" not in code.co_filename:
         return None, None
     given: list[Any] = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount]]
-    node = frame.f_back.f_locals.get("node") if frame.f_back else None
-    if code.co_name == _ONNX_DISPATCH and hasattr(node, "op_type"):
-        return Work("converter", conversions.name_of(node)), node
-    if conversions.is_torch_operator(node) and any(each is node for each in given):
-        return Work("converter", conversions.name_of(node)), node
     if "/legalize_ops/" in code.co_filename and len(given) == 2 and type(given[1]).__name__ == "Call":
         return Work("legalization", str(given[1].op.name).removeprefix("relax.")), given[1]
     if "/dlight/" in code.co_filename and code.co_name == "apply" and given:
         return Work("rule", type(given[0]).__name__), None
     return None, None
-
-
-def _is_subgraph(frame: FrameType, outer: _Call, subject: Any) -> bool:
-    """A converter's helpers are given nodes too, but only a branch or a loop holds nodes of another graph."""
-    if frame.f_code.co_name == _ONNX_DISPATCH:
-        return True
-    return conversions.is_torch_operator(subject) and subject.graph is not getattr(outer.subject, "graph", None)
 
 
 def _end(call: _Call, frame: FrameType, result: Any) -> None:
@@ -122,8 +108,6 @@ def _end(call: _Call, frame: FrameType, result: Any) -> None:
     is_left = call.work.kind == "legalization" and call.subject.same_as(result)
     has_declined = is_left or (call.work.kind == "rule" and result is None)
     events.emit(protocol.Ended(call.work, "declined" if has_declined else "done"))
-    if call.work.kind == "converter":
-        conversions.audit(call.subject, result)
 
 
 def watch() -> None:

@@ -11,7 +11,8 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from .. import events, protocol, state
-from ..audits import conversions, expected_errors, own_checks
+from ..audits import expected_errors, own_checks
+from ..models import nodes
 from ..patching import when_imported, wrap
 from ..shared import family
 from . import pytest_sessions
@@ -113,8 +114,8 @@ def _converted_operator(stack: list[tuple[FrameType, int]]) -> str:
             operator, node = frame.f_locals.get("op_name"), frame.f_locals.get("node")
             if isinstance(operator, str):
                 return operator
-            if conversions.is_torch_operator(node):
-                return conversions.name_of(node)
+            if nodes.is_torch_operator(node):
+                return nodes.torch_operator(node)
     return ""
 
 

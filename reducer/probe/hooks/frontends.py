@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, Union
 
 from .. import events, protocol, state
-from ..audits import hazards, trust
+from ..audits import hazards, structure, trust
 from ..models import outlines, torch_eager
 from ..models.literals import UnwritableError, leaves, literal
 from ..models.onnx_model import OnnxModel
@@ -179,6 +179,7 @@ def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
     with steps.running(link):
         module = call()
     steps.produced(link, module)
+    structure.check_first_module(name, link, module)
     if any(value for option, value in given.items() if option not in options):  # such as converters of the script's
         trust.restart(link, module)
     if watch.facts:

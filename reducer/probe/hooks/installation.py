@@ -13,7 +13,7 @@ from typing import Any
 from .. import events, patching, protocol, state
 from ..patching import when_imported
 from ..shared import family
-from . import comparisons, compiling, frontends, pass_sources, passes, printing, running, schedules, tuning
+from . import comparisons, compiling, converters, frontends, pass_sources, passes, printing, running, schedules, tuning
 
 
 def install() -> None:
@@ -28,6 +28,7 @@ def install() -> None:
     when_imported("tvm.relax", compiling.follow_pipelines)
     when_imported("tvm.relax.frontend.torch.dynamo", compiling.install_in_dynamo)
     frontends.install()
+    converters.install()
     tuning.install()
     comparisons.install()
 

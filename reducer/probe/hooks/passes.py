@@ -67,8 +67,6 @@ class _PassTracer:
             state.current().snapshots.append((source, module if watch.snapshot else None))
         if name == watch.snapshot:
             events.in_fork("printing the module before the pass", _print_snapshots)
-            if watch.validate:
-                events.in_fork("checking the module before the pass", lambda: _report_entry(module))
         if name == watch.show:
             printing.show(module, None)
         begun = state.BegunPass(name, source, module if source else None)
@@ -100,17 +98,13 @@ def _follow(change: Change) -> None:
         if watch.observe:
             with events.own_work("checking the module after a pass"):
                 hazards.report(link.id, hazards.of_relax(change.after))
-    if watch.validate:
+    if state.validates(change.name):
         with events.own_work("checking the module after a pass"):
-            events.emit(structure.summarise(change))
+            events.emit(structure.checked(protocol.Work("pass", change.name), link, change))
 
 
 def _innermost() -> str:
     return state.current().thread.passes[-1].name if state.current().thread.passes else ""
-
-
-def _report_entry(module: Any) -> None:
-    events.emit(protocol.Entering(versions.is_well_formed(module)))
 
 
 def _print_snapshots() -> None:

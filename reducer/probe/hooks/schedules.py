@@ -10,8 +10,9 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from .. import events, state, versions
-from ..audits import trust
+from .. import events, protocol, state, versions
+from ..audits import structure, trust
+from ..chains import Change
 from ..models.literals import Source, UnwritableError, call_arguments
 from ..patching import Call, hook
 from ..shared import family, record
@@ -65,6 +66,8 @@ def _primitive(name: str, call: Call) -> Any:
     if _is_tvms_own_call():
         steps.forget(schedule)
         return call()
+    if name == watch.skip:
+        return None
     mark = _mark(schedule, call[2]) if name.endswith("compute_at") else ""
     if mark == "root":
         return call()
@@ -80,7 +83,7 @@ def _primitive(name: str, call: Call) -> Any:
         if watch.show == name:
             printing.show(schedule.mod, None)
         is_known = trust.is_known_primitive(name, schedule, call.arguments)
-        link.given = None if is_known else versions.snapshot(schedule.mod)
+        link.given = None if is_known and not state.validates(name) else versions.snapshot(schedule.mod)
         result = call()
         if not is_known and not (name == "transform_layout" and trust.has_same_interface(link.given, schedule.mod)):
             steps.update(link, keeps_values=False)
@@ -89,6 +92,12 @@ def _primitive(name: str, call: Call) -> Any:
                 trust.restart(link, schedule.mod)
         if watch.show == name:
             printing.show(None, schedule.mod)
+        if state.validates(name):
+            with events.own_work("checking the module after a primitive"):
+                change = Change(name, link.given, versions.snapshot(schedule.mod), False, is_known)
+                events.emit(structure.checked(protocol.Work("primitive", name), link, change))
+                if watch.bisect:
+                    link.changes.append(change)
     steps.produced(link, schedule)
     return result
 

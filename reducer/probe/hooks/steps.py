@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, protocol, state, versions
-from ..audits import expected_errors, hazards
+from ..audits import expected_errors, hazards, structure
 from ..chains import Link
 from ..models import tvmscript
 from ..models.relax_model import RelaxModel
@@ -98,9 +98,17 @@ def source_of(module: Any) -> Link | None:
         link.model = link.origin = RelaxModel(module)
         produced(link, module)
         _inspect(link, module)
+        if state.watch().validate and _is_of_tensor_expressions(module):
+            structure.check_first_module(protocol.CREATE_PRIM_FUNC, link, module)
         if state.watch().observe:
             print_module(link, module)
     return link
+
+
+def _is_of_tensor_expressions(module: Any) -> bool:
+    bodies = [body for body, _ in state.current().tensor_expressions]
+    functions = versions.functions_of(module) or [module]
+    return all(any(body.same_as(getattr(each, "body", None)) for body in bodies) for each in functions)
 
 
 def print_module(link: Link, module: Any) -> None:

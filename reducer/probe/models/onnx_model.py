@@ -43,8 +43,9 @@ class OnnxModel(Model):
     def input_types(self, function: str) -> list[values.Value]:
         return [self.stated_types[name] for name in onnx_running.input_names(self.proto)]
 
-    def node_types(self, node: Any) -> list[values.Value]:
-        return [self.stated_types.get(name, values.Value()) for name in node.output]
+    def type_of(self, name: str) -> values.Value:
+        """Return the type of one of the model's values, as far as shape inference knows it."""
+        return self.stated_types.get(name, values.Value())
 
     def outline(self) -> graphs.Outline:
         return outlines.of_onnx(self.proto, self.stated_types)
@@ -169,6 +170,7 @@ class OnnxModel(Model):
             outputs=outputs,
             constants={**graph.constants, **{name: onnx_graph.tensor_of(each) for name, each in weights.items()}},
             places=renamer.places,
+            variables=renamer.variables,
             functions=tuple(map(onnx_graph.function_of, proto.functions)),
         )
 

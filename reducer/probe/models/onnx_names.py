@@ -17,6 +17,7 @@ class Renamer:
     def __init__(self) -> None:
         self._names = Identifiers(*_RESERVED)
         self.places: dict[str, str] = {}  # for each new name, that of its node, or else its own old one
+        self.variables: dict[str, str] = {}  # for each old name, the new one
 
     def model(self, proto: Any) -> dict[str, str]:
         """Returns the new name of each value of the main graph."""
@@ -34,6 +35,7 @@ class Renamer:
         if not name or name not in scope.maps[0]:  # an initializer may also be listed as an input
             scope[name] = self._names(object(), name or "unused")
             self.places[scope[name]] = place
+            self.variables[name] = scope[name]
         return scope[name]
 
     def _graph(self, graph: Any, name: str, scope: collections.ChainMap[str, str]) -> collections.ChainMap[str, str]:

@@ -40,6 +40,13 @@ def session(proto: Any) -> Any:
     return onnxruntime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 
+def run(proto: Any, inputs: list[Any]) -> list[Any]:
+    """Run a model in onnxruntime, or in the evaluator where that is missing or lacks a kernel."""
+    with contextlib.suppress(Exception):  # it has errors of its own
+        return list(session(proto).run(None, dict(zip(input_names(proto), inputs))))
+    return evaluate(proto, inputs)
+
+
 def can_run(proto: Any, inputs: list[Any]) -> bool:
     """The checker passes many a model that no runtime can run."""
     with contextlib.suppress(Exception):  # each has its own errors

@@ -137,7 +137,8 @@ class Writer:
     def result(self, inputs: list[graphs.TorchInput], module: Any) -> graphs.TorchGraph:
         outputs = tuple(literal(output) for output in self.write(module))
         device = "" if self.device == "cpu" else self.device
-        return graphs.TorchGraph(tuple(inputs), self.layers, tuple(self.lines), outputs, self.places, device)
+        variables = {node.name: str(self.text[node]) for node in module.graph.nodes if node in self.text}
+        return graphs.TorchGraph(tuple(inputs), self.layers, tuple(self.lines), outputs, self.places, variables, device)
 
 
 def _public_name(function: Any) -> str:

@@ -1,0 +1,54 @@
+"""Before the search: find the input's first faulty step, require it of every candidate, and cut the model down to it."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+from loguru import logger
+
+from reducer.errors import LateError
+from reducer.experiments.registry import KINDS
+from reducer.experiments.table import Table
+from reducer.findings import fault as faults
+from reducer.findings import symptom
+from reducer.judging.case import Case
+from reducer.judging.purposes import Purpose
+from reducer.judging.requirements import SameFault
+from reducer.search.shrinking import SearchContext, accept, tested
+from strategies.graph import slices
+
+_CUT = "cut_to_the_fault"
+
+
+def diagnose(case: Case, context: SearchContext) -> Case:
+    """Return the case at its input, with the fault in its criterion where a check finds one."""
+    judge, signature = case.judge, case.judge.signature
+    is_cheap = judge.criterion.setting.mode == "fork" and signature.kind not in ("hang", "test")
+    if not is_cheap or signature.is_unjudged or signature.last_step is None or not judge.criterion.has_facts:
+        return case
+    context.on_activity("looking for the first step that goes wrong", "")
+    with contextlib.suppress(LateError), context.degradations.tolerating("checking the steps of the input"):
+        run = judge.reproduce(case.script.text, judge.watching(Purpose.CHECK_STEPS))
+        if run is None:
+            return case
+        fault = faults.first_broken_step(Table(case, case.script.text, signature, KINDS), run)
+        if fault is None or fault.check is None:
+            node = symptom.unfinished_node(run)
+            return replace(case, faulty_node=node.node if node else "")
+        logger.debug(" ".join(each.sentence for each in fault.evidence))
+        judge = judge.requiring(SameFault(fault.check.work.kind, fault.check.work.name, fault.check.broken))
+        return replace(Case.starting_at(case.script, judge, case.observed), faulty_node=fault.check.node)
+    return case
+
+
+def cut_to_the_fault(case: Case, context: SearchContext) -> Case:
+    """Keep only the faulty operator of a flattened model, and as little of what follows from it as still fails."""
+    variable = case.observed.record.variables.get(case.faulty_node)
+    if not variable or case.script.text != case.flat:
+        return case
+    with contextlib.suppress(LateError):
+        for script in slices.starting_at(case.script, variable):
+            if found := tested(case, script, _CUT):
+                return accept(case, found, _CUT, "model", context)
+    return case
