@@ -1,4 +1,4 @@
-"""The cause, as a report gives it: whose failure it is, the fault, its places, and the IR that the faulty step changes."""
+"""The cause as a report gives it: whose failure it is, the fault, its places, and the IR that it changes."""
 
 from __future__ import annotations
 

@@ -12,11 +12,11 @@ from reducer.experiments import skips, traces
 from reducer.experiments.experiment import Evidence, Experiment
 from reducer.experiments.table import Table
 from reducer.findings import symptom
-from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.probe.protocol import EVERY, Checked, Converting, Work
 
+LEGALIZE = "LegalizeOps"
 _MOST_OPERATORS, _MOST_PASSES = 12, 60  # each costs a run
 
 
@@ -47,12 +47,10 @@ def _find(table: Table) -> Fault:
         return own
     if found := _wrong_values(table, run) if table.signature.comparison else first_broken_step(table, run):
         return found
-    return (
-        _optional_pass(table, own)
-        or _idle_pass(table, run)
-        or _suspects(table, run, own)
-        or _on_operator(table, run, own)
-    )
+    found = _optional_pass(table, own)
+    if found is None and (left := _left_unlegalized(table, run, row) or _idle_pass(table, run)):
+        found = _on_operator(table, run, left)
+    return found or _suspects(table, run, own) or _on_operator(table, run, own)
 
 
 def _steps(table: Table, run: Outcome) -> list[Checked]:
@@ -153,7 +151,7 @@ def _wrong_values(table: Table, run: Outcome) -> Fault | None:
 
 def _optional_pass(table: Table, own: Fault) -> Fault | None:
     """A pass that the script can do without has no right to fail on a module that the other passes accept."""
-    if own.work is None or own.work.kind != "pass" or is_verifier(own.work.name):
+    if own.work is None or own.work.kind != "pass":
         return None
     skipped = skips.of_step(table, own.work)
     if not skipped.verdict.passes:
@@ -163,6 +161,27 @@ def _optional_pass(table: Table, own: Fault) -> Fault | None:
 
 def _changing_passes(steps: list[Checked]) -> list[Work]:
     return list(dict.fromkeys(each.work for each in steps if each.work.kind == "pass" and each.changed))
+
+
+def _left_unlegalized(table: Table, run: Outcome, row: Experiment) -> Fault | None:
+    """The code generator names an operator that it has no code for. Return the pass that left it that way.
+
+    No pass can be skipped to show that, since the trouble is a pass that does too little.
+    """
+    named = table.signature.identity.wording.operators
+    passes = [each for each in _steps(table, run) if each.work.kind == "pass"]
+    last = max((index for index, each in enumerate(passes) if each.work.name == LEGALIZE), default=None)
+    if last is None or len(named) != 1 or table.signature.running_pass or table.signature.stage != "build":
+        return None
+    (operator,) = named
+    ready = [each for each in passes[last:] if operator in [name.rpartition(".")[2] for name in each.ready]]
+    sentence = f"`{operator}` is still in the module after `{LEGALIZE}`, and the code generator cannot emit it."
+    if ready and ready[0] is not passes[last]:
+        sentence = (
+            f"Only after `{ready[0].work.name}` is there a `{operator}` whose operands have known shapes. "
+            f"`{LEGALIZE}` has run by then, and the code generator cannot emit that operator."
+        )
+    return Fault((ready or passes[last:])[0].work, (Evidence(sentence, (row,)),))
 
 
 def _idle_pass(table: Table, run: Outcome) -> Fault | None:
@@ -184,7 +203,7 @@ def _idle_pass(table: Table, run: Outcome) -> Fault | None:
                     f"`{work.name}` {does}. A script that passes fails in the same way once that pass is skipped "
                     f"({neighbour.row.change.words.rstrip('.')})."
                 )
-                return _on_operator(table, run, Fault(work, (Evidence(sentence, (neighbour.row, skipped)),)))
+                return Fault(work, (Evidence(sentence, (neighbour.row, skipped)),))
     return None
 
 
@@ -196,13 +215,37 @@ def _suspects(table: Table, run: Outcome, own: Fault) -> Fault | None:
     if not curing:
         return None
     names = tuple(work.name for work in curing)
-    if len(curing) > 1:
-        sentence = f"The script passes without any one of {_listed(names)}. No run shows which of them is at fault."
-        return Fault(None, (*own.evidence, Evidence(sentence, tuple(curing.values()))), suspects=names)
-    sentence = (
-        f"Of the {len(rows)} passes that change the module, the script was seen to pass only without `{names[0]}`."
+    if len(curing) == 1:
+        sentence = f"Each of {len(rows)} passes was skipped in turn, and the script passes only without `{names[0]}`."
+        return Fault(next(iter(curing)), (*own.evidence, Evidence(sentence, tuple(rows))))
+    evidence = (
+        *own.evidence,
+        Evidence(f"The script passes without any one of {_listed(names)}.", tuple(curing.values())),
     )
-    return Fault(next(iter(curing)), (*own.evidence, Evidence(sentence, tuple(rows))))
+    if found := _last_through_all(table, list(curing)) or _only_one_in_the_input(table, list(curing)):
+        return replace(found, evidence=(*evidence, *found.evidence))
+    return Fault(None, evidence, suspects=names)
+
+
+def _last_through_all(table: Table, suspects: list[Work]) -> Fault | None:
+    """Return the last suspect, if to skip any other only leaves that one with nothing to do."""
+    judge, rows = table.case.judge, []
+    for work in suspects[:-1]:
+        outcome = judge.run(table.case.script.text, judge.watching(Purpose.CHECK_STEPS, skip=work.name))
+        rows.append(table.noted("check", f"Skip the pass `{work.name}`, and check the output of each step.", outcome))
+        if not rows[-1].verdict.passes or suspects[-1] in _changing_passes(outcome.all(Checked)):
+            return None
+    sentence = f"Skipping another of them only leaves `{suspects[-1].name}` with nothing to change."
+    return Fault(suspects[-1], (Evidence(sentence, tuple(rows)),))
+
+
+def _only_one_in_the_input(table: Table, suspects: list[Work]) -> Fault | None:
+    """A small script passes by luck more often than the user's does."""
+    rows = table.each(lambda work: skips.in_the_input(table, work), suspects)
+    curing = [work for work, row in zip(suspects, rows) if row.verdict.passes]
+    if len(curing) != 1 or any(row.verdict.is_unchecked for row in rows):
+        return None
+    return Fault(curing[0], (Evidence(f"The original script passes only without `{curing[0].name}`.", tuple(rows)),))
 
 
 def _on_operator(table: Table, run: Outcome, fault: Fault) -> Fault:

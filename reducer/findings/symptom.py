@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from reducer.judging import messages
+from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.probe.protocol import Checked, Converting, Work
@@ -20,6 +21,8 @@ def step_of(failure: Sighting, run: Outcome) -> tuple[Work | None, str]:
     steps = run.record.chain(failure.step)
     if steps and isinstance(steps[-1], record.Primitive):
         return Work("primitive", steps[-1].function), f"The failure is inside the primitive `{steps[-1].function}`."
+    if is_verifier(failure.running_pass):
+        return None, f"`{failure.running_pass}` rejects what an earlier step has made."
     if failure.running_pass[:1].isupper() or "." in failure.running_pass:  # any other only holds passes
         return Work("pass", failure.running_pass), f"The failure is inside `{failure.running_pass}`."
     if failure.stage in _STAGES and not failure.running_pass:

@@ -1,4 +1,4 @@
-"""Before the search: find the input's first faulty step, require it of every candidate, and cut the model down to it."""
+"""Before the search: find the input's first faulty step, require it of each candidate, and cut the model to it."""
 
 from __future__ import annotations
 

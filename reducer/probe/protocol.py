@@ -258,6 +258,7 @@ class Checked(Event):
     finding: str = ""  # a sentence that says how it is broken
     changed: bool = True
     well_formed: bool = True
+    ready: tuple[str, ...] = ()  # the operators of Relax that are left, and whose operands have known shapes
     node: str = ""  # of a converter, as in `Converting`
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from reducer.experiments import traces
-from reducer.findings.fault import Fault
+from reducer.findings.fault import LEGALIZE, Fault
 from reducer.findings.places.pointing import Pointer
 from reducer.findings.subject import Subject
 from reducer.probe.protocol import Work
@@ -65,15 +65,18 @@ def _works(fault: Fault, to: Pointer) -> list[Work]:
     operators = [each for each in trace.works(*_FOR_ONE_OPERATOR) if each.name not in ("Constant", "getitem")]
     if fault.is_symptom and to.interrupted and to.interrupted.kind in _FOR_ONE_OPERATOR:
         return [to.interrupted]
-    if work is None:
-        return [] if fault.suspects or not to.interrupted else [to.interrupted]
+    if fault.suspects:
+        return []
+    work = work or Work("stage", "")
     if work.kind == "converter" and fault.check and fault.check.broken == "values":
         return [
             work,
             *(each for each in operators if each.kind == "legalization" and each.name not in fault.right_kernels),
         ]
-    if work.kind == "pass":
-        return [*trace.works_in(work.name), *([Work("converter", fault.operator)] if fault.operator else [])]
+    if work.kind == "pass":  # another pass may legalize too, as to fold constants, and that is not its own code
+        within = [each for each in trace.works_in(work.name) if each.kind != "legalization" or work.name == LEGALIZE]
+        declined = [each for each in within if each.kind == "legalization" and trace.has_declined(each)]
+        return [*(declined or within), *([Work("converter", fault.operator)] if fault.operator else [])]
     if work.kind != "stage":
         return [work]
     if fault.operator:

@@ -53,20 +53,19 @@ class Pointer:
 
     def python(self, works: list[Work], is_failing: bool) -> Iterator[SourcePlace]:
         """Yield the likeliest functions that these pieces of work ran. `is_failing` if the failure is within them."""
-        stack = [
-            each for each in self.failure.stack if is_failing and python_source.in_repository(each.file, self._packages)
-        ]
+        stack = [each for each in self.failure.stack if python_source.in_repository(each.file, self._packages)]
+        stack = stack if is_failing else []
         if self.traces is None:
             for frame in [each for each in stack if each.is_python and ranking.DECIDES.search(each.file)][:1]:
                 yield python_source.place(frame.file, frame.line, self._packages, "The failure arises on this line.")
             return
         best = ranking.ranked(self.traces, works, stack)[:_MOST_IN_PYTHON]
         for each in best:
-            if each.score >= best[0].score * _LEAST_SHARE:
-                place = python_source.place(
-                    each.function.file, each.line or each.function.first, self._packages, each.why
-                )
-                yield place if each.line else replace(place, line=None, excerpt="")
+            is_telling = each.line or ranking.DECIDES.search(each.function.file)
+            if each.score < best[0].score * _LEAST_SHARE or not is_telling:
+                continue
+            place = python_source.place(each.function.file, each.line or each.function.first, self._packages, each.why)
+            yield place if each.line else replace(place, line=None, excerpt="")
 
     def native(self) -> Iterator[SourcePlace]:
         yield from self._check()

@@ -15,13 +15,7 @@ from reducer.probe.protocol import Covered, Work
 DECIDES = re.compile(
     r"/(frontend|legalize_ops|topi|dlight|meta_schedule|backend|transform)/(?!(function_pass|transform)\.py)|dlight/"
 )
-_VERBS = {
-    "converter": "converts",
-    "legalization": "legalizes",
-    "rule": "applies the rule",
-    "pass": "runs",
-    "call": "runs",
-}
+_VERBS = {"converter": "converts", "legalization": "legalizes", "rule": "applies the rule"}
 _BUILDS_IR, _DECLINES = 0.1, 0.3  # the weights of a function that only builds IR, and of work that gave no result
 
 
@@ -65,7 +59,7 @@ def _ranked(traces: Traces, function: Function, ran: _Ran, frames: dict[Function
         score *= _BUILDS_IR
     if traces.failing.has_declined(ran.work):
         score *= _DECLINES
-    why = f"It runs when TVM {_VERBS[ran.work.kind]} `{ran.work.name}`."
+    why = f"It runs when TVM {_VERBS.get(ran.work.kind, 'runs')} `{ran.work.name}`."
     if function in frames:
         distance = len(frames) - 1 - list(frames).index(function)
         return RankedFunction(

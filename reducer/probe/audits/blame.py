@@ -60,7 +60,8 @@ def first_wrong_step(execution: Execution, output: int, expected: Any) -> str:
         results = leaves(build_and_run(module, execution.function, execution.inputs, execution.in_place))
         return is_wrong(results[output], expected)
 
-    if not changes or is_spoilt(changes[0].before) or not is_spoilt(changes[-1].after):
+    # The wrong module runs first: after a right one, the memory that it reads astray may hold the right values.
+    if not changes or not is_spoilt(changes[-1].after) or is_spoilt(changes[0].before):
         return ""
     right, wrong = -1, len(changes) - 1
     while wrong - right > 1:

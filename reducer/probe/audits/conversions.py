@@ -24,9 +24,10 @@ class Conversion:
         self._step = state.current().running[-1].id
         self._operands = node.operands()
         for operand, stated in self._operands:
-            for size, ours in zip(stated.shape or (), _sizes(self._type(operand)) or ()):
-                if isinstance(size, str) and size.isidentifier():
-                    symbols.setdefault(size, ours)
+            new = {size for size in stated.shape or () if str(size).isidentifier() and size not in symbols}
+            if new:
+                pairs = zip(stated.shape or (), _sizes(self._type(operand)) or ())
+                symbols.update((str(size), ours) for size, ours in pairs if size in new)
 
     def report(self, broken: protocol.Broken = "", finding: str = "") -> None:
         work = protocol.Work("converter", self._node.operator)

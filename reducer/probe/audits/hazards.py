@@ -57,6 +57,11 @@ def _shapeless(module: Any) -> set[str]:
     return found
 
 
+def ready_operators(module: Any) -> set[str]:
+    makers = {maker for _, maker, _ in tvmscript.definitions(module)} - {"", tvmscript.PARAMETER}
+    return makers - _shapeless(module)
+
+
 def of_what_is_left(module: Any) -> set[Hazard]:
     """Of a module that has been through its passes. A shape that was unknown at first may be known by then."""
     return {Hazard("a shape that no pass makes known in an operand of", maker) for maker in _shapeless(module)}

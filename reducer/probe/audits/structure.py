@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from .. import events, protocol, state, versions
 from ..chains import Change, Link
 from ..models import tvmscript
 from ..shared import record
+from . import hazards
 
 
 def latest_modules() -> list[Link]:
@@ -111,12 +113,29 @@ def checked(work: protocol.Work, link: Link, change: Change) -> protocol.Checked
     """Check what a pass or a primitive has made of a module."""
     changed = not versions.resolve(versions.structural_equal())(change.before, change.after)
     found = protocol.Checked(work, link.id, changed=changed, well_formed=versions.is_well_formed(change.after))
+    found = replace(found, ready=tuple(sorted(hazards.ready_operators(change.after))))
     if changed and not found.well_formed and versions.is_well_formed(change.before):
+        if _spoils_every_module(change):
+            return found  # it is a lowering, meant to leave the language that the verifier knows
         finding = f"TVM's verifier accepts the module before `{work.name}`, and rejects it afterwards."
         return replace(found, broken="well-formed", finding=finding)
     if changed and change.keeps_values and (retyping := _retyping(change)[2]):
         return replace(found, broken="type", finding=f"Across `{work.name}`, `{retyping}`.")
     return found
+
+
+def _spoils_every_module(change: Change) -> bool:
+    """Apply a pass of TVM's to a function that does nothing, as a control."""
+    relax = versions.relax()
+    if not relax or not change.source or change.is_scripts_own:
+        return False
+    builder, given = relax.BlockBuilder(), relax.Var("x", versions.tensor_type([1], "float32"))
+    with builder.function("main", [given]):
+        builder.emit_func_output(given)
+    try:
+        return not versions.is_well_formed(eval(change.source, dict(sys.modules))(builder.get()))
+    except Exception:  # its arguments are about the real module
+        return False
 
 
 def check_first_module(maker: str, link: Link, module: Any) -> None:

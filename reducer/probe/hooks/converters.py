@@ -58,10 +58,9 @@ def _convert(node: Node, importer: Any, convert: Callable[[], Any]) -> Any:
     run = functools.partial(_run_converter, node, convert)
     is_corrected = protocol.EVERY in watch.correct or node.operator in watch.correct
     conversion = None
-    if is_corrected or state.validates(node.operator) or node.operator == watch.skip:
-        with events.own_work("reading the types of an operator"):
-            conversion = Conversion(node, vars(importer).setdefault(_SYMBOLS, {}))
-    if conversion is None:
+    with events.own_work("reading the types of an operator"):
+        conversion = Conversion(node, vars(importer).setdefault(_SYMBOLS, {}))
+    if conversion is None or not (is_corrected or state.validates(node.operator) or node.operator == watch.skip):
         return run()
     if node.operator == watch.skip and conversion.can_be_replaced:
         with events.own_work("having the frontend compute an operator"):

@@ -1,4 +1,4 @@
-"""One node of a model, as its importer meets it: the types that its frontend states, and the values that it computes."""
+"""One node of a model, as its importer meets it: the types that its frontend states, and the values it computes."""
 
 from __future__ import annotations
 
@@ -71,9 +71,7 @@ class TorchNode(Node):
         results = self._node.meta.get("val")
         if self.has_one_result:
             return [_torch_type(results)]
-        used = {
-            user.args[1] for user in self._node.users if is_torch_operator(user) and torch_operator(user) == "getitem"
-        }
+        used = {user.args[1] for user in self._node.users if user.target is operator.getitem}
         return [_torch_type(each if index in used else None) for index, each in enumerate(results)]
 
     def operands(self) -> list[tuple[Any, values.Value]]:
