@@ -222,7 +222,7 @@ def _suspects(table: Table, run: Outcome, own: Fault) -> Fault | None:
         *own.evidence,
         Evidence(f"The script passes without any one of {_listed(names)}.", tuple(curing.values())),
     )
-    if found := _last_through_all(table, list(curing)) or _only_one_in_the_input(table, list(curing)):
+    if found := _last_through_all(table, list(curing)):
         return replace(found, evidence=(*evidence, *found.evidence))
     return Fault(None, evidence, suspects=names)
 
@@ -237,15 +237,6 @@ def _last_through_all(table: Table, suspects: list[Work]) -> Fault | None:
             return None
     sentence = f"Skipping another of them only leaves `{suspects[-1].name}` with nothing to change."
     return Fault(suspects[-1], (Evidence(sentence, tuple(rows)),))
-
-
-def _only_one_in_the_input(table: Table, suspects: list[Work]) -> Fault | None:
-    """A small script passes by luck more often than the user's does."""
-    rows = table.each(lambda work: skips.in_the_input(table, work), suspects)
-    curing = [work for work, row in zip(suspects, rows) if row.verdict.passes]
-    if len(curing) != 1 or any(row.verdict.is_unchecked for row in rows):
-        return None
-    return Fault(curing[0], (Evidence(f"The original script passes only without `{curing[0].name}`.", tuple(rows)),))
 
 
 def _on_operator(table: Table, run: Outcome, fault: Fault) -> Fault:

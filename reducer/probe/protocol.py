@@ -12,7 +12,7 @@ from .wire import Wire
 # fork: a child of the warm server. fresh: a new interpreter with our hooks. command: any program, with none.
 Mode = Literal["fork", "fresh", "command"]
 Reason = Literal["", "timeout", "late", "memory", "crashed"]
-Broken = Literal["", "type", "well-formed", "values"]  # which check a step fails
+Broken = Literal["", "type", "size", "well-formed", "values"]  # which check a step fails
 CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
 CANNOT_CONFINE = "tvm-reduce cannot confine this run: "
 # Some of the references.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 from dataclasses import replace
@@ -121,7 +122,21 @@ def checked(work: protocol.Work, link: Link, change: Change) -> protocol.Checked
         return replace(found, broken="well-formed", finding=finding)
     if changed and change.keeps_values and (retyping := _retyping(change)[2]):
         return replace(found, broken="type", finding=f"Across `{work.name}`, `{retyping}`.")
+    if changed and (shape := _impossible_shape(change.after)) and not _impossible_shape(change.before):
+        finding = f"`{work.name}` allocates a buffer of the shape {shape}, whose size its index type cannot hold."
+        return replace(found, broken="size", finding=finding)
     return found
+
+
+def _impossible_shape(module: Any) -> list[int]:
+    """Return the shape of an allocation that is negative or overflows, which TVM's verifier lets pass."""
+    for sizes in tvmscript.allocated_shapes(module):
+        if sizes and all(type(size).__name__ == "IntImm" for size in sizes):
+            shape = [int(size.value) for size in sizes]
+            bits = 64 if any("64" in versions.dtype_of(size) for size in sizes) else 32
+            if not 0 <= math.prod(shape) < 2 ** (bits - 1):
+                return shape
+    return []
 
 
 def _spoils_every_module(change: Change) -> bool:

@@ -69,7 +69,7 @@ class _PassTracer:
             events.in_fork("printing the module before the pass", _print_snapshots)
         if name == watch.show:
             printing.show(module, None)
-        begun = state.BegunPass(name, source, module if source else None)
+        begun = state.BegunPass(name, source, _as_it_is_now(module) if source else None)
         pipelines.enter(begun, info, module)
         state.current().thread.passes.append(begun)
         events.emit(protocol.InPass(name))
@@ -88,7 +88,12 @@ class _PassTracer:
             printing.show(None, module)
         if begun.source and state.current().running:
             is_scripts_own = pass_sources.is_scripts_own(begun.source)
-            _follow(Change(begun.name, begun.module, module, is_scripts_own, keeps_values, begun.source))
+            _follow(Change(begun.name, begun.module, _as_it_is_now(module), is_scripts_own, keeps_values, begun.source))
+
+
+def _as_it_is_now(module: Any) -> Any:
+    """A pass that is written in Python may change its module in place."""
+    return versions.snapshot(module) if state.watch().validate else module
 
 
 def _follow(change: Change) -> None:

@@ -65,6 +65,16 @@ def definitions(thing: Any) -> Iterator[tuple[Any, str, list[Any]]]:
             yield binding.var, operator_name(binding.value), list(versions.relax().analysis.all_vars(binding.value))
 
 
+def allocated_shapes(thing: Any) -> Iterator[list[Any]]:
+    """Yield the shape of each buffer that a block of the TIR functions allocates."""
+    waiting = [function.body for function in as_module(thing).functions.values() if hasattr(function, "body")]
+    while waiting:
+        statement = waiting.pop()
+        yield from (list(buffer.shape) for buffer in getattr(statement, "alloc_buffers", ()))
+        inner = (getattr(statement, name, None) for name in ("body", "block", "then_case", "else_case"))
+        waiting += [*getattr(statement, "seq", ()), *(each for each in inner if each is not None)]
+
+
 def operator_name(expression: Any) -> str:
     """Return the name of the Relax operator that an expression calls, or "" if it calls none."""
     operator: Any = getattr(expression, "op", None)
