@@ -38,7 +38,8 @@ def diagnose(case: Case, context: SearchContext) -> Case:
             return replace(case, faulty_node=node.node if node else "")
         logger.debug(" ".join(each.sentence for each in fault.evidence))
         judge = judge.requiring(SameFault(fault.check.work.kind, fault.check.work.name, fault.check.broken))
-        return replace(Case.starting_at(case.script, judge, case.observed), faulty_node=fault.check.node)
+        observed = replace(case.observed, events=(*case.observed.events, fault.check))  # that run checked no step
+        return replace(Case.starting_at(case.script, judge, observed), faulty_node=fault.check.node)
     return case
 
 

@@ -179,6 +179,8 @@ def hoist(script: Script) -> Iterator[Edit]:
             parts = [each for each in parts if not isinstance(each, ast.Starred) and (_may_replace(node, each))]
         elif isinstance(node, ast.BinOp | ast.BoolOp | ast.UnaryOp | ast.IfExp | ast.FormattedValue):
             parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
+        elif isinstance(node, ast.JoinedStr) and isinstance(script.parent(node), ast.Expr):
+            parts = [each.value for each in node.values if isinstance(each, ast.FormattedValue)]
         yield from (replace(node, part) for part in parts)
 
 
