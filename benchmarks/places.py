@@ -1,9 +1,8 @@
-"""Plant one faulty line at a time in a copy of TVM's Python, and count how often `reduce` names its function first."""
+"""Plant random faulty lines in a copy of TVM's Python, and count how often `reduce` names their function first."""
 
 from __future__ import annotations
 
 import argparse
-import ast
 import json
 import os
 import subprocess
@@ -11,7 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.planted_lines import FAULTS, Fault
+from benchmarks.mutations import Mutation
+from benchmarks.planted_models import MODELS
 
 _LOCATE = "import importlib.util; print(importlib.util.find_spec('tvm').submodule_search_locations[0])"
 
@@ -20,19 +20,13 @@ def installed(python: str) -> Path:
     return Path(subprocess.check_output([python, "-c", _LOCATE], text=True).strip())
 
 
-def planted(source: str, fault: Fault) -> str:
-    scope: ast.AST = ast.parse(source)
-    for name in fault.function.split("."):
-        scope = next(each for each in ast.iter_child_nodes(scope) if getattr(each, "name", "") == name)
-    assert isinstance(scope, ast.FunctionDef)
-    lines = source.split("\n")
-    body = range(scope.body[bool(ast.get_docstring(scope))].lineno - 1, scope.end_lineno or 0)
-    index = next(index for index in body if fault.old in lines[index])
-    lines[index] = lines[index].replace(fault.old, fault.new, 1)
-    return "\n".join(lines)
+def drawn(python: str, seed: int, count: int) -> list[Mutation]:
+    command = [python, "-m", "benchmarks.mutations", str(seed), str(count)]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parent.parent, text=True)
+    return [Mutation(**json.loads(line)) for line in printed.splitlines() if line.startswith("{")]
 
 
-def plant(package: Path, tree: Path, fault: Fault) -> Path:
+def plant(package: Path, tree: Path, fault: Mutation) -> Path:
     """Makes a tree as a build from source has it, of links to all but the one file. Returns its `python/`."""
     real, copy = package, tree / "python" / "tvm"
     (tree / "build").mkdir(parents=True)
@@ -43,15 +37,15 @@ def plant(package: Path, tree: Path, fault: Fault) -> Path:
             if entry.name not in (part, "__pycache__", "lib"):
                 (copy / entry.name).symlink_to(entry)
         real, copy = real / part, copy / part
-    copy.write_text(planted(real.read_text(), fault))
+    copy.write_text(fault.applied_to(real.read_text()))
     return tree / "python"
 
 
-def rank(fault: Fault, python: str, folder: Path) -> tuple[int, str]:
+def rank(fault: Mutation, python: str, folder: Path) -> tuple[int, str]:
     """Of the planted function among the places, from 1; 0 where it is not there. And the first place."""
     path = plant(installed(python), folder / "tree", fault)
     (folder / "model").mkdir()
-    (folder / "model" / "crash.py").write_text(fault.script)
+    (folder / "model" / "crash.py").write_text(MODELS[fault.model])
     command = [sys.executable, "-m", "reducer", "model/crash.py", "-q", "--python", python, "-o", "out"]
     done = subprocess.run(
         command, cwd=folder, env={**os.environ, "PYTHONPATH": str(path)}, capture_output=True, check=False
@@ -66,20 +60,18 @@ def rank(fault: Fault, python: str, folder: Path) -> tuple[int, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("numbers", nargs="*", type=int, help="of the faults; default: all")
+    parser.add_argument("--seed", type=int, required=True)
+    parser.add_argument("--count", type=int, default=30, help="faults to draw")
     parser.add_argument("--python", default=sys.executable, help="one that has TVM 0.27, torch and onnx")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep every result")
     options = parser.parse_args()
     ranks = []
     with tempfile.TemporaryDirectory() as temporary:
-        for number in options.numbers or range(len(FAULTS)):
-            fault, folder = FAULTS[number], (options.keep or Path(temporary)).resolve() / str(number)
-            found, first = rank(fault, options.python, folder)
+        for number, fault in enumerate(drawn(options.python, options.seed, options.count)):
+            found, first = rank(fault, options.python, (options.keep or Path(temporary)).resolve() / str(number))
             ranks.append(found)
-            print(
-                f"{number:2} {fault.file:58} {fault.function:44} {found or '-'} {first if found != 1 else ''}",
-                flush=True,
-            )
+            where = f"{fault.file}:{fault.line}"
+            print(f"{number:2} {where:62} {fault.function:44} {found or '-'} {first if found != 1 else ''}", flush=True)
     print(f"Of {len(ranks)}: first {ranks.count(1)}, among the first three {sum(0 < each <= 3 for each in ranks)}")
 
 

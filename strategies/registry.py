@@ -87,6 +87,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("tir.feed_a_range", "ir", kernels.feed("arange"), bulk=True),
     Strategy("tir.feed_random_values", "ir", kernels.feed("random"), bulk=True),
     Strategy("te.skip_stages", "ir", te.skip_stages),
+    Strategy("te.share_placeholders", "ir", te.share_placeholders),
     Strategy("te.drop_parameters", "ir", te.drop_parameters),
     Strategy("tir.drop_noise", "ir", tir.drop_noise, bulk=True),
     Strategy("tir.respell_jumps", "ir", tir.respell_jumps, bulk=True),

@@ -115,3 +115,15 @@ def drop_parameters(script: Script) -> Iterator[Edit]:
             is_unread = callee(script.resolved(tensor)) == "placeholder" and len(script.names.uses_of(tensor)) <= 1
             if is_unread and (patch := without_argument(calls, index)) is not None:
                 yield Edit(describe(tensor), {**patch, tensor: None})
+
+
+@independent
+def share_placeholders(script: Script) -> Iterator[Edit]:
+    """Use the first placeholder in the place of a later one, which then is no parameter either."""
+    inputs = [each for each in script.all(ast.Assign) if assigned_name(each) and callee(each.value) == "placeholder"]
+    for later in inputs[1:]:
+        patch: dict[Any, Any] = {later: None}
+        for use in script.names.uses_of(later.targets[0]):
+            is_parameter = callee(script.parent(script.parent(use))) == "create_prim_func"
+            patch[use] = None if is_parameter else expression(assigned_name(inputs[0]))
+        yield Edit(assigned_name(later), patch)
