@@ -177,6 +177,11 @@ EXAMPLES = [
         tir("B = T.alloc_buffer((1,), scope='shared'); A[0] = B[0]"),
         tir("B = T.alloc_buffer((1,)); A[0] = B[0]"),
     ),
+    (
+        "te: share placeholders",
+        "a = te.placeholder((1,))\nb = te.placeholder((2,))\nte.create_prim_func([a, b, topi.take(a, b)])",
+        "a = te.placeholder((1,))\nte.create_prim_func([a, topi.take(a, a)])",
+    ),
     ("tir: use operands", tir("A[0] = T.max(A[1], A[2])"), tir("A[0] = A[2]")),
     ("tir: drop parameters", tir("A[0] = 1", "B: T.handle, A: T.Buffer((4,))"), tir("A[0] = 1")),
     ("tir: drop parameters", tir("A = T.match_buffer(a, (4,)); A[0] = 1", "a: T.handle"), tir("A[0] = 1")),

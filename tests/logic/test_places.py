@@ -54,16 +54,26 @@ def ran(file, last):
     return trace(Covered(PAD, file, (14, 15), 0), Covered(PAD, file, (3, 4, 5), 1), Covered(PAD, file, (19, last), 1))
 
 
-def ranked(failing, *passing):
-    return [(each.function.name, each.line) for each in ranking.suspects(Traces(failing, error("x"), passing), PAD)]
+def ranked(failing, *passing, stack=()):
+    found = ranking.ranked(Traces(failing, error("x"), passing), [PAD], list(stack))
+    return [(each.function.name, each.line) for each in found]
 
 
-def test_the_converter_comes_before_the_helpers_that_others_share(file):
-    assert ranked(ran(file, 20), ran(file, 20)) == [("Importer._pad", 14), ("widths", 19), ("Importer.shared", 3)]
+def test_the_converter_comes_before_the_helpers_that_others_share_and_no_line_is_guessed(file):
+    assert ranked(ran(file, 20), ran(file, 20)) == [
+        ("Importer._pad", None),
+        ("widths", None),
+        ("Importer.shared", None),
+    ]
 
 
 def test_a_line_that_only_the_repro_runs_comes_first(file):
     assert ranked(ran(file, 20), ran(file, 21), ran(file, 21))[0] == ("widths", 20)
+
+
+def test_a_function_on_the_stack_comes_first_with_its_line(file):
+    stack = [frames.Frame(file, 20, "widths"), frames.Frame(file, 15, "_pad")]
+    assert ranked(ran(file, 20), stack=stack)[:2] == [("widths", 20), ("Importer._pad", 15)]
 
 
 def test_a_place_has_its_path_in_the_repository_and_its_line_marked(file, tmp_path):
@@ -82,17 +92,25 @@ def test_the_work_that_failed_is_the_innermost_and_not_one_that_was_got_past():
 
 
 FILES = ["src/relax/transform/fuse_ops.cc", "src/tirx/transform/simplify.cc", "src/te/operation/create_primfunc.cc"]
+FILES += ["src/compact_buffer_region.cc", "src/transform/infer_layout.cc", "src/ascend/transform/infer_layout.cc"]
 
 
 @pytest.mark.parametrize(
     ("name", "folders", "index"),
-    [("FuseOps", ["relax"], 0), ("FuseOpsByPattern", [], 0), ("create_prim_func", ["te"], 2)],
+    [
+        ("FuseOps", ["relax"], 0),
+        ("FuseOpsByPattern", [], 0),
+        ("create_prim_func", ["te"], 2),
+        ("CompactBufferSize", [], 3),
+    ],
 )
 def test_a_file_that_is_named_after_a_step(name, folders, index):
     assert libraries.named_after(name, FILES, folders) == FILES[index]
 
 
-@pytest.mark.parametrize(("name", "folders"), [("simplify", ["arith"]), ("StmtSimplify", []), ("Fuse", [])])
+@pytest.mark.parametrize(
+    ("name", "folders"), [("simplify", ["arith"]), ("StmtSimplify", []), ("Fuse", []), ("InferLayout", [])]
+)
 def test_a_like_name_is_not_enough(name, folders):
     assert libraries.named_after(name, FILES, folders) is None
 

@@ -45,15 +45,18 @@ def ranked(traces: Traces, works: list[Work], stack: list[Frame]) -> list[Ranked
                 known.lines.add(line)
     callers = [(python_source.function_at(frame.file, frame.line), frame) for frame in stack if frame.is_python]
     frames = dict(reversed([pair for pair in callers if pair[0] in ran]))
-    found = [_ranked(traces, function, each, frames) for function, each in ran.items()]
+    least = {each.work: min(other.depth for other in ran.values() if other.work == each.work) for each in ran.values()}
+    found = [_ranked(traces, function, each, frames, least[each.work]) for function, each in ran.items()]
     return sorted(found, key=lambda each: -each.score)
 
 
-def _ranked(traces: Traces, function: Function, ran: _Ran, frames: dict[Function | None, Frame]) -> RankedFunction:
+def _ranked(
+    traces: Traces, function: Function, ran: _Ran, frames: dict[Function | None, Frame], least_depth: int
+) -> RankedFunction:
     """A line counts for less the more passing scripts run it; a function, the more shared it is."""
     shared = {line: sum((function.file, line) in each.lines for each in traces.passing) for line in sorted(ran.lines)}
     score = sum(1 / (1 + count) ** 2 for count in shared.values())
-    if ran.depth > 1:
+    if ran.depth > least_depth:
         score /= function.callers * 2
     if not DECIDES.search(function.file) or function.file.endswith(("utils.py", "common.py", "tag.py")):
         score *= _BUILDS_IR
