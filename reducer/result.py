@@ -33,7 +33,16 @@ MEASURES = (
     ("python", "lines", "lines"),
     ("python", "tokens", "tokens"),
 )
-_WITH_MESSAGES = ("signature", "degraded", "unchecked", "controls", "irrelevant", "trigger", "experiments")
+_WITH_MESSAGES = (
+    "signature",
+    "second_failure",
+    "degraded",
+    "unchecked",
+    "controls",
+    "irrelevant",
+    "trigger",
+    "experiments",
+)
 _ON_ANOTHER_BUILD = {Answer.SAME: "same failure", Answer.OTHER: "other failure", Answer.PASSES: "passes"}
 
 
@@ -178,6 +187,8 @@ class Result:
     history: list[dict[str, Any]]  # seconds, axis and sizes at each step
     timeout: float | None = None
     verified: bool = False
+    lacks_proof: bool = False  # so only what TVM does not see was taken out
+    second_failure: str = ""  # another one of the input's, in its own words, and so only for the terminal
     is_scrubbed: bool = False  # the script or its arguments are masked here, and were not run in this form
     script_name: str = "repro.py"
     test: list[str] = field(default_factory=list)  # the command line of --test

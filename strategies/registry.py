@@ -8,7 +8,7 @@ from strategies import checks
 from strategies.core.strategy import Axis, Strategy
 from strategies.graph import onnx_form, operands, relax_form, structure, types
 from strategies.graph.forms import FORMS
-from strategies.ir import arithmetic, buffers, devices, functions, kernels, relax, schedules, te, tir
+from strategies.ir import arithmetic, buffers, devices, functions, kernels, pairs, relax, schedules, te, tir
 from strategies.onnx import hoisting, subgraphs
 from strategies.options import config, passes
 from strategies.python import expressions, inlining, literals, naming, parameters, seen, statements, tensors
@@ -72,8 +72,8 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("drop_options", "config", config.drop_options, bulk=True, finds_cures=True),
     Strategy("drop_passes", "passes", passes.drop_passes, bulk=True),
     Strategy("drop_schedule_primitives", "passes", passes.drop_primitives, bulk=True),
-    Strategy("simplify_the_target", "config", config.simplify_targets, finds_cures=True),
-    Strategy("tir.drop_scopes", "ir", buffers.drop_scopes, finds_cures=True),
+    Strategy("simplify_the_target", "config", config.simplify_targets, finds_cures=True, sets_up=True),
+    Strategy("tir.drop_scopes", "ir", buffers.drop_scopes, finds_cures=True, sets_up=True),
     Strategy("unwrap_sequential", "passes", passes.unwrap_sequential),
     Strategy("drop_dynamic_shapes", "model", layers.drop_dynamic_shapes),
     Strategy("drop_attributes", "ir", functions.drop_attributes, bulk=True),
@@ -104,13 +104,19 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("tir.drop_parameters", "ir", buffers.drop_parameters, bulk=True),
     Strategy("tir.use_scalars", "ir", buffers.use_scalars, bulk=True),
     Strategy("tir.simplify_buffers", "ir", buffers.simplify),
+    Strategy("both.drop_functions", "ir", pairs.in_both(functions.drop)),
+    Strategy("both.cut", "ir", pairs.in_both(structure.cut(relax_form.graphs))),
+    Strategy("both.bypass", "ir", pairs.in_both(structure.bypass(relax_form.graphs))),
+    Strategy("both.drop_inputs", "ir", pairs.in_both(structure.drop_inputs(relax_form.graphs))),
+    Strategy("both.drop_statements", "ir", pairs.in_both(tir.drop_statements)),
+    Strategy("both.drop_attributes", "ir", pairs.in_both(functions.drop_attributes)),
     Strategy("fix_symbolic_dimensions", "ir", functions.fix_symbols),
     Strategy("pass_symbolic_dimensions", "ir", functions.pass_symbols),
     Strategy("onnx.initializers_to_inputs", "model", types.constants_to_inputs(onnx_form.graphs), bulk=True),
     Strategy("drop_layers", "model", layers.drop_layers),
     Strategy("delete_statements", "python", statements.delete),
     Strategy("use_seen_values", "python", seen.use_values, bulk=True),
-    Strategy("unwrap_blocks", "python", statements.unwrap),
+    Strategy("unwrap_blocks", "python", statements.unwrap, sets_up=True),
     Strategy("drop_arguments", "python", expressions.drop_arguments),
     *(strategy for form in FORMS for strategy in _inputs(*form)),
     Strategy("torch.bypass_an_added_axis", "model", axes.bypass_added_axis),

@@ -65,6 +65,14 @@ def print_result(result: Result, folder: Path) -> None:
     for sentence in wording.origin(result):
         say(sentence)
     say(wording.twin(result), "" if result.twin else "yellow")
+    if result.lacks_proof:
+        say(
+            "Nothing could show that a smaller script is still this bug, so every call into TVM is as it was. "
+            "With --good PYTHON, a build that does not have the bug, it would shrink further.",
+            "yellow",
+        )
+    if result.second_failure:
+        say(f"The input has a second failure, which is not in this report: {result.second_failure}", "yellow")
     if result.workaround:
         say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")
     elif result.step_on:
@@ -97,7 +105,9 @@ def _other_files(result: Result, folder: Path) -> Iterator[str]:
         name = WORKAROUND if result.workaround else PARTIAL_WORKAROUND
         yield f"{folder / name}  ({_USES[name]})"
     where = f" for {result.cause.owner}, not TVM" if result.cause and result.cause.upstream else ""
-    yield f"{folder / 'issue.md'}  (ready to paste{where})"
+    is_shown_valid = result.twin or result.lacks_proof or result.signature.reference or where
+    state = f"ready to paste{where}" if is_shown_valid else "read repro.py before you paste it, since it has no twin"
+    yield f"{folder / 'issue.md'}  ({state})"
     yield from (str(folder / name) for name in ("test_repro.py", "report.html", "result.json"))
     if result.other_failures:
         yield f"{folder / 'other-failures'}/  ({len(result.other_failures)} met on the way)"

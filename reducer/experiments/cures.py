@@ -21,11 +21,14 @@ from reducer.judging.lessons import (
     PassesWithoutPass,
     PassesWithRightValues,
 )
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.judging.requirements import SameFault
+from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer
 from reducer.probe.protocol import Work
 from strategies.changes import questions
 from strategies.changes.change import Aspect
+from strategies.changes.grades import Grade
 from strategies.changes.neighbours import MUTATIONS, SETTINGS, VARIATIONS, neighbours_of
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
@@ -63,12 +66,20 @@ def _failed_on_the_result(table: Table) -> Iterator[Lesson]:
         # Another target has limits of its own, so failing there in another way shows nothing if there is a twin.
         is_telling = row.change.aspect is not Aspect.TARGET or not table.curing("twin")
         is_uncured = row.verdict.is_same or (row.verdict.answer is Answer.OTHER and is_telling)
-        if row.change.aspect in (*SETTINGS, Aspect.TARGET) and is_uncured:
+        is_setting = row.change.aspect in (*SETTINGS, Aspect.TARGET)
+        if is_uncured if is_setting else _is_neighbouring_bug(signature, row.verdict.sighting):
             yield CuredBy.change(row.change)
     if signature.running_pass and signature.stage == "build":
         row = skips.of_step(table, Work("pass", signature.running_pass))
         if row.verdict.answer in (Answer.SAME, Answer.OTHER):
             yield PassesWithoutPass(signature.running_pass)
+
+
+def _is_neighbouring_bug(signature: Sighting, other: Sighting | None) -> bool:
+    """Return whether a neighbour fails in the same pass for another reason, whose trigger the search may have made."""
+    if other is None or not signature.running_pass or other.running_pass != signature.running_pass:
+        return False
+    return not is_same_failure(signature, other, Relation.OTHER_INPUT)
 
 
 def _earlier_twin(table: Table, case: Case, start: int) -> tuple[Lesson, int] | None:
@@ -84,7 +95,11 @@ def _earlier_twin(table: Table, case: Case, start: int) -> tuple[Lesson, int] | 
     if not questions.is_still_asked(script, script, may_lose_calls=has_step):
         return None
     others = itertools.chain(neighbours_of(script, VARIATIONS), neighbours_of(script, MUTATIONS, for_twin=True))
-    fair = list(itertools.islice((each for each in others if twin.is_fair(script, each, has_step)), _MOST_EARLIER))
+    fair = list(
+        itertools.islice(
+            (each for each in others if twin.grade(script, each, has_step) is Grade.PROPERTY), _MOST_EARLIER
+        )
+    )
     for change, verdict in zip(fair, table.each(lambda each: case.judge.verdict(each.text), fair)):
         if verdict.passes:
             return CuredBy.change(change), index

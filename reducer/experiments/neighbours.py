@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable
 
 from reducer.experiments.table import Kind, Table, by_the_judge
+from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from strategies.changes.change import Aspect, ScriptChange
 from strategies.changes.neighbours import INGREDIENTS, VARIATIONS, neighbours_of
@@ -24,10 +25,19 @@ def _variations(table: Table) -> list[ScriptChange]:
 def _verdict(table: Table, change: ScriptChange) -> Verdict:
     """A build for `c` ends with a text, and so never comes to what fails after the passes for another target."""
     found = by_the_judge(table, change)
+    if _is_our_mistake(table.signature, found.sighting):
+        return Verdict(Answer.INVALID, found.reason)
     only_writes = change.aspect is Aspect.TARGET and change.name == "c" and not table.signature.running_pass
     if found.passes and only_writes and table.signature.stage == "build":
         return Verdict(Answer.UNCHECKED, "for this target TVM only writes source code, which was not compiled")
     return found
+
+
+def _is_our_mistake(signature: Sighting, other: Sighting | None) -> bool:
+    """Return whether a change has made a program that cannot be written down, or arguments that do not fit it."""
+    if other is None or other.kind != "exception" or other.stage == signature.stage:
+        return False
+    return not other.stage or (other.stage == "run" and other.name in ("TypeError", "ValueError"))
 
 
 def _first(most: int | None, aspects: Iterable[Aspect]) -> Kind:

@@ -1,4 +1,4 @@
-"""The twin: the script with one small change, under which it passes. It shows that the script is valid.
+"""The twin: the script with one small change, under which it passes. It shows the trigger.
 
 It still goes through the step that failed, and still makes its check.
 """
@@ -6,76 +6,86 @@ It still goes through the step that failed, and still makes its check.
 from __future__ import annotations
 
 import ast
+import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from reducer.experiments.table import Kind, Table
 from reducer.formatting import formatted
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import TENSORS, Raised
+from reducer.probe.protocol import TENSORS, Hazards, Raised, Tested
 from strategies import checks
 from strategies.changes import distance, questions
 from strategies.changes.change import Aspect, ScriptChange
-from strategies.changes.neighbours import MUTATIONS, neighbours_of
+from strategies.changes.grades import Grade, grade_of
+from strategies.changes.neighbours import MUTATIONS, SETTINGS, neighbours_of
 from strategies.core.script import Script
 
-_MOST_MADE, _MOST_TRIED, _MOST_SLOW = 200, 40, 4
+_MOST_MADE, _MOST_TRIED, _MOST_OF_LOWER_GRADES, _MOST_SLOW = 200, 40, 8, 4
 _BATCH = 4  # mutations that are run side by side
 
 
 def changes(table: Table) -> Iterator[ScriptChange]:
-    """Yield the changes that have passed under our hooks, and first the ones that cost no further run."""
+    """Yield the changes that have passed under our hooks. The best grade comes first, and in it the cheapest."""
     if table.signature.kind == "test":
         return
-    seen = set()
-    every = itertools.chain(_varied(table), _from_the_search(table), _mutated(table))
-    if table.signature.is_unjudged:  # only a mutation is known to leave alone what the check expects
-        every = itertools.chain(_mutated(table))
-    for change in every:
-        if change.text not in seen and is_fair(table.case.script, change, table.signature.last_step is not None):
-            seen.add(change.text)
-            yield change
+    script, has_step = table.case.script, table.signature.last_step is not None
+    known = [] if table.signature.is_unjudged else [*_varied(table), *_from_the_search(table)]
+    grades = {change: grade(script, change, has_step) for change in known}
+    mutations = _mutations(table)
+    for wanted in Grade:
+        yield from (change for change in known if grades[change] is wanted)
+        yield from _passing(table, mutations, wanted)
 
 
-def is_fair(script: Script, change: ScriptChange, has_step: bool) -> bool:
+def grade(script: Script, change: ScriptChange, has_step: bool) -> Grade | None:
+    """Return None for a change that cannot be a twin."""
     if not distance.is_near(script.text, change.text):
-        return False
-    return questions.is_still_asked(script, Script(change.text), may_lose_calls=has_step)
+        return None
+    if not questions.is_still_asked(script, Script(change.text), may_lose_calls=has_step):
+        return None
+    return grade_of(script, change)
 
 
 def _is_slow(table: Table) -> bool:
     return table.signature.kind == "hang" or table.case.judge.criterion.setting.mode != "fork"
 
 
-def _varied(table: Table) -> Iterator[ScriptChange]:
-    if not _is_slow(table):
-        yield from (row.change for row in table.curing("variation"))
-    curing = [row.change for row in table.curing("removal")]
-    yield from sorted(curing, key=lambda change: change.aspect is Aspect.OPERATOR)  # the settings say more
+def _varied(table: Table) -> list[ScriptChange]:
+    """An option that the failure needs is its trigger, whatever else may be varied."""
+    rows = [*table.curing("removal"), *([] if _is_slow(table) else table.curing("variation"))]
+    return [row.change for row in sorted(rows, key=lambda row: row.change.aspect not in SETTINGS)]
 
 
 def _from_the_search(table: Table) -> Iterator[ScriptChange]:
     text = table.case.script.text
     near = [each for each in list(table.case.judge.cache.passing) if distance.is_near(text, each)]
     for each in sorted(near, key=lambda each: distance.between(text, each)):
-        yield ScriptChange(Aspect.TEXT, "an edit", distance.in_words(text, each), each)
+        if distance.changes_one_line(text, each):
+            yield ScriptChange(Aspect.TEXT, "an edit", distance.in_words(text, each), each)
 
 
-def _mutated(table: Table) -> Iterator[ScriptChange]:
+def _mutations(table: Table) -> Callable[[], Iterator[tuple[ScriptChange, Grade | None]]]:
+    """Return a function that goes through the mutations with their grades. Each is made once, when it is needed."""
     script, judge = table.case.script, table.case.judge
     has_step = table.signature.last_step is not None
-    if not questions.is_still_asked(script, script, may_lose_calls=has_step):  # then no change of it is
-        return
     failing = judge.latest_outcome(script.text)
-    values = {
-        value for event in (failing.all(Raised) if failing else []) if event.check for value in event.check.values
-    }
-    every = itertools.islice(neighbours_of(script, MUTATIONS, for_twin=True, checked_values=values), _MOST_MADE)
+    checks = [event.check for event in (failing.all(Raised) if failing else []) if event.check]
+    values = {value for check in checks for value in check.values}
+    most = _MOST_MADE if questions.is_still_asked(script, script, may_lose_calls=has_step) else 0
+    every = itertools.islice(neighbours_of(script, MUTATIONS, for_twin=True, checked_values=values), most)
     wanted = itertools.takewhile(lambda _: not (judge.cancel and judge.cancel.requested), every)
-    fair = (each for each in wanted if is_fair(script, each, has_step))
-    chosen = itertools.islice(fair, _MOST_SLOW if _is_slow(table) else _MOST_TRIED)
-    while batch := list(itertools.islice(chosen, min(_BATCH, judge.runner.options.jobs))):
+    (graded,) = itertools.tee(((change, grade(script, change, has_step)) for change in wanted), 1)
+    return lambda: copy.copy(graded)
+
+
+def _passing(
+    table: Table, mutations: Callable[[], Iterator[tuple[ScriptChange, Grade | None]]], wanted: Grade
+) -> Iterator[ScriptChange]:
+    most = _MOST_SLOW if _is_slow(table) else _MOST_TRIED if wanted is Grade.PROPERTY else _MOST_OF_LOWER_GRADES
+    chosen = itertools.islice((change for change, found in mutations() if found is wanted), most)
+    while batch := list(itertools.islice(chosen, min(_BATCH, table.case.judge.runner.options.jobs))):
         outcomes = table.each(lambda change: _outcome(table, change), batch)
         yield from (change for change, outcome in zip(batch, outcomes) if not outcome.code and not outcome.failures)
 
@@ -100,10 +110,16 @@ def verdict(table: Table, change: ScriptChange) -> Verdict:
         return found
     if not _reaches(table, outcome):
         return Verdict(Answer.INVALID, "it does not go through the step that failed")
+    if _hazards(outcome) - _hazards(judge.latest_outcome(table.case.script.text)):
+        return Verdict(Answer.INVALID, "it has a hazard that repro.py has not")
     text = text_of(table, change)
     if not text or not distance.is_near(table.text, text) or not _attachments(text) <= _attachments(table.text):
         return Verdict(Answer.INVALID, "written out, it is too far from repro.py")
     return judge.plain_verdict(text)
+
+
+def _hazards(outcome: Outcome | None) -> set[str]:
+    return {hazard.kind for event in (outcome.all(Hazards) if outcome else ()) for hazard in event.found}
 
 
 def _attachments(text: str) -> set[str]:
@@ -113,6 +129,8 @@ def _attachments(text: str) -> set[str]:
 
 def _reaches(table: Table, outcome: Outcome) -> bool:
     signature = table.signature
+    if any(not session.passed for session in outcome.all(Tested)):
+        return False
     kinds = {step.kind for step in outcome.record.steps.values()}
     if signature.stage == "passes" and signature.running_pass:
         return signature.running_pass in outcome.passes

@@ -151,7 +151,7 @@ def _wrong_values(table: Table, run: Outcome) -> Fault | None:
 
 def _optional_pass(table: Table, own: Fault) -> Fault | None:
     """A pass that the script can do without has no right to fail on a module that the other passes accept."""
-    if own.work is None or own.work.kind != "pass":
+    if own.work is None or own.work.kind != "pass" or own.work.name == LEGALIZE:  # which no build can do without
         return None
     skipped = skips.of_step(table, own.work)
     if not skipped.verdict.passes:
@@ -240,18 +240,20 @@ def _last_through_all(table: Table, suspects: list[Work]) -> Fault | None:
 
 
 def _on_operator(table: Table, run: Outcome, fault: Fault) -> Fault:
-    """Add the one operator of the model without whose code the script passes, if there is such a one."""
+    """Add the one operator of the model on whose code the step fails, if there is such a one."""
     converters = list(dict.fromkeys(each.work for each in _steps(table, run) if each.work.kind == "converter"))
-    if table.signature.stage == "import":
+    if table.signature.stage == "import" or not converters:
         return fault
     rows = table.each(lambda work: skips.of_step(table, work), converters[-_MOST_OPERATORS:])
     curing = [row for row in rows if row.verdict.passes]
-    if not curing:
-        return fault
     names = tuple(row.change.name for row in curing)
-    which = _listed(names) if len(names) == 1 else f"any one of {_listed(names)}"
-    evidence = Evidence(f"The script passes once the frontend computes {which} in the place of TVM.", tuple(curing))
-    return replace(fault, evidence=(*fault.evidence, evidence), operator=names[0] if len(names) == 1 else "")
+    if curing:
+        which = _listed(names) if len(names) == 1 else f"any one of {_listed(names)}"
+        evidence = Evidence(f"The script passes once the frontend computes {which} in the place of TVM.", tuple(curing))
+        fault = replace(fault, evidence=(*fault.evidence, evidence))
+    if len(names) != 1:  # the importer may have decomposed the model's only operator into many
+        names = tuple(set(run.operators) - {"Constant", "getitem"})
+    return replace(fault, operator=names[0]) if len(names) == 1 else fault
 
 
 def _listed(names: tuple[str, ...]) -> str:

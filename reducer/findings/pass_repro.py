@@ -9,7 +9,7 @@ from reducer.findings.subject import Subject
 from reducer.formatting import formatted
 from reducer.judging.case import Case
 from reducer.judging.judge import Judge
-from reducer.judging.lessons import FailsAfresh, NeverEdit
+from reducer.judging.lessons import FailsAfresh, NeverEdit, SameCalls
 from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import NoNewHazards, SameFault, Valid
@@ -38,7 +38,7 @@ def find(subject: Subject) -> PassRepro:
         return PassRepro(reason="the module before the failure could not be printed")
     if not name and chain[0].kind != "import":
         return PassRepro(reason="the failure is not inside a pass, and repro.py has no frontend")
-    judge = subject.judge.under(subject.judge.criterion.alone().without(FailsAfresh, NeverEdit))
+    judge = subject.judge.under(subject.judge.criterion.alone().without(FailsAfresh, NeverEdit, SameCalls))
     if any(each.work in ("converter", "call") for each in judge.criterion.all(SameFault)):
         return PassRepro(reason="the IR is already wrong when the first pass gets it")
     start = _from_snapshots(judge, inspected) if name else _after_import(subject, judge, inspected)

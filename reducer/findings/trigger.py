@@ -19,10 +19,10 @@ def find(subject: Subject) -> Trigger:
     decided = collections.defaultdict(list)
     for row in rows:
         if row.verdict.is_same or row.verdict.passes:
-            decided[row.change.what].append(row)
+            decided[row.change.what, row.change.was].append(row)
     rules = []
-    for what, group in decided.items():
-        outcomes = {group[0].change.was: True, **{row.change.name: row.verdict.is_same for row in group}}
+    for (what, was), group in decided.items():
+        outcomes = {was: True, **{row.change.name: row.verdict.is_same for row in group}}
         rules.append(Evidence(rule(what, outcomes), tuple(group)))
     return Trigger(tuple(row for row in rows if row.verdict.answer is not Answer.INVALID), tuple(rules))
 

@@ -10,6 +10,7 @@ from reducer.judging.criterion import Criterion
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.requirements import Requirement, SameOperator
+from reducer.judging.sighting import Sighting
 from strategies.core.facts import Facts
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
@@ -38,6 +39,7 @@ class Case:
     judge: Judge
     observed: Outcome  # the run of the input
     needed: frozenset[str] = frozenset()  # the private strings of the script for which no stand-in will do
+    hidden_failure: Sighting | None = None  # the one that the input has once its fault is corrected
     faulty_node: str = ""  # of the input's model, where the search is to begin
 
     @classmethod

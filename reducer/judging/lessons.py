@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, Requirement
+from reducer.probe.protocol import Called
 from strategies.changes.change import Aspect, ScriptChange
 from strategies.changes.neighbours import MUTATIONS, neighbours_of
 from strategies.checks import whole_text
@@ -71,6 +72,25 @@ class FailsAfresh(Lesson):
 
     def learned_from(self, by: str) -> Lesson:
         return FailsAfresh(by)
+
+
+@dataclass(frozen=True)
+class SameCalls(Lesson):
+    """Where nothing can show that an edit keeps the bug, a script may only leave out calls into TVM."""
+
+    digests: tuple[str, ...]
+
+    @classmethod
+    def made_by(cls, judge: Judge, script: Script) -> SameCalls:
+        calls = judge.run(script.text, judge.watching(Purpose.RECORD_CALLS)).all(Called)
+        return cls(tuple(sorted({each.digest for each in calls})))
+
+    @property
+    def loss(self) -> str:
+        return "has changed what TVM is asked, and nothing shows that it is still the same bug"
+
+    def holds(self, judge: Judge, script: Script) -> bool:
+        return set(SameCalls.made_by(judge, script).digests) <= set(self.digests)
 
 
 @dataclass(frozen=True)

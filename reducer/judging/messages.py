@@ -22,6 +22,15 @@ _NOT_OPERATORS = {"const", "shape", "str", "dtype", "prim_value", "tuple", "py",
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t]+.*\n)+(?=\S)")
 _BOUND_NAME = re.compile(r"(?m)\b(?:def|for|as) (\w+)|^\s*(\w+)\s*[=:,]|[(,]\s*(\w+)\s*:|name=['\"](\w+)")
 _WITH_A_MASK = re.compile(rf"(?<![\w./-])[\w./-]*{MASK}[\w./-]*")
+# TVM 0.27 prints an operator with all its fields, some of which are tuples of further objects.
+_OPERATOR_DUMP = re.compile(
+    r"""ir\.Op\((?=span=)(?:"[^"\n]*"|[^()"\n]|\((?:"[^"\n]*"|[^()"\n]|\((?:"[^"\n]*"|[^()"\n])*\))*\))*\)"""
+)
+# What gcc, clang, nvcc and their linkers say is wrong.
+_DIAGNOSTIC = re.compile(
+    r"(?m)^(?:\S*/)?([\w.+-]+(?::\d+:\d+|\(\d+\)): (?:fatal |catastrophic )?error\b.*"
+    r"|(?:nvcc|ptxas|nvlink)\b.*\b(?:fatal|error) *:.*|.*undefined reference to.*)"
+)
 _FRAGMENT = 16
 _MOST_LINES, _MOST_WORDS = 3, 16  # what follows is mostly printed IR
 
@@ -40,7 +49,7 @@ class Wording:
         cls, message: str, variables: Set[str] = frozenset(), vocabulary: Set[str] = frozenset()
     ) -> Wording:
         """`vocabulary` holds the operators of the script's model."""
-        mentioned = frozenset(re.findall(r"\w+", _PRINTED_FUNCTION.split(message)[0]))
+        mentioned = frozenset(re.findall(r"\w+", _PRINTED_FUNCTION.split(readable(message))[0]))
         chosen = frozenset(re.findall(r"\w+", headline(message))) & variables
         return cls(headline(message), frozenset(chosen), frozenset(operators(message, vocabulary)), mentioned)
 
@@ -72,9 +81,16 @@ def bound_names(script: str) -> set[str]:
     return {name for groups in _BOUND_NAME.findall(script) for name in groups}
 
 
-def without_traceback(message: str) -> str:
-    """An error from a worker thread or process comes within another, as text, after its frames."""
-    return _TRACEBACK.sub("", message)
+def readable(message: str) -> str:
+    """Return a message without what hides its point: quoted frames, an operator's fields, or generated source."""
+    text = _OPERATOR_DUMP.sub(_operator_name, _TRACEBACK.sub("", message))
+    diagnostics = _DIAGNOSTIC.findall(text)
+    return "\n".join(diagnostics) if diagnostics else text
+
+
+def _operator_name(dump: re.Match[str]) -> str:
+    name = re.search(r'name="([^"]*)"', dump[0])
+    return name[1] if name else dump[0]
 
 
 def quoted_functions(message: str) -> list[str]:
@@ -85,7 +101,7 @@ def quoted_functions(message: str) -> list[str]:
 
 def headline(message: str) -> str:
     """The lines that say what is wrong, without the IR that TVM prints around them."""
-    lines = [line for line in without_traceback(message).splitlines() if line.strip()]
+    lines = [line for line in readable(message).splitlines() if line.strip()]
     kept = lines[:1]
     for line in lines[1:_MOST_LINES]:
         continues = kept[-1].rstrip().endswith((":", "!")) or len(kept[-1].split()) < 3
@@ -139,7 +155,7 @@ def partly_in(message: str, output: str) -> bool:
 
 def operators(message: str, known: Set[str]) -> set[str]:
     """The operators that a message names, wherever in it: Relax's, and those among `known`."""
-    text = _PRINTED_FUNCTION.split(message)[0]
+    text = _PRINTED_FUNCTION.split(readable(message))[0]
     found = {name.rpartition(".")[2] for name in _RELAX_OPERATOR.findall(text)} - _NOT_OPERATORS
     return found | (set(re.findall(r"\w+", text)) & known)
 

@@ -30,6 +30,7 @@ class Purpose(enum.Enum):
     INSPECT = {"observe": True, "validate": EVERY}
     TRACE = {"locate": True, "validate": EVERY}
     CORRECT = {"validate": EVERY, "blame": False, "run_hazards": False}
+    RECORD_CALLS = {"facts": False, "audit": False, "records_calls": True, "seed": True}
     # These two ask whether a change makes the script pass.
     TRY_RIGHT_VALUES = {"facts": False, "mend": True, "audit": False, "blame": False}
     TRY_WORKAROUND = {"facts": False, "audit": True, "new_inputs": True, "blame": False}

@@ -8,7 +8,10 @@ from dataclasses import replace
 from reducer.degradation import Degradations
 from reducer.experiments.table import Table
 from reducer.findings import other_failures
+from reducer.judging.case import Case
 from reducer.judging.command_judge import command_of
+from reducer.judging.lessons import SameCalls
+from reducer.judging.likeness import Relation, is_same_failure
 from reducer.pipeline import needs, verify
 from reducer.probe import protocol
 from reducer.result import PassRepro, Result
@@ -45,9 +48,21 @@ def deliver(verified: verify.Verified, folder: OutputFolder, journal: Journal, d
     result = replace(
         draft(table, journal, verified.is_late),
         verified=True,
+        lacks_proof=bool(judge.criterion.all(SameCalls)),
+        second_failure=_second_failure(table.case),
         failures=verified.failures,
         trials=verified.trials,
         other_failures=other_failures.found(folder),
     )
     journal.write(replace(result, status="running"))
     return result
+
+
+def _second_failure(case: Case) -> str:
+    """Return another failure of TVM's that the input has shown, or that lies behind the first."""
+    first = case.source.signature
+    for other in (*case.observed.failures, *filter(None, [case.hidden_failure])):
+        is_tvms = other.kind == "signal" or other.source == "tvm" or (bool(other.reference) and not first.comparison)
+        if is_tvms and not is_same_failure(first, other, Relation.OTHER_INPUT):
+            return other.summary
+    return ""

@@ -13,6 +13,7 @@ from reducer.experiments.table import Table
 from reducer.findings import fault as faults
 from reducer.findings import symptom
 from reducer.judging.case import Case
+from reducer.judging.lessons import SameCalls
 from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import SameFault
 from reducer.search.shrinking import SearchContext, accept, tested
@@ -25,6 +26,8 @@ def diagnose(case: Case, context: SearchContext) -> Case:
     """Return the case at its input, with the fault in its criterion where a check finds one."""
     judge, signature = case.judge, case.judge.signature
     is_cheap = judge.criterion.setting.mode == "fork" and signature.kind not in ("hang", "test")
+    if signature.is_unjudged and not judge.good:
+        return _with_its_calls(case)
     if not is_cheap or signature.is_unjudged or signature.last_step is None or not judge.criterion.has_facts:
         return case
     context.on_activity("looking for the first step that goes wrong", "")
@@ -39,7 +42,16 @@ def diagnose(case: Case, context: SearchContext) -> Case:
         logger.debug(" ".join(each.sentence for each in fault.evidence))
         judge = judge.requiring(SameFault(fault.check.work.kind, fault.check.work.name, fault.check.broken))
         observed = replace(case.observed, events=(*case.observed.events, fault.check))  # that run checked no step
-        return replace(Case.starting_at(case.script, judge, observed), faulty_node=fault.check.node)
+        behind = (row.verdict.sighting for each in fault.evidence[:2] for row in each.rows)
+        pinned = Case.starting_at(case.script, judge, observed)
+        return replace(pinned, faulty_node=fault.check.node, hidden_failure=next(filter(None, behind), None))
+    return case
+
+
+def _with_its_calls(case: Case) -> Case:
+    """No run can find the fault behind a check that we cannot judge, so what TVM is asked has to stay as it is."""
+    with contextlib.suppress(LateError):
+        return case.requiring(SameCalls.made_by(case.judge, case.script))
     return case
 
 

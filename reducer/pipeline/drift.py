@@ -8,12 +8,13 @@ from dataclasses import replace
 from reducer.experiments import cures
 from reducer.experiments.table import Table
 from reducer.judging.case import Case
-from reducer.judging.lessons import CuredBy, Lesson, PassesOnGoodBuild
+from reducer.judging.lessons import CuredBy, Lesson, PassesOnGoodBuild, SameCalls
 from reducer.pipeline import good_build
 from reducer.probe.protocol import Raised
 from reducer.running.runner import Runner
 from reducer.search.rollback import roll_back
 from reducer.search.shrinking import SearchContext
+from strategies.core.libraries import member_of
 from strategies.core.script import Script
 
 
@@ -26,7 +27,24 @@ def undone(case: Case, table: Table, context: SearchContext) -> Case | None:
     with context.degradations.tolerating("checking the result against the input's cures"):
         if lost := cures.lost(table, case):
             return roll_back(case, *lost)
+        if not _has_proof(case, table):
+            first = case.back_at(0)
+            calls = SameCalls.made_by(first.judge, first.script)
+            if not calls.holds(case.judge, case.script):
+                return roll_back(case, calls)
     return None
+
+
+def _has_proof(case: Case, table: Table) -> bool:
+    """A failure in a step has a fault, and a wrong result a reference. Any other needs a twin or a good build."""
+    signature = table.signature
+    if signature.last_step is not None or signature.kind == "test" or not _uses_tvm(case):
+        return True
+    return bool(case.judge.good or case.judge.criterion.all(SameCalls) or table.curing("twin"))
+
+
+def _uses_tvm(case: Case) -> bool:
+    return len(case.history) > 1 and member_of(case.script.text) is not None
 
 
 def _passes_on(good: Runner, table: Table) -> bool:
@@ -57,7 +75,7 @@ def loosened(case: Case, table: Table, context: SearchContext) -> Case | None:
     failure = next((each for each in outcome.failures if each.is_unjudged and each.name == signature.name), None)
     if failure is None or not proof.holds(case.judge, case.script):
         return None
-    judge = case.judge.demanding(signature=failure, is_loose=True).requiring(proof)
+    judge = case.judge.under(criterion.without(SameCalls)).demanding(signature=failure, is_loose=True).requiring(proof)
     return case.then(Script(case.script.text, judge.facts(outcome), case.script.tags), "loosen", judge)
 
 

@@ -54,6 +54,7 @@ class Watch:
     show: str = ""  # print the module before and after the pass, primitive or importer of this name
     skip: str = ""  # leave out the pass or primitive of this name, or have the frontend compute this operator
     locate: bool = False  # report which lines of TVM's Python run
+    records_calls: bool = False  # report each call of the script's into TVM, and no steps
     is_loose: bool = False  # of a check that we cannot judge, only it and the plain values that it compares must stay
     trusts_primitives: bool = False  # a search has chosen them, so all of them are meant to keep values
     seed: bool = False
@@ -282,6 +283,13 @@ class Covered(Event):
     file: str
     lines: tuple[int, ...]
     depth: int  # calls from the function with which the work began
+
+
+@dataclass(frozen=True)
+class Called(Event):
+    """The script has called TVM."""
+
+    digest: str
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ def for_sharing(result: Result, masker: Masker) -> Result:
     """Scrub every text. Scripts lose a user's name only in paths, since the same word elsewhere may be code."""
     # The user's own script is in no shared file. Versions are public, whichever variable or file also holds them.
     workaround = result.workaround and dataclasses.replace(result.workaround, text="", diff="")
-    shown = dataclasses.replace(result, workaround=workaround, step_on=None, experiments=[], history=[])
+    shown = dataclasses.replace(
+        result, workaround=workaround, step_on=None, second_failure="", experiments=[], history=[]
+    )
     masked = dataclasses.replace(masker.masked(shown), environment=result.environment, history=result.history)
     shared = dataclasses.replace(
         with_texts(masked, everywhere), repro=in_paths(masked.repro), pass_repro=with_texts(masked.pass_repro, in_paths)

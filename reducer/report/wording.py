@@ -112,7 +112,7 @@ def cause(result: Result) -> list[str]:
         sentences.append("Which step is at fault is not known.")
     if signature.is_unjudged:
         sentences.append(
-            "tvm-reduce could not judge the script's own check. It kept that check and shrank the rest, "
+            "tvm-reduce could not judge the script's own check. It kept that check, "
             "so whether the check is right is for a reader to decide."
         )
     return [each for each in sentences if each]
@@ -189,7 +189,7 @@ def actual(result: Result) -> str:
 
 
 def _first_lines(message: str) -> list[str]:
-    lines = [line[:_LINE_WIDTH] for line in messages.without_traceback(message).strip().splitlines()]
+    lines = [line[:_LINE_WIDTH] for line in messages.readable(message).strip().splitlines()]
     return lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "..."]
 
 

@@ -17,8 +17,9 @@ from reducer.judging.case import Case
 from reducer.judging.figures import Figures
 from reducer.judging.lessons import NeverEdit
 from reducer.judging.requirements import Candidate
-from reducer.judging.verdict import Verdict
+from reducer.judging.verdict import Answer, Verdict
 from reducer.search.delta import Search
+from reducer.search.guard import spoils_a_passing_script
 from strategies.core.script import Script
 from strategies.core.size import count_tokens
 from strategies.core.strategy import Strategy
@@ -67,7 +68,10 @@ def shrink(case: Case, context: SearchContext, only: Sequence[Strategy] | None =
 
     def test(candidate: Candidate, strategy: Strategy, cancel: Cancel) -> Verdict:
         context.on_activity(strategy.title, strategy.axis)
-        return case.judge.test(candidate, cancel)
+        verdict = case.judge.test(candidate, cancel)
+        if verdict.is_same and strategy.sets_up and spoils_a_passing_script(case.judge, strategy, candidate):
+            return Verdict(Answer.OTHER, "the same edit makes a passing script fail")
+        return verdict
 
     def take(smaller: Script, strategy: Strategy) -> None:
         nonlocal case

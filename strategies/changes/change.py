@@ -18,7 +18,6 @@ class Aspect(enum.Enum):
     DISABLED_PASS = "disabled pass"
     REQUIRED_PASS = "required pass"
     DYNAMIC_DIMENSION = "dynamic dimension"
-    ATTRIBUTE = "attribute"
     ARGUMENT = "argument"
     # These get another value.
     LAST_DIMENSION = "last dimension"
@@ -33,6 +32,10 @@ class Aspect(enum.Enum):
     WRITTEN_DTYPE = "written dtype"
     EXPRESSION = "expression"
     RANK = "rank"
+    INPUT_DTYPE = "dtype of an input"
+    KIND_OF_NUMBER = "kind of number"
+    OPERAND_ORDER = "order of operands"
+    CONSTANT = "kind of operand"
     NUMBER = "number"
     BORROWED_NUMBER = "borrowed number"
     # No neighbour changes these.

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import difflib
+import textwrap
 
+from strategies.core.script import Script, source
 from strategies.core.size import tokens_of
 
 MOST_FOR_A_TWIN = 16
+_WIDTH = 120
 
 
 def _differences(first: str, second: str) -> list[tuple[list[str], list[str]]]:
@@ -25,24 +28,26 @@ def is_near(first: str, second: str) -> bool:
     return 0 < between(first, second) <= MOST_FOR_A_TWIN
 
 
+def changes_one_line(first: str, second: str) -> bool:
+    return max(len(_own_lines(first, second)), len(_own_lines(second, first))) <= 1
+
+
 def in_words(first: str, second: str) -> str:
-    said = []
-    for old, new in _differences(first, second):
-        was, now = _joined(old), _joined(new)
-        said.append(f"write `{now}` for `{was}`" if old and new else f"add `{now}`" if new else f"leave out `{was}`")
-    if len(said) > 1:  # scattered tokens make no words
-        return f"Write `{_changed_lines(second, first)}` for `{_changed_lines(first, second)}`."
-    return f"{said[0][:1].upper()}{said[0][1:]}."
+    """Say how the second script differs from the first, which it does in one line."""
+    old, new = (" ".join(_own_lines(*pair)) for pair in ((first, second), (second, first)))
+    if not old or not new:
+        return f"Add the line `{new}`." if new else f"Leave out the line `{old}`."
+    return f"Write `{new}` for `{old}`."
 
 
-def _changed_lines(text: str, other: str) -> str:
-    lines = (line.strip() for line in text.splitlines() if line not in other.splitlines())
-    return "; ".join(lines).replace("`", "'")
+def place(first: str, second: str) -> str:
+    """Return the first line that is changed. The second script is as `ast.unparse` writes it."""
+    return next(iter(_own_lines(source(Script(first).tree), second)), "")
 
 
-def _joined(tokens: list[str]) -> str:
-    text = ""
-    for token in tokens:
-        is_apart = text.endswith(",") or (text[-1:].isalnum() and token[0].isalnum())
-        text += f" {token}" if is_apart else token
-    return text.replace("`", "'").strip(", ") or ","
+def _own_lines(text: str, other: str) -> list[str]:
+    theirs = {line.strip() for line in other.splitlines()}
+    lines = (line.strip() for line in text.splitlines())
+    return [
+        textwrap.shorten(line, _WIDTH, placeholder=" ...").replace("`", "'") for line in lines if line not in theirs
+    ]

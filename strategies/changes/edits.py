@@ -7,8 +7,6 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from strategies.core.script import Patch, Script
@@ -31,10 +29,8 @@ from strategies.graph import operands, structure, types
 from strategies.graph.dataflow import Graph, Node
 from strategies.graph.forms import all_graphs
 from strategies.ir import functions
-from strategies.shared.values import Value
 from strategies.torch import layers
 
-_SIMILAR_DTYPES = {"float": ("float32", "float16", "float64"), "int": ("int32", "int64", "int8")}
 _COMMON_DTYPES = ("float32", "int32", "int64")
 _SIBLINGS = (
     ("add", "subtract", "multiply"),
@@ -151,12 +147,7 @@ def _attributes(script: Script) -> list[ast.keyword]:
 def attribute_values(script: Script) -> Iterator[Alteration]:
     for attribute in _attributes(script):
         if (old := integer(attribute.value)) is not None:
-            yield from _rewritten([attribute.value], old, (old + 1, old - 1), f"`{attribute.arg}`")
-
-
-def attribute_removals(script: Script) -> Iterator[Alteration]:
-    for attribute in reversed(_attributes(script)):
-        yield Alteration("", str(attribute.arg), {attribute: None})
+            yield from rewritten([attribute.value], old, (old + 1, old - 1), f"`{attribute.arg}`")
 
 
 def arguments(script: Script) -> Iterator[Alteration]:
@@ -177,63 +168,11 @@ def _is_decoration(script: Script, node: ast.AST) -> bool:
     )
 
 
-def _graphs_with_inputs(script: Script) -> list[Graph]:
-    return [graph for graph in all_graphs(script) if graph.parameters]
-
-
-def _tensors(script: Script) -> list[Value]:
-    values = (graph.value(name) for graph in all_graphs(script) for name in graph.parameters)
-    return [value for value in values if value.is_tensor]
-
-
-def _with_inputs(script: Script, new: Callable[[Value], Value]) -> Patch:
-    patch: dict[Any, Any] = {}
-    for graph in _graphs_with_inputs(script):
-        old = {name: graph.value(name) for name in graph.parameters}
-        inputs = {name: new(value) if value.is_tensor and new(value) != value else None for name, value in old.items()}
-        patch.update(graph.write(replace(graph.unchanged(), inputs=inputs)))
-    return patch
-
-
-def last_dimensions(script: Script) -> Iterator[Alteration]:
-    old = next((value.shape[-1] for value in _tensors(script) if value.shape), None)
-    if isinstance(old, int):
-        for new in _near(old):
-            yield Alteration(str(old), str(new), _with_inputs(script, partial(_resized, old=old, new=new)))
-
-
-def _resized(value: Value, old: int, new: int) -> Value:
-    if not value.shape or value.shape[-1] != old:
-        return value
-    shape = (*value.shape[:-1], new)
-    count = math.prod(size if isinstance(size, int) else 2 for size in shape)
-    return replace(value, shape=shape, data=value.data and tuple(itertools.islice(itertools.cycle(value.data), count)))
-
-
-def _near(number: int) -> list[int]:
+def near(number: int) -> list[int]:
     return [each for each in dict.fromkeys((number + 1, 4, 5, 8, number - 1)) if 0 < each != number]
 
 
-def ranks(script: Script) -> Iterator[Alteration]:
-    for graph in all_graphs(script):
-        for name in (each for each in graph.parameters if graph.value(each).shape == ()):
-            inputs = {**dict.fromkeys(graph.parameters), name: replace(graph.value(name), shape=(1,))}
-            yield Alteration("[]", "[1]", graph.write(replace(graph.unchanged(), inputs=inputs)), f"shape of `{name}`")
-
-
-def input_values(script: Script) -> Iterator[Alteration]:
-    data = [item for value in _tensors(script) for item in value.data or ()]
-    if script.facts.executes and data:
-        was = "as given" if all(map(math.isfinite, data)) else "with NaN or infinity"
-        for item in (1, -2):
-            yield Alteration(was, f"all {item}", _with_inputs(script, partial(_filled, item=item)))
-
-
-def _filled(value: Value, item: int) -> Value:
-    return replace(value, data=value.data and (item,) * len(value.data))
-
-
-def _literals(script: Script, is_wanted: Callable[[ast.Constant], object]) -> dict[Any, list[ast.Constant]]:
+def literals(script: Script, is_wanted: Callable[[ast.Constant], object]) -> dict[Any, list[ast.Constant]]:
     """Return the places at which each of the wanted values is written."""
     found: dict[Any, list[ast.Constant]] = {}
     for node in filter(is_wanted, script.all(ast.Constant)):
@@ -241,64 +180,63 @@ def _literals(script: Script, is_wanted: Callable[[ast.Constant], object]) -> di
     return found
 
 
-def _rewritten(nodes: Iterable[ast.expr], old: object, values: Iterable[Any], noun: str = "") -> Iterator[Alteration]:
+def rewritten(nodes: Iterable[ast.expr], old: object, values: Iterable[Any], noun: str = "") -> Iterator[Alteration]:
     """Yield an edit for each other value, which writes that value at all of the nodes."""
     for new in dict.fromkeys(values):
         if new != old:
             yield Alteration(str(old), str(new), dict.fromkeys(nodes, ast.Constant(new)), noun)
 
 
-def similar_dtypes(script: Script) -> Iterator[Alteration]:
-    """Vary the dtype of the first input, or else the first dtype that the script writes."""
-    if not _graphs_with_inputs(script):
-        written = _literals(script, lambda node: re.fullmatch(r"(float|int)\d+", string(node) or ""))
-        if old := next(iter(written), ""):
-            yield from _rewritten(written[old], old, _similar_to(old))
-    elif tensors := _tensors(script):
-        old = tensors[0].dtype
-        for new in _similar_to(old):
-            yield Alteration(old, new, _with_inputs(script, partial(_retyped, old=old, new=new)))
-
-
-def _similar_to(dtype: str) -> list[str]:
-    return [each for kind, dtypes in _SIMILAR_DTYPES.items() if kind in dtype for each in dtypes if each != dtype][:2]
-
-
-def _retyped(value: Value, old: str, new: str) -> Value:
-    return replace(value, dtype=new) if value.dtype == old else value
-
-
 def common_dtypes(script: Script) -> Iterator[Alteration]:
-    written = _literals(script, lambda node: re.fullmatch(r"(b?float|u?int)\d\w*|bool", string(node) or ""))
+    written = literals(script, lambda node: re.fullmatch(r"(b?float|u?int)\d\w*|bool", string(node) or ""))
     for old, nodes in written.items():
-        yield from itertools.islice(_rewritten(nodes, old, _COMMON_DTYPES, "dtype"), 2)
+        yield from itertools.islice(rewritten(nodes, old, _COMMON_DTYPES, "dtype"), 2)
 
 
 def kernel_sizes(script: Script) -> Iterator[Alteration]:
     """A kernel has no inputs apart from its body, so each size changes wherever it stands."""
-    if _graphs_with_inputs(script):
+    if any(graph.parameters for graph in all_graphs(script)):
         return
-    sizes = _literals(script, lambda node: (integer(node) or 0) > 1 and script.in_tir(node))
+    sizes = literals(script, lambda node: (integer(node) or 0) > 1 and script.in_tir(node))
     for old in sorted(sizes, reverse=True)[:2]:
-        yield from _rewritten(sizes[old], old, _near(old)[:4], f"value in place of {old}")
+        yield from rewritten(sizes[old], old, near(old)[:4], f"value in place of {old}")
 
 
 def numbers(script: Script) -> Iterator[Alteration]:
     """Change each number wherever it stands, since sizes have to agree, and then in one place at a time."""
-    groups = _literals(script, lambda node: integer(node) is not None)
+    groups = literals(script, lambda node: integer(node) is not None)
     for old, nodes in groups.items():
-        yield from _rewritten(nodes, old, (old + 1, 1, 2 * old))
+        yield from rewritten(nodes, old, (old + 1, 1, 2 * old))
     for old, nodes in groups.items():
         for node in nodes:
-            yield from _rewritten([node], old, (old + 1, old - 1))
+            yield from rewritten([node], old, (old + 1, old - 1))
 
 
 def borrowed_numbers(script: Script) -> Iterator[Alteration]:
     """A test's numbers belong together, so one of them may do where another stands."""
-    groups = _literals(script, lambda node: (integer(node) or 0) > 1)
+    groups = literals(script, lambda node: (integer(node) or 0) > 1)
     for (old, nodes), new in itertools.product(groups.items(), groups):
         for node in nodes:
-            yield from _rewritten([node], old, [new], "number")
+            yield from rewritten([node], old, [new], "number")
+
+
+def kinds_of_numbers(script: Script) -> Iterator[Alteration]:
+    """Write an operand that is an integer as a float, and a float as an integer."""
+    for node in script.all(ast.Constant):
+        is_operand = isinstance(script.parent(node), ast.Call | ast.BinOp | ast.Compare)
+        if is_operand and (script.in_graph(node) or script.in_tir(node)) and type(node.value) in (int, float):
+            value: Any = node.value
+            yield _replaced(node, ast.Constant(float(value) if isinstance(value, int) else math.ceil(min(value, 99))))
+
+
+def operand_orders(script: Script) -> Iterator[Alteration]:
+    for node in script.all(ast.expr):
+        if isinstance(node, ast.BinOp) and (script.in_graph(node) or script.in_tir(node)):
+            yield _replaced(node, changed(node, left=node.right, right=node.left))
+        elif isinstance(node, ast.Call) and script.in_graph(node) and len(node.args) > 1:
+            swapped = changed(node, args=[node.args[1], node.args[0], *node.args[2:]])
+            if callee(node) != "Tensor":
+                yield Alteration(_spelt(describe(node)), _spelt(describe(swapped)), {node: swapped})
 
 
 def special_values(script: Script) -> Iterator[Alteration]:
@@ -321,7 +259,7 @@ def targets(script: Script) -> Iterator[Alteration]:
         return
     for node in script.all(ast.Constant):
         if string(node) in ("llvm", "cuda") or (string(node) == "c" and _is_target(script, node)):
-            yield from _rewritten([node], node.value, ["c" if node.value == "llvm" else "llvm"])
+            yield from rewritten([node], node.value, ["c" if node.value == "llvm" else "llvm"])
 
 
 def _is_target(script: Script, node: ast.AST) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from strategies.changes import distance, edits
+from strategies.changes import distance, edits, inputs
 from strategies.changes.change import Aspect, ScriptChange
 from strategies.core.checks import is_check
 from strategies.core.script import Script
@@ -36,10 +36,10 @@ INGREDIENTS: _Edits = {
 }
 # The trigger is told from these, so each varies one thing over a few values.
 VARIATIONS: _Edits = {
-    Aspect.LAST_DIMENSION: edits.last_dimensions,
+    Aspect.LAST_DIMENSION: inputs.last_dimensions,
     Aspect.KERNEL_SIZE: edits.kernel_sizes,
-    Aspect.DTYPE: edits.similar_dtypes,
-    Aspect.INPUT: edits.input_values,
+    Aspect.DTYPE: inputs.similar_dtypes,
+    Aspect.INPUT: inputs.values,
     Aspect.ATTRIBUTE_VALUE: edits.attribute_values,
     Aspect.SIMILAR_OPERATOR: edits.similar_operators,
     Aspect.TARGET: edits.targets,
@@ -47,15 +47,21 @@ VARIATIONS: _Edits = {
 # These may make a script pass where no other change does.
 MUTATIONS: _Edits = {
     Aspect.SPECIAL_VALUE: edits.special_values,
-    Aspect.CALL: edits.simpler_calls,
+    Aspect.RANK: inputs.ranks,
+    Aspect.INPUT_DTYPE: inputs.other_dtypes,
     Aspect.ARGUMENT: edits.arguments,
+    Aspect.KIND_OF_NUMBER: edits.kinds_of_numbers,
+    Aspect.OPERAND_ORDER: edits.operand_orders,
+    Aspect.CONSTANT: inputs.constants,
     Aspect.WRITTEN_DTYPE: edits.common_dtypes,
+    Aspect.CALL: edits.simpler_calls,
     Aspect.EXPRESSION: edits.arithmetic,
-    Aspect.RANK: edits.ranks,
     Aspect.NUMBER: edits.numbers,
     Aspect.BORROWED_NUMBER: edits.borrowed_numbers,
 }
-_EDITS = INGREDIENTS | VARIATIONS | MUTATIONS | {Aspect.ATTRIBUTE: edits.attribute_removals}
+_EDITS = INGREDIENTS | VARIATIONS | MUTATIONS
+# The name of such a change does not say where it is.
+_ANYWHERE = (Aspect.NUMBER, Aspect.BORROWED_NUMBER, Aspect.KIND_OF_NUMBER, Aspect.ARGUMENT, Aspect.SPECIAL_VALUE)
 
 
 def neighbours_of(
@@ -80,7 +86,10 @@ def neighbours_of(
         if new and new.text != script.text and (name, new.text) not in seen:
             seen.add((name, new.text))
             what = noun or aspect.value
-            words = f"Change the {what}: `{was}` becomes `{name}`." if was else f"Leave out the {what} `{name}`."
+            where = f" in `{distance.place(script.text, new.text)}`" if aspect in _ANYWHERE else ""
+            words = f"Change the {what}{where}: `{was}` becomes `{name}`."
+            if not was:
+                words = f"Leave out the {what} `{name}`{where}."
             yield ScriptChange(aspect, name, words, new.text, was, noun)
 
 

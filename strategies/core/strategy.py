@@ -53,6 +53,7 @@ class Strategy:
     bulk: bool = False  # most edits succeed, so start with all of them and halve; otherwise start with one and grow
     tidy: bool = True  # also remove what the edits leave unused
     finds_cures: bool = False  # it changes how the program is compiled, so an edit that once cured it is never made
+    sets_up: bool = False  # it changes what every program needs, so a script that passes has to bear the same edit
     faithful: bool = False  # every operator that remains has the inputs that it had
     loosens: bool = False  # it lifts a constraint, so the edits that failed under it are tried again at once
 

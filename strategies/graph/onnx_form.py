@@ -83,7 +83,7 @@ class OnnxForm(Graph):
 
     def finish(self, plan: Plan, patch: dict[Any, Any]) -> None:
         retyped = [(self.value(name), new) for name, new in plan.inputs.items() if new and name in self.parameters]
-        lost = max([0, *(len(old.shape or ()) - len(new.shape or ()) for old, new in retyped)])
+        lost = max((len(old.shape or ()) - len(new.shape or ()) for old, new in retyped), key=abs, default=0)
         dtypes = {old.dtype: new.dtype for old, new in retyped}
         values = [self.value(name) for name in plan.outputs]
         if not all(value.is_tensor or value.text for value in values):

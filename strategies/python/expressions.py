@@ -225,6 +225,8 @@ def fold(script: Script) -> Iterator[Edit]:
         ):
             if (item := _entries(script.resolved(node.value)).get(node.slice.value)) is not None:
                 yield replace(node, item)
+        elif isinstance(node, ast.IfExp) and isinstance(node.test, ast.Constant):
+            yield replace(node, node.body if node.test.value else node.orelse)
         elif isinstance(node, ast.Call) and callee(node) == "ceildiv" and len(node.args) == 2:
             total, part = map(integer, node.args)
             if total and part:

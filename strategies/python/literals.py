@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from strategies.core.script import Script
 from strategies.core.strategy import Edit, independent
-from strategies.core.syntax import callee, describe, integer, string
+from strategies.core.syntax import callee, describe, integer, is_pass, string
 from strategies.python.expressions import is_data
 
 _LONG = 80
@@ -25,9 +25,18 @@ def _smaller(number: int) -> list[int]:
 def _numbers(script: Script) -> list[ast.Constant]:
     def shrinks(node: ast.Constant) -> bool:
         is_onnx_type = script.in_onnx(node) and callee(script.parent(script.parent(node))) == "tensor"
-        return is_onnx_type or not is_data(script, node)
+        return (is_onnx_type or not is_data(script, node)) and not _is_setting_of_a_pass(script, node)
 
     return [node for node in script.all(ast.Constant) if type(node.value) in (int, float) and shrinks(node)]
+
+
+def _is_setting_of_a_pass(script: Script, number: ast.Constant) -> bool:
+    """Such a number may be dropped for its default. A value that nobody uses, such as 1 bit, fails for itself."""
+    user = next(each for each in script.ancestors(number) if isinstance(each, ast.Call | ast.stmt))
+    if isinstance(user, ast.Assign):
+        calls = (script.parent(use) for use in script.names.uses_of(user.targets[0]))
+        return any(is_pass(each) or is_pass(script.parent(each)) for each in calls)
+    return is_pass(user)
 
 
 def _by_value(script: Script) -> dict[int, list[ast.Constant]]:

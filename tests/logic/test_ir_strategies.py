@@ -60,7 +60,40 @@ def te_stages(*lines):
     return "\n".join(["a = te.placeholder((4,))", *lines, "build(c)"])
 
 
+def compared(first, second):
+    """Return a test that compares two functions, each given as its parameters and its statements."""
+    text = ""
+    for name, (decorator, parameters, body) in {"Before": first, "After": second}.items():
+        lines = "".join(f"        {line}\n" for line in body.split("; "))
+        text += f"@I.ir_module\nclass {name}:\n    @{decorator}\n    def main({parameters}):\n{lines}"
+    return f"{text}assert_structural_equal(f(Before), After)"
+
+
+def graphs(first, second, parameters="x: R.Tensor"):
+    return compared(("R.function", parameters, first), ("R.function", parameters, second))
+
+
+def kernels(first, second):
+    return compared(("T.prim_func", "A: T.Buffer((4,))", first), ("T.prim_func", "A: T.Buffer((4,))", second))
+
+
+TWO_STEPS = graphs("y = R.exp(x); z = R.sin(y); return z", "y = R.exp(x); z = R.cos(y); return z")
+UNUSED = "    @R.function\n    def unused(x: R.Tensor):\n        return x\n"
 EXAMPLES = [
+    ("both: cut", TWO_STEPS, graphs("y = R.exp(x); return y", "y = R.exp(x); return y")),
+    ("both: bypass", TWO_STEPS, graphs("z = R.sin(x); return z", "z = R.cos(x); return z")),
+    ("both: drop inputs", graphs("return x", "return x", "x: R.Tensor, w: R.Tensor"), graphs("return x", "return x")),
+    ("both: drop statements", kernels("A[0] = 1; A[1] = 2", "A[0] = 1; A[1] = 3"), kernels("A[1] = 2", "A[1] = 3")),
+    (
+        "both: drop attributes",
+        kernels("T.func_attr({'a': 1}); A[1] = 2", "T.func_attr({'a': 1}); A[1] = 3"),
+        kernels("A[1] = 2", "A[1] = 3"),
+    ),
+    (
+        "both: drop functions",
+        graphs("return x", "return x").replace("    @R.function", UNUSED + "    @R.function"),
+        graphs("return x", "return x"),
+    ),
     ("tir: feed ones", called("x"), called("np.ones(2, 'float32')")),
     ("tir: feed zeros", called("x"), called("np.zeros(2, 'float32')")),
     ("tir: feed a range", called("x"), called("np.arange(2, dtype='float32')")),

@@ -1,140 +1,136 @@
-"""What has to be observed before an output is called right, and before TVM is accused."""
+"""What keeps a result the same bug: the grades of twins, the guard of the search, and edits that are never made."""
 
-from dataclasses import dataclass, field, fields, replace
-
-import numpy as np
 import pytest
+from support.simulation import case_after
 
-from reducer.probe import arrays, stability, tolerances
-from reducer.probe.audits.proof import Claim, Opinions, Ruling, Setup, Steadiness, judge
-from reducer.probe.chains import Execution, Executions, Link
-from strategies.shared import record
-
-RIGHT, VALUES, DTYPE, UNCHECKED = Ruling
-
-
-@dataclass
-class Seen:
-    """By default, a plain difference from a reference that nothing contradicts."""
-
-    setup: Setup
-    near: bool = False
-    rounded: bool = False
-    coarse: str = ""
-    repeatable: bool = True
-    hazard: str = ""
-    steady: Steadiness = Steadiness.STABLE
-    of_values: Opinions = field(default_factory=Opinions)
-    of_dtype: Opinions = field(default_factory=Opinions)
-
-    def is_near(self):
-        return self.near
-
-    def is_only_rounded(self):
-        return self.rounded
-
-    def too_coarse(self):
-        return self.coarse
-
-    def is_repeatable(self):
-        return self.repeatable
-
-    def undefined(self):
-        return self.hazard
-
-    def steadiness(self):
-        return self.steady
-
-    def opinions(self, of_dtype):
-        return self.of_dtype if of_dtype else self.of_values
+from reducer.judging import messages
+from reducer.judging.identity import Identity
+from reducer.judging.requirements import Candidate
+from reducer.judging.sighting import Sighting
+from reducer.search.guard import spoils_a_passing_script
+from strategies.changes.change import Aspect, ScriptChange
+from strategies.changes.grades import Grade, grade_of
+from strategies.changes.neighbours import neighbours_of
+from strategies.core.facts import Facts
+from strategies.core.script import Script
+from strategies.core.strategy import candidate
+from strategies.ir import misuse
+from strategies.registry import BY_ID
+from strategies.shared.values import Value
 
 
-def seen(**facts):
-    names = {each.name for each in fields(Setup)} & facts.keys()
-    return Seen(Setup("the reference", **{name: facts.pop(name) for name in names}), **facts)
+def kernel(body):
+    return "@T.prim_func\ndef main(A: T.Buffer((4,))):\n" + "".join(f"    {line}\n" for line in body.split("; "))
 
 
-FOR_TVM, FOR_THE_REFERENCE = Opinions(with_tvm="another"), Opinions(with_reference="another")
-TABLE = {
-    "a plain difference": (seen(), VALUES),
-    "near": (seen(near=True), RIGHT),
-    "near, and the script asks for more": (seen(near=True, claim=Claim.DEMANDS), VALUES),
-    "only rounded, whatever the script asks": (seen(rounded=True, claim=Claim.DEMANDS), RIGHT),
-    "within each element's uncertainty": (seen(steady=Steadiness.ROUNDING), RIGHT),
-    "of unknown uncertainty": (seen(steady=Steadiness.UNKNOWN), UNCHECKED),
-    "a tie": (seen(steady=Steadiness.FREE), UNCHECKED),
-    "on a threshold": (seen(steady=Steadiness.ON_A_THRESHOLD), UNCHECKED),
-    "on a threshold of one operator": (seen(steady=Steadiness.ON_A_THRESHOLD, has_one_operator=True), VALUES),
-    "on a threshold, as the script has it": (seen(steady=Steadiness.ON_A_THRESHOLD, claim=Claim.HOLDS), VALUES),
-    "references that disagree": (seen(of_values=FOR_TVM), UNCHECKED),
-    "and a script that votes": (seen(of_values=FOR_TVM, claim=Claim.DEMANDS), VALUES),
-    "with a reference's value": (seen(of_values=FOR_TVM, claim=Claim.DEMANDS, is_claim_independent=False), UNCHECKED),
-    "against what TVM got": (seen(of_values=replace(FOR_TVM, clears_tvm=True), claim=Claim.DEMANDS), UNCHECKED),
-    "one reading of a standard": (seen(needs_witness=True), UNCHECKED),
-    "two readings": (seen(needs_witness=True, of_values=FOR_THE_REFERENCE), VALUES),
-    "one reading, and the script's": (seen(needs_witness=True, claim=Claim.HOLDS), VALUES),
-    "one reading, twice": (seen(needs_witness=True, claim=Claim.HOLDS, is_claim_independent=False), UNCHECKED),
-    "only our own reference": (seen(is_deeper=True), UNCHECKED),
-    "our own, and a script that fails": (seen(is_deeper=True, claim=Claim.FAILS), VALUES),
-    "the script expects TVM's value": (seen(claim=Claim.ACCEPTS), UNCHECKED),
-    "and there is no one answer": (seen(claim=Claim.ACCEPTS, steady=Steadiness.FREE), RIGHT),
-    "right values in another dtype": (seen(near=True, has_other_dtype=True), DTYPE),
-    "which the script accepts": (seen(near=True, has_other_dtype=True, claim=Claim.ACCEPTS), DTYPE),
-    "unstable values in another dtype": (seen(steady=Steadiness.UNSTABLE, has_other_dtype=True), DTYPE),
-    "wrong values in another dtype": (seen(has_other_dtype=True), VALUES),
-    "a dtype that another reference gives": (seen(near=True, has_other_dtype=True, of_dtype=FOR_TVM), UNCHECKED),
-    "a dtype by one reading": (seen(near=True, has_other_dtype=True, needs_witness=True), UNCHECKED),
-}
+def graph(body, name="main"):
+    lines = "".join(f"    {line}\n" for line in body.split("; "))
+    return f"@R.function\ndef {name}(x: R.Tensor((2,), 'int32')):\n{lines}"
 
 
-@pytest.mark.parametrize("name", TABLE)
-def test_rulings(name):
-    observed, ruling = TABLE[name]
-    judgement = judge(observed)
-    assert judgement.ruling is ruling
-    assert judgement.reason or ruling is not UNCHECKED
+def results(strategy, script):
+    edits = BY_ID[strategy].propose(script)
+    return [each.text for index in range(len(edits.labels)) if (each := candidate(script, edits.combine([index])))]
 
 
-@pytest.mark.parametrize("claim", Claim)
 @pytest.mark.parametrize(
-    "doubt",
-    [{"coarse": "a long sum"}, {"repeatable": False}, {"hazard": "an overflow"}, {"steady": Steadiness.UNSTABLE}],
+    ("aspect", "old", "new", "grade"),
+    [
+        (Aspect.TEXT, kernel("A[0] = T.erf(0)"), kernel("A[0] = T.erf(0.0)"), Grade.PROPERTY),
+        (Aspect.TEXT, kernel("A[0] = A[1] + A[i]"), kernel("A[0] = A[1] + A[1]"), Grade.PROPERTY),
+        (Aspect.TEXT, kernel("A[0] = T.erf(0)"), kernel("A[0] = 0"), None),
+        (Aspect.TEXT, kernel("A[0] = A[1] + A[i]"), kernel("pass"), None),
+        (Aspect.TEXT, kernel("A[0] = 1; A[1] = 2"), kernel("A[0] = 1"), Grade.ONE_OF_SEVERAL),
+        (Aspect.OPERATOR, graph("return R.erf(x)"), graph("return x"), None),
+        (Aspect.OPERATOR, graph("y = R.abs(x); return R.erf(y)"), graph("return R.erf(x)"), Grade.ONE_OF_SEVERAL),
+        (Aspect.CALL, graph("return R.erf(x)"), graph("return R.abs(x)"), Grade.SWAP),
+        (Aspect.PASS, "relax.transform.A()(m)", "m", Grade.SWAP),
+        (Aspect.TARGET, "build('cuda')", "build('llvm')", Grade.CIRCUMSTANCE),
+    ],
 )
-def test_nothing_that_a_script_says_makes_up_for_a_doubt(claim, doubt):
-    assert not judge(seen(claim=claim, **doubt)).is_wrong
+def test_a_twin_keeps_what_fails(aspect, old, new, grade):
+    assert grade_of(Script(old), ScriptChange(aspect, "", "", new)) is grade
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_large_element_hides_no_error_beside_it(seed):
-    draw = np.random.RandomState(seed)
-    expected = draw.uniform(1, 50, 16).astype("float32")
-    expected[draw.choice(16, draw.randint(1, 15), replace=False)] = -(10.0 ** draw.randint(7, 30))
-    actual = np.where(expected > 0, expected * np.float32(1.2), expected)
-    nudged = [expected * (1 + 1e-4 * draw.uniform(-1, 1, 16)) for _ in range(12)]
-    limits = tolerances.for_each_element(2.0**-23, arrays.magnitude(expected))
-    assert not stability.Difference(actual, expected, limits).is_within_reach_of(nudged)
-    assert arrays.nature(actual, expected, 2.0**-23) == "values"
+ONNX = '''onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+g (float[] x, int64[1] n) => (float[?] y) {y = Tile(x, n)}""")'''
+TYPES = Facts(values={"g": {"x": Value(text="float[]"), "n": Value((1,), "int64"), "y": Value((2,), "float32")}})
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_what_is_left_of_large_terms_is_as_uncertain_as_they_are(seed):
-    draw = np.random.RandomState(seed)
-    terms = (draw.standard_normal((64, 256)) * 1e6).astype("float32")
-    terms[:, -1] -= terms.sum(1, dtype="float64").astype("float32")
-    actual, expected = terms.cumsum(1, dtype="float32")[:, -1], terms.sum(1, dtype="float64").astype("float32")
-    nudged = [each.sum(1) for (each,) in stability.nudged([terms], tolerances.nudge(2.0**-23, 256), 2)]
-    difference = stability.Difference(actual, expected, tolerances.for_each_element(2.0**-23, 1, 256))
-    assert difference.count > 32
-    assert difference.is_within_reach_of(nudged)
+@pytest.mark.parametrize(
+    ("aspect", "script", "written"),
+    [
+        (Aspect.KIND_OF_NUMBER, Script(kernel("A[0] = T.erf(0)")), "T.erf(0.0)"),
+        (Aspect.OPERAND_ORDER, Script(graph("return R.add(x, R.const(1))")), "R.add(R.const(1), x)"),
+        (
+            Aspect.DTYPE,
+            Script(graph("return R.erf(x)"), Facts(values={"main": {"x": Value((2,), "int32")}})),
+            "float32",
+        ),
+        (Aspect.RANK, Script(ONNX, TYPES), "float[2] x"),
+        (Aspect.CONSTANT, Script(ONNX, TYPES), "int64[1] n = {1}"),
+    ],
+)
+def test_the_usual_triggers_are_varied(aspect, script, written):
+    assert any(written in each.text for each in neighbours_of(script, [aspect]))
 
 
-def test_only_a_value_that_is_not_tvms_is_a_witness():
-    runs = Executions()
-    for value in (1.0, 2.0, 2.0):
-        runs.add(Execution(Link(record.Run(), None), "main", False, False, [np.array(value)], [np.array([value])]))
-    single, first, second = runs.all
-    runs.note_agreement(first.outputs[0], second.outputs[0])
-    runs.note_agreement(single.outputs[0], single.outputs[0])
-    assert [each.witnesses for each in runs.all] == [{}, {}, {}]
-    runs.note_agreement(np.array([1.01]), np.array([1.0]))
-    assert single.witnesses[0].tolist() == [1.01]
+@pytest.mark.parametrize(("needs_the_scope", "is_spoilt"), [(True, True), (False, False)])
+def test_an_edit_under_which_a_passing_script_fails_is_refused(needs_the_scope, is_spoilt):
+    failing, passing = (f"with target:\n    build({size})\n" for size in (3, 4))
+
+    def fails(text, *_):
+        return "3" in text or (needs_the_scope and "with" not in text)
+
+    judge = case_after([("input", failing)], fails).judge
+    judge = judge.demanding(signature=Sighting(Identity("signal", "SIGSEGV")))  # so that the error is another failure
+    judge.cache.passing.append(passing)
+    unwrapped = Candidate(Script("build(3)\n"), Script(failing), "unwrap_blocks", ("with target: 0",))
+    assert spoils_a_passing_script(judge, BY_ID["unwrap_blocks"], unwrapped) is is_spoilt
+
+
+@pytest.mark.parametrize(
+    "text", ["tvm.transform.Narrow(32)(make(8))", "bits = 32\ntvm.transform.Narrow(bits)(make(8))"]
+)
+def test_the_argument_of_a_pass_does_not_shrink(text):
+    shrunk = results("shrink_literals", Script(text))
+    assert shrunk
+    assert all("32" in each for each in shrunk)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_misuse"),
+    [
+        ("if A[1] != 0: A[0] = 1 // A[1]", "A[0] = 1 // A[1]", True),
+        ("A[0] = T.if_then_else(A[1] != 0, 1 // A[1], 0)", "A[0] = 1 // A[1]", True),
+        ("A[0] = 1 // T.max(A[1], 1)", "A[0] = 1 // A[1]", True),
+        ("if A[1] != 0: A[0] = 1 // 2", "A[0] = 1 // 2", False),
+        ("A[0] = 1 // A[1] + 1", "A[0] = 1 // A[1]", False),
+    ],
+)
+def test_a_division_keeps_its_guard(old, new, is_misuse):
+    assert misuse.is_added(Script(kernel(old)), Script(kernel(new))) is is_misuse
+
+
+def test_a_choice_that_is_decided_is_folded():
+    assert results("fold_constants", Script("f(a if True else b)")) == ["f(a)\n"]
+
+
+DUMP = 'ir.Op(span=None, ty=ir.Type(span=None), name="relax.log", arguments=(ir.Info(name="x", about="a (b"),), n=1)'
+SOURCE = '#include <a.h>\nextern "C" void main_kernel() {\n}\n\nCompilation error:\n'
+
+
+@pytest.mark.parametrize(
+    ("message", "headline"),
+    [
+        (f"In {DUMP}, the axis is out of range", "In relax.log, the axis is out of range"),
+        (
+            f"{SOURCE}/usr/a/scan.h(12): error: static assertion failed\n  x",
+            "scan.h(12): error: static assertion failed",
+        ),
+        (f"{SOURCE}nvcc fatal   : Unsupported gpu architecture", "nvcc fatal   : Unsupported gpu architecture"),
+        (f"{SOURCE}/tmp/a/lib0.c:3:4: error: 'inf' undeclared", "lib0.c:3:4: error: 'inf' undeclared"),
+    ],
+)
+def test_a_message_keeps_the_part_that_matters(message, headline):
+    assert messages.headline(message) == headline

@@ -20,7 +20,7 @@ from reducer.probe.protocol import Covered, Loaded, Work
 from reducer.result import SourcePlace
 from strategies.shared import record
 
-_MOST_IN_PYTHON, _LEAST_SHARE = 3, 0.15  # functions; of the best score, below which one is noise
+_MOST_IN_PYTHON = 3  # functions
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,12 @@ class Pointer:
 
     def python(self, works: list[Work], is_failing: bool) -> Iterator[SourcePlace]:
         """Yield the likeliest functions that these pieces of work ran. `is_failing` if the failure is within them."""
-        stack = [each for each in self.failure.stack if python_source.in_repository(each.file, self._packages)]
-        stack = stack if is_failing else []
+        stack = list(self.failure.stack) if is_failing else []
         if self.traces is None:
             for frame in [each for each in stack if each.is_python and ranking.DECIDES.search(each.file)][:1]:
                 yield python_source.place(frame.file, frame.line, self._packages, "The failure arises on this line.")
             return
-        best = ranking.ranked(self.traces, works, stack)[:_MOST_IN_PYTHON]
-        for each in best:
-            is_telling = each.line or ranking.DECIDES.search(each.function.file)
-            if each.score < best[0].score * _LEAST_SHARE or not is_telling:
-                continue
+        for each in ranking.ranked(self.traces, works, stack)[:_MOST_IN_PYTHON]:
             place = python_source.place(each.function.file, each.line or each.function.first, self._packages, each.why)
             yield place if each.line else replace(place, line=None, excerpt="")
 

@@ -63,6 +63,10 @@ def function_at(file: str, line: int) -> Function | None:
     return next((each for each in _functions(file) if each.first <= line <= each.last), None)
 
 
+def line_of(file: str, number: int) -> str:
+    return "".join(_lines(file)[number - 1 : number]).strip()
+
+
 def excerpt(file: str, line: int, first: int = 1) -> str:
     """Around a line, and not from before `first`."""
     start = max(first, line - _EXCERPT_LINES // 2)

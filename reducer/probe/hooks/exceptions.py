@@ -120,7 +120,9 @@ def _converted_operator(stack: list[tuple[FrameType, int]]) -> str:
 
 
 def _message(error: BaseException) -> str:
-    return _text(_root_cause(error))[:20_000]
+    """Another compiler's diagnostics come last, after all the source that it was given."""
+    text = _text(_root_cause(error))
+    return text if len(text) <= 20_000 else f"{text[:12_000]}\n...\n{text[-7_900:]}"
 
 
 def _escaped(error: BaseException) -> None:

@@ -18,7 +18,7 @@ from .. import boot, events, protocol
 from ..audits import audit
 from ..confinement import redirection
 from ..confinement.calls import Vetting
-from ..hooks import coverage, exceptions, installation, replaying, seen, tuning
+from ..hooks import calls, coverage, exceptions, installation, replaying, seen, tuning
 from ..patching import when_imported, wrap
 from . import crashes, offspring, pools, reads, shortcuts
 
@@ -105,6 +105,8 @@ def _prepare(job: protocol.Job, is_child: bool) -> None:
         installation.report_libraries()
     if job.watch.locate:
         coverage.watch()
+    if job.watch.records_calls:
+        calls.record()
     if job.watch.seed:
         _seed_everything()
     sys.dont_write_bytecode = True
