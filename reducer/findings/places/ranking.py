@@ -73,7 +73,8 @@ def _may_have_raised(traces: Traces, frame: Frame, stack: list[Frame]) -> bool:
     is_innermost = frame is next(each for each in stack if each.is_python)
     if not is_innermost or any((frame.file, frame.line) in each.lines for each in traces.passing):
         return False
-    is_checked_in_cpp = stack[0].is_native and traces.failure.name != "TypeError"
+    only_forwards = "/relax/op/" in frame.file
+    is_checked_in_cpp = only_forwards or (stack[0].is_native and traces.failure.name != "TypeError")
     is_refusal = is_checked_in_cpp or python_source.line_of(frame.file, frame.line).startswith("raise")
     return not is_refusal or not traces.passing
 
