@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from reducer.experiments import dropped_options, neighbours, remedies, twin, without_tvm
+from reducer.experiments import dropped_options, neighbours, remedies, skips, twin, without_tvm
 from reducer.experiments.table import Kind
 
 KINDS: dict[str, Kind] = {
@@ -14,6 +14,7 @@ KINDS: dict[str, Kind] = {
     "check": Kind(),
     "correction": Kind(),
     "skip": Kind(),
+    "skip in the input": skips.IN_THE_INPUT,
     "without TVM": without_tvm.KIND,
     "remedy": remedies.IN_THE_INPUT,
     "repair of the repro": remedies.IN_THE_REPRO,

@@ -18,7 +18,7 @@ from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Verdict
 from strategies.changes.change import Aspect, ScriptChange
 
-_RUN_SIDE_BY_SIDE = ("check", "skip")
+_RUN_SIDE_BY_SIDE = ("check", "skip", "skip in the input")
 Item = TypeVar("Item")
 Made = TypeVar("Made")
 

@@ -212,12 +212,15 @@ def _suspects(table: Table, run: Outcome, own: Fault) -> Fault | None:
     passes = _changing_passes(_steps(table, run))[-_MOST_PASSES:]
     rows = table.each(lambda work: skips.of_step(table, work), passes)
     curing = {work: row for work, row in zip(passes, rows) if row.verdict.passes and work != own.work}
+    # A small script may reach the failure by another road than the user's does.
+    of_the_input = table.each(lambda work: skips.in_the_input(table, work), curing)
+    curing = {work: curing[work] for work, row in zip(curing, of_the_input) if not row.verdict.is_same}
     if not curing:
         return None
     names = tuple(work.name for work in curing)
     if len(curing) == 1:
-        sentence = f"Each of {len(rows)} passes was skipped in turn, and the script passes only without `{names[0]}`."
-        return Fault(next(iter(curing)), (*own.evidence, Evidence(sentence, tuple(rows))))
+        sentence = f"Without `{names[0]}` the script passes, and the original loses this failure."
+        return Fault(next(iter(curing)), (*own.evidence, Evidence(sentence, (*rows, *of_the_input))))
     evidence = (
         *own.evidence,
         Evidence(f"The script passes without any one of {_listed(names)}.", tuple(curing.values())),

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import textwrap
 
 from strategies.core.script import Script, source
 from strategies.core.size import tokens_of
 
 MOST_FOR_A_TWIN = 16
-_WIDTH = 120
+_WIDTH = 90
 
 
 def _differences(first: str, second: str) -> list[tuple[list[str], list[str]]]:
@@ -34,7 +35,7 @@ def changes_one_line(first: str, second: str) -> bool:
 
 def in_words(first: str, second: str) -> str:
     """Say how the second script differs from the first, which it does in one line."""
-    old, new = (" ".join(_own_lines(*pair)) for pair in ((first, second), (second, first)))
+    old, new = _changed_parts(first, second)
     if not old or not new:
         return f"Add the line `{new}`." if new else f"Leave out the line `{old}`."
     return f"Write `{new}` for `{old}`."
@@ -42,12 +43,22 @@ def in_words(first: str, second: str) -> str:
 
 def place(first: str, second: str) -> str:
     """Return the first line that is changed. The second script is as `ast.unparse` writes it."""
-    return next(iter(_own_lines(source(Script(first).tree), second)), "")
+    return _changed_parts(source(Script(first).tree), second)[0]
+
+
+def _changed_parts(first: str, second: str) -> tuple[str, str]:
+    """Return the first changed line of each script; of a long one, the part around the change."""
+    old, new = (next(iter(_own_lines(*pair)), "") for pair in ((first, second), (second, first)))
+    same = len(list(itertools.takewhile(bool, map(str.__eq__, old, new))))
+    start = old.rfind(" ", 0, max(same - _WIDTH // 2, 0)) + 1 if max(len(old), len(new)) > _WIDTH else 0
+    return _part(old, start), _part(new, start)
+
+
+def _part(line: str, start: int) -> str:
+    shown = textwrap.shorten(line[start:], _WIDTH, placeholder=" ...").replace("`", "'")
+    return f"... {shown}" if start else shown
 
 
 def _own_lines(text: str, other: str) -> list[str]:
     theirs = {line.strip() for line in other.splitlines()}
-    lines = (line.strip() for line in text.splitlines())
-    return [
-        textwrap.shorten(line, _WIDTH, placeholder=" ...").replace("`", "'") for line in lines if line not in theirs
-    ]
+    return [line.strip() for line in text.splitlines() if line.strip() not in theirs]

@@ -99,6 +99,13 @@ def test_several_suspects_are_listed_and_none_is_picked():
     assert [row.change.name for row in found.evidence[-1].rows] == ["A", "C"]
 
 
+def test_a_pass_that_the_input_fails_without_is_no_suspect():
+    table = table_of(Compiler(lambda active: "B" not in active or "A" in active), WITH_ONE_DISABLED)
+    reduced = Table(table.case.then(Script(BUILD), "drop_disabled_passes"), BUILD, table.signature, KINDS)
+    assert fault.of_repro(reduced).work.name == "codegen"
+    assert fault.of_repro(table_of(table.case.judge.runner)).work.name == "A"
+
+
 def test_a_verifier_is_never_the_fault():
     assert fault.of_repro(table_of(Compiler(lambda _: True, inside="VerifyMemory"))).work is None
 
