@@ -54,7 +54,7 @@ def _in_order(fault: Fault, to: Pointer) -> Iterator[SourcePlace]:
         for name in reversed(fault.suspects):
             yield from to.source_of(Work("pass", name), f"The script passes without `{name}`.")
     elif not python and not (deciding and fault.work and fault.work.kind == "stage"):
-        yield from to.source_of(fault.work, "The runs point to this step.")
+        yield from to.source_of(fault.work, "That step is in C++.")
 
 
 def _works(fault: Fault, to: Pointer) -> list[Work]:

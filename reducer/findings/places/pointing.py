@@ -122,7 +122,7 @@ class Pointer:
                 yield SourcePlace(file, function, None, f"{why} This function has the same name.")
                 return
         if alike := libraries.named_after(name, self._files, folders):
-            yield SourcePlace(alike, None, None, f"{why} Only the name of this file suggests that the code is in it.")
+            yield SourcePlace(alike, None, None, f"{why} Only the name of this file suggests that its code is here.")
 
     def _of_calls(self, work: Work | None) -> Iterator[SourcePlace]:
         entries = [each for each in self.outcome.all(Covered) if each.work.kind == "call" and not each.depth]

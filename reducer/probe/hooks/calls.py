@@ -29,8 +29,13 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
+def _is_for_tests(module: object) -> bool:
+    """What `tvm.testing` does counts as the script's own code."""
+    return str(module).startswith("tvm.testing")
+
+
 def _is_tvms(module: object) -> bool:
-    return str(module).partition(".")[0] in _PACKAGES
+    return str(module).partition(".")[0] in _PACKAGES and not _is_for_tests(module)
 
 
 class _CallRecorder:
@@ -76,8 +81,11 @@ class _CallRecorder:
                 self._origins[id(thing)] = (thing, key)
 
     def _is_scripts(self, frame: FrameType) -> bool:
-        callers = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame.f_back))
-        return next((file for file in callers if not file.startswith(_PROBE)), "").startswith(self._folder)
+        for caller, _ in traceback.walk_stack(frame.f_back):
+            file = caller.f_code.co_filename
+            if not file.startswith(_PROBE) and not _is_for_tests(caller.f_globals.get("__name__")):
+                return file.startswith(self._folder)
+        return False
 
     def _described(self, value: Any) -> object:
         if id(value) in self._origins:
