@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from reducer.experiments import traces
+from reducer.experiments.traces import Trace
 from reducer.findings.fault import LEGALIZE, Fault
 from reducer.findings.places.pointing import Pointer
 from reducer.findings.subject import Subject
@@ -75,7 +76,11 @@ def _works(fault: Fault, to: Pointer) -> list[Work]:
         ]
     if work.kind == "pass":  # another pass may legalize too, as to fold constants, and that is not its own code
         within = [each for each in trace.works_in(work.name) if each.kind != "legalization" or work.name == LEGALIZE]
-        declined = [each for each in within if each.kind == "legalization" and trace.has_declined(each)]
+        declined = [each for each in within if trace.has_declined(each)]
+        if any(each.kind == "rule" and each not in declined for each in within):
+            declined = []  # one rule has made the schedule, and the others only left that to it
+        elif needed := [each for each in declined if any(_is_done(each, other) for other in to.traces.passing)]:
+            declined = needed
         return [*(declined or within), *([Work("converter", fault.operator)] if fault.operator else [])]
     if work.kind != "stage":
         return [work]
@@ -86,3 +91,7 @@ def _works(fault: Fault, to: Pointer) -> list[Work]:
     if operators and len({each.name for each in operators if each.kind != "rule"}) <= _MOST_OPERATORS:
         return operators  # the repro has been cut down to the operators that the failure needs
     return [to.interrupted] if to.interrupted else []
+
+
+def _is_done(work: Work, trace: Trace) -> bool:
+    return work in trace.works(work.kind) and not trace.has_declined(work)

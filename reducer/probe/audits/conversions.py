@@ -129,7 +129,8 @@ class Conversion:
                 theirs = self._node.compute(operands)[index]
             except Exception:  # the frontend lacks a kernel for this, or refuses operands that are already wrong
                 return ours
-            if not is_wrong(ours, theirs.astype(ours.dtype)):
+            is_no_tensor = theirs.dtype.kind == "O"  # as for an assertion, whose converter hands on its operand
+            if is_no_tensor or not is_wrong(ours, theirs.astype(ours.dtype)):
                 return ours
             node = self._node
             self.report("values", f"Given the same operands, TVM and {node.frontend} differ in `{node.operator}`.")
