@@ -67,7 +67,7 @@ def print_result(result: Result, folder: Path) -> None:
     say(wording.twin(result), "" if result.twin else "yellow")
     if result.lacks_proof:
         say(
-            "Nothing could show that a smaller script is still this bug, so every call into TVM is as it was. "
+            "Nothing could show that a smaller script is still this bug, so no call into TVM was changed. "
             "With --good PYTHON, a build that does not have the bug, it would shrink further.",
             "yellow",
         )

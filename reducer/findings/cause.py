@@ -43,6 +43,8 @@ def find(subject: Subject) -> Cause:
         cause = replace(cause, stage=stage, name=_name(fault))
         if stage in ("pass", "schedule"):
             cause = _with_excerpts(subject, cause, fault.work.name)
+    elif fault.operator:
+        cause = replace(cause, name=fault.operator)
     with subject.context.degradations.tolerating("finding the place in TVM's source"):
         cause = replace(cause, places=leads.find(subject, fault))
     return tuning_rules.added_to(cause, subject)

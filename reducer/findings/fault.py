@@ -83,7 +83,8 @@ def first_broken_step(table: Table, run: Outcome) -> Fault | None:
 class _Correction:
     row: Experiment
     first_nodes: list[Checked]  # for each operator, the first node that broke a check
-    is_gone: bool
+    stays: bool  # the symptom is still there
+    is_gone: bool  # it is not, and the script gets at least as far
 
 
 def _corrected(table: Table, run: Outcome, operators: tuple[str, ...]) -> _Correction:
@@ -97,7 +98,8 @@ def _corrected(table: Table, run: Outcome, operators: tuple[str, ...]) -> _Corre
     row = table.noted("correction", f"Have the frontend compute each node{which} that breaks a check.", outcome)
     # A failure that comes earlier is one of our own making, and says nothing.
     is_as_far = row.verdict.passes or (bool(outcome.failures) and _progress(outcome) >= _progress(run))
-    return _Correction(row, list(first.values()), is_as_far and not judge.criterion.shows_symptom(outcome))
+    stays = judge.criterion.shows_symptom(outcome)
+    return _Correction(row, list(first.values()), stays, is_as_far and not stays)
 
 
 def _progress(run: Outcome) -> tuple[int, int, int]:
@@ -121,7 +123,7 @@ def _broken_converter(table: Table, run: Outcome, steps: list[Checked]) -> Fault
         if len(names) == 1:
             return Fault(node.work, evidence, node)
         others = _corrected(table, run, tuple(name for name in names if name != node.work.name))
-        if not others.is_gone:
+        if others.stays:
             stays = Evidence(f"It stays where only `{node.work.name}` is left to TVM.", (others.row,))
             return Fault(node.work, (*evidence, stays), node)
     first = every.first_nodes[0]  # it takes all of them together
@@ -174,7 +176,10 @@ def _left_unlegalized(table: Table, run: Outcome, row: Experiment) -> Fault | No
     if last is None or len(named) != 1 or table.signature.running_pass or table.signature.stage != "build":
         return None
     (operator,) = named
-    ready = [each for each in passes[last:] if operator in [name.rpartition(".")[2] for name in each.ready]]
+    having = [each for each in passes[last:] if operator in each.operators]
+    ready = [each for each in having if each.operators[operator]]
+    if not having or having[-1] is not passes[-1] or not (ready or having[0] is passes[last]):
+        return None
     sentence = f"`{operator}` is still in the module after `{LEGALIZE}`, and the code generator cannot emit it."
     if ready and ready[0] is not passes[last]:
         sentence = (
@@ -219,7 +224,7 @@ def _suspects(table: Table, run: Outcome, own: Fault) -> Fault | None:
         return None
     names = tuple(work.name for work in curing)
     if len(curing) == 1:
-        sentence = f"Without `{names[0]}` the script passes, and the original loses this failure."
+        sentence = f"The script passes without `{names[0]}`, the only suspect among {len(rows)} skipped passes."
         return Fault(next(iter(curing)), (*own.evidence, Evidence(sentence, (*rows, *of_the_input))))
     evidence = (
         *own.evidence,

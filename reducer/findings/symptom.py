@@ -14,8 +14,10 @@ _STAGES = {"build": "codegen", "export": "codegen", "run": "run", "print": "prin
 
 def step_of(failure: Sighting, run: Outcome) -> tuple[Work | None, str]:
     """Return the step, with a sentence that says what is seen of it."""
-    if failure.is_unjudged or failure.breach:
+    if failure.is_unjudged:
         return _checked_step(run), ""
+    if failure.breach:
+        return _step_of_a_breach(failure.breach, run), ""
     if failure.stage == "import":
         return _converter(failure, run)
     steps = run.record.chain(failure.step)
@@ -49,6 +51,14 @@ def _converter(failure: Sighting, run: Outcome) -> tuple[Work, str]:
     if named:
         return Work("stage", "import"), f"The importer fails, and names {', '.join(f'`{each}`' for each in named)}."
     return Work("stage", "import"), "The importer fails, and not while it converts an operator."
+
+
+def _step_of_a_breach(breach: record.Breach, run: Outcome) -> Work | None:
+    """Where two routes give different modules, nothing says which of them is wrong."""
+    if breach.rule != "same structure":
+        return Work("pass", breach.guilty) if breach.guilty else Work("stage", "import")
+    is_printed = any(isinstance(step, record.Reparse) for step in run.record.chain(breach.step))
+    return Work("stage", "print") if is_printed and not breach.guilty else None
 
 
 def _checked_step(run: Outcome) -> Work | None:

@@ -259,7 +259,8 @@ class Checked(Event):
     finding: str = ""  # a sentence that says how it is broken
     changed: bool = True
     well_formed: bool = True
-    ready: tuple[str, ...] = ()  # the operators of Relax that are left, and whose operands have known shapes
+    # The operators of Relax that are left, each with whether the shapes of its operands are known.
+    operators: dict[str, bool] = field(default_factory=dict)
     node: str = ""  # of a converter, as in `Converting`
 
 

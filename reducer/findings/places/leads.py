@@ -53,9 +53,9 @@ def _in_order(fault: Fault, to: Pointer) -> Iterator[SourcePlace]:
     yield from native[:1]
     if fault.suspects:
         for name in reversed(fault.suspects):
-            yield from to.source_of(Work("pass", name), f"The script passes without `{name}`.")
+            yield from to.source_of(Work("pass", name))
     elif not python and not (deciding and fault.work and fault.work.kind == "stage"):
-        yield from to.source_of(fault.work, "That step is in C++.")
+        yield from to.source_of(fault.work)
 
 
 def _works(fault: Fault, to: Pointer) -> list[Work]:

@@ -98,31 +98,31 @@ class Pointer:
             for library in self._libraries.values():
                 yield from library.definitions(name)
 
-    def source_of(self, work: Work | None, why: str) -> Iterator[SourcePlace]:
+    def source_of(self, work: Work | None) -> Iterator[SourcePlace]:
         """Yield the C++ of a step, which only its name leads to. With no step, take the script's own calls."""
         if work is None or work.kind == "call":
             yield from self._of_calls(work)
         elif work.kind == "primitive":
-            yield from self._named(work.name, ["schedule"], why)
+            yield from self._named(work.name, ["schedule"])
         elif work.kind == "pass":
             *namespace, bare = work.name.split(".")
             sources = (each for passes in self.inspected.record.passes.values() for each in passes)
             homes = [match[1] for each in sources if (match := re.match(rf"\w+\.(\w+)\.[\w.]*{bare}\(", each))]
-            yield from self._named(bare, homes[:1] or namespace, why)
+            yield from self._named(bare, homes[:1] or namespace)
         elif work.name == "codegen":
             builds = [step for step in self.outcome.record.steps.values() if isinstance(step, record.Build)]
             words = re.findall(r"\w+", builds[-1].target or builds[-1].scope) if builds else []
             for file in self._files:
                 if file.rpartition("/codegen_")[2].removesuffix(".cc") in words:
-                    yield SourcePlace(file, None, None, f"{why} This is the code generator for its target.")
+                    yield SourcePlace(file, None, None, "It is the code generator for the target of the build.")
 
-    def _named(self, name: str, folders: list[str], why: str) -> Iterator[SourcePlace]:
+    def _named(self, name: str, folders: list[str]) -> Iterator[SourcePlace]:
         for file, function in self._definitions(name):
             if set(folders) <= set(file.split("/")):
-                yield SourcePlace(file, function, None, f"{why} This function has the same name.")
+                yield SourcePlace(file, function, None, f"Its name suggests that it is the code of `{name}`.")
                 return
         if alike := libraries.named_after(name, self._files, folders):
-            yield SourcePlace(alike, None, None, f"{why} Only the name of this file suggests that its code is here.")
+            yield SourcePlace(alike, None, None, f"Only its name suggests that it has the code of `{name}`.")
 
     def _of_calls(self, work: Work | None) -> Iterator[SourcePlace]:
         entries = [each for each in self.outcome.all(Covered) if each.work.kind == "call" and not each.depth]
@@ -133,4 +133,4 @@ class Pointer:
             if ranking.DECIDES.search(event.file):
                 yield from self.python([event.work], is_failing=False)
             elif "_" in event.work.name.strip("_"):
-                yield from self._named(event.work.name, parts[2:3], f"The script calls `{event.work.name}`.")
+                yield from self._named(event.work.name, parts[2:3])

@@ -71,20 +71,12 @@ def _may_have_raised(traces: Traces, frame: Frame, stack: list[Frame]) -> bool:
     if _decides(frame.file):
         return True
     is_innermost = frame is next(each for each in stack if each.is_python)
-    if not is_innermost or _is_seen_to_work(traces, frame):
+    if not is_innermost or any((frame.file, frame.line) in each.lines for each in traces.passing):
         return False
     if python_source.line_of(frame.file, frame.line).startswith("raise"):
         return not traces.passing
     only_forwards = "/relax/op/" in frame.file
     return not only_forwards and (not stack[0].is_native or traces.failure.name == "TypeError")
-
-
-def _is_seen_to_work(traces: Traces, frame: Frame) -> bool:
-    """Return whether a line has run in a script that passes, or for another operator of the repro."""
-    failing = traces.failing
-    earlier = (each for each in failing.outcome.all(Covered) if each.work != failing.interrupted)
-    is_proven = any(each.file == frame.file and frame.line in each.lines for each in earlier)
-    return is_proven or any((frame.file, frame.line) in each.lines for each in traces.passing)
 
 
 def _ranked(traces: Traces, function: Function, ran: _Ran, least_depth: int) -> RankedFunction:

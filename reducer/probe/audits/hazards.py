@@ -57,9 +57,10 @@ def _shapeless(module: Any) -> set[str]:
     return found
 
 
-def ready_operators(module: Any) -> set[str]:
-    makers = {maker for _, maker, _ in tvmscript.definitions(module)} - {"", tvmscript.PARAMETER}
-    return makers - _shapeless(module)
+def operators_left(module: Any) -> dict[str, bool]:
+    """Return each operator of Relax, as a message names it, with whether the shapes of its operands are known."""
+    makers, shapeless = {maker for _, maker, _ in tvmscript.definitions(module)}, _shapeless(module)
+    return {maker.rpartition(".")[2]: maker not in shapeless for maker in sorted(makers)}
 
 
 def of_what_is_left(module: Any) -> set[Hazard]:

@@ -9,7 +9,7 @@ from typing import Any
 from .. import arrays, events, state
 from ..chains import Execution
 from ..shared import record
-from . import blame, kernels
+from . import blame, wrong_steps
 from .observations import Output
 from .proof import Judgement, Ruling
 
@@ -47,8 +47,8 @@ def traced(check: record.Comparison, output: Output, judgement: Judgement) -> re
             culprit = blame.culprit(execution, output.index, output.expected)
     if state.watch().bisect:
         # A module or an operator need not be ready to be built alone, which only means that this is not known.
-        with events.own_work("checking each kernel"), contextlib.suppress(Exception):
-            kernels.report(expectation, output.index)
+        with events.own_work("checking the values after each step"), contextlib.suppress(Exception):
+            wrong_steps.report(expectation, output.index)
     found = check.nature
     if judgement.ruling is Ruling.WRONG_DTYPE:
         found = "dtypes"

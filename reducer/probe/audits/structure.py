@@ -114,7 +114,7 @@ def checked(work: protocol.Work, link: Link, change: Change) -> protocol.Checked
     """Check what a pass or a primitive has made of a module."""
     changed = not versions.resolve(versions.structural_equal())(change.before, change.after)
     found = protocol.Checked(work, link.id, changed=changed, well_formed=versions.is_well_formed(change.after))
-    found = replace(found, ready=tuple(sorted(hazards.ready_operators(change.after))))
+    found = replace(found, operators=hazards.operators_left(change.after))
     if changed and not found.well_formed and versions.is_well_formed(change.before):
         if _spoils_every_module(change):
             return found  # it is a lowering, meant to leave the language that the verifier knows
