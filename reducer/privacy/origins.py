@@ -80,8 +80,12 @@ class Origins:
 
     def _users_files(self) -> list[Path]:
         """Return the smallest first, since a file of settings is small."""
-        files = {file for file in self._files.copy() if os.path.isfile(file) and not self._vocabulary.is_source(file)}
-        return sorted((file for file in files if file.resolve() != self._script.resolve()), key=os.path.getsize)
+        sizes = {}
+        for file in self._files.copy():
+            with contextlib.suppress(OSError):  # a run that is under way may remove its files at any moment
+                if file.is_file() and not self._vocabulary.is_source(file) and file.resolve() != self._script.resolve():
+                    sizes[file] = file.stat().st_size
+        return sorted(sizes, key=sizes.__getitem__)
 
     def _as_module(self, file: Path, text: str) -> Contents | None:
         if file.suffix == ".py" and file not in self._modules:

@@ -60,5 +60,7 @@ def _part(line: str, start: int) -> str:
 
 
 def _own_lines(text: str, other: str) -> list[str]:
-    theirs = {line.strip() for line in other.splitlines()}
-    return [line.strip() for line in text.splitlines() if line.strip() not in theirs]
+    """Return the lines of a text that the other does not have in that place."""
+    mine, theirs = ([line.strip() for line in each.splitlines()] for each in (text, other))
+    edits = difflib.SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes()
+    return [line for tag, start, end, _, _ in edits if tag != "equal" for line in mine[start:end]]

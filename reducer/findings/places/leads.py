@@ -10,13 +10,14 @@ from reducer.experiments.traces import Trace
 from reducer.findings.fault import LEGALIZE, Fault
 from reducer.findings.places.pointing import Pointer
 from reducer.findings.subject import Subject
+from reducer.judging.frames import GENERATED
 from reducer.probe.protocol import Work
 from reducer.result import SourcePlace
 
 _MOST, _MOST_OPERATORS = 5, 6
 _FOR_ONE_OPERATOR = ("converter", "legalization", "rule")
 # These only reject what their caller has made: inline helpers, constructors, type inference, verifiers, the runtime.
-_REJECTS = re.compile(r"\.h$|/(ir|relax/op|runtime)/|verif|well_formed|codegen_vm|make_packed_api")
+_REJECTS = re.compile(r"\.h$|/(ir|relax/op|runtime)/|[Vv]erif|well_formed|codegen_vm|make_packed_api")
 
 
 def find(subject: Subject, fault: Fault) -> tuple[SourcePlace, ...]:
@@ -40,14 +41,15 @@ def places(fault: Fault, to: Pointer) -> tuple[SourcePlace, ...]:
 
 def _in_order(fault: Fault, to: Pointer) -> Iterator[SourcePlace]:
     """What a run has pointed to comes before a guess from a name, and the maker of a thing before its checker."""
-    native = list(to.native()) if fault.is_symptom else []
+    is_in_a_kernel = to.failure.identity.native[:1] == (GENERATED,)  # its callers only launch it
+    native = list(to.native()) if fault.is_symptom and not is_in_a_kernel else []
     works = _works(fault, to)
     python = list(to.python(works, is_failing=fault.is_symptom))
     if fault.is_symptom and to.interrupted and to.interrupted.kind in _FOR_ONE_OPERATOR:
         yield from python
         yield from native[:1]
         return
-    deciding = [each for each in native if not _REJECTS.search(each.file or "")]
+    deciding = [each for each in native if not _REJECTS.search(f"{each.function} {each.file}")]
     yield from deciding
     yield from python
     yield from native[:1]

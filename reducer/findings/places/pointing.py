@@ -21,6 +21,7 @@ from reducer.result import SourcePlace
 from strategies.shared import record
 
 _MOST_IN_PYTHON = 3  # functions
+_RAISES = re.compile(r"(?i)ffi|traceback|log(fatal|message)|error")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Pointer:
     def native(self) -> Iterator[SourcePlace]:
         yield from self._check()
         yield from self._crash()
-        for function in messages.quoted_functions(self.failure.message)[:2]:
+        quoted = [each for each in messages.quoted_functions(self.failure.message) if not _RAISES.search(each)]
+        for function in quoted[:2]:
             yield SourcePlace(None, frames.short(function), None, "It is in the traceback that the error quotes.")
 
     def _check(self) -> Iterator[SourcePlace]:

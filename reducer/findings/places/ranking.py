@@ -17,7 +17,9 @@ DECIDES = re.compile(
 )
 _VERBS = {"converter": "converts", "legalization": "legalizes", "rule": "applies the rule"}
 _LEAST_SHARE = 0.15  # of the best score, below which a function is noise
-_BUILDS_IR, _DECLINES = 0.1, 0.3  # the weights of a function that only builds IR, and of work that gave no result
+_DECLINES = 0.3  # the weight of work that gave no result
+_SHARED = 4  # callers, from which on a function is a mere helper
+_ON_THE_STACK = "The failure arises on this line, or in a call from it."
 
 
 @dataclass(frozen=True)
@@ -44,34 +46,35 @@ def ranked(traces: Traces, works: list[Work], stack: list[Frame]) -> list[Ranked
                 known = ran.setdefault(function, _Ran(event.work, event.depth, set()))
                 known.depth = min(known.depth, event.depth)
                 known.lines.add(line)
-    frames: dict[Function | None, Frame] = {}
+    frames: dict[Function, Frame] = {}
     for frame in stack:
-        if frame.is_python and (function := python_source.function_at(frame.file, frame.line)) in ran:
+        if frame.is_python and (function := python_source.function_at(frame.file, frame.line)) and function in ran:
             frames.setdefault(function, frame)
     least = {each.work: min(other.depth for other in ran.values() if other.work == each.work) for each in ran.values()}
     found = [_ranked(traces, function, each, least[each.work]) for function, each in ran.items()]
-    found.sort(key=lambda each: -each.score)
-    found = [each for each in found if each.score >= found[0].score * _LEAST_SHARE or each.function in frames]
+    by_function = {each.function: each for each in found}
     on_stack = [
-        replace(each, line=frame.line, why=f"{each.why} The failure arises on this line, or in a call from it.")
+        replace(by_function[function], line=frame.line, why=f"{by_function[function].why} {_ON_THE_STACK}")
         for function, frame in frames.items()
-        for each in found
-        if each.function == function and _may_have_raised(traces, frame, stack)
     ]
-    others = [each for each in found if each.function not in frames and (each.line or _decides(each.function.file))]
-    return [*on_stack, *others]
+    raising = [each for each in on_stack if _may_have_raised(traces, each.function, frames[each.function], stack)]
+    others = [each for each in found if each.function not in frames and _decides(each.function.file)]
+    others = [each for each in others if not each.function.name.endswith("item__")]
+    least_score = _LEAST_SHARE * max((each.score for each in found if _decides(each.function.file)), default=0)
+    others = sorted((each for each in others if each.score >= least_score), key=lambda each: -each.score)
+    return [*raising, *others] or ([] if stack and stack[0].is_native else on_stack[:1])
 
 
 def _decides(file: str) -> bool:
     return bool(DECIDES.search(file)) and not file.endswith(("utils.py", "common.py", "tag.py"))
 
 
-def _may_have_raised(traces: Traces, frame: Frame, stack: list[Frame]) -> bool:
-    """A function that only builds IR mostly refuses what its caller gave it, unless its line was never seen to work."""
+def _may_have_raised(traces: Traces, function: Function, frame: Frame, stack: list[Frame]) -> bool:
+    """A shared function mostly refuses what its caller gave it, unless its line was never seen to work."""
+    is_seen_to_work = any((frame.file, frame.line) in each.lines for each in traces.passing)
     if _decides(frame.file):
-        return True
-    is_innermost = frame is next(each for each in stack if each.is_python)
-    if not is_innermost or any((frame.file, frame.line) in each.lines for each in traces.passing):
+        return function.callers < _SHARED or not is_seen_to_work
+    if is_seen_to_work or frame is not next(each for each in stack if each.is_python):
         return False
     if python_source.line_of(frame.file, frame.line).startswith("raise"):
         return not traces.passing
@@ -85,8 +88,6 @@ def _ranked(traces: Traces, function: Function, ran: _Ran, least_depth: int) -> 
     score = sum(1 / (1 + count) ** 2 for count in shared.values())
     if ran.depth > least_depth:
         score /= function.callers * 2
-    if not _decides(function.file):
-        score *= _BUILDS_IR
     if traces.failing.has_declined(ran.work):
         score *= _DECLINES
     why = f"It runs when TVM {_VERBS.get(ran.work.kind, 'runs')} `{ran.work.name}`."

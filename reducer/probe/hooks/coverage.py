@@ -39,7 +39,9 @@ class _LineTracer:
         self._reported: set[tuple[Work, str, int]] = set()
 
     def __call__(self, frame: FrameType, _event: str, _argument: Any) -> Any:
-        if not frame.f_code.co_filename.startswith(self._folders) or events.is_own_work() or _is_importing(frame):
+        if not frame.f_code.co_filename.startswith(self._folders) or events.is_own_work():
+            return None
+        if _is_importing(frame) and not self._calls:
             return None
         call = self._begun(frame)
         if not call.depth:
@@ -57,7 +59,7 @@ class _LineTracer:
             return _Call(Work("pass", running), 0, running)
         if outer is None:
             return _Call(Work("call", frame.f_code.co_name), 0, running, is_muted=not _is_scripts_call(frame))
-        is_muted = outer.is_muted and not frame.f_code.co_name.startswith(_ONNX_CONVERTER)
+        is_muted = _is_importing(frame) or (outer.is_muted and not frame.f_code.co_name.startswith(_ONNX_CONVERTER))
         return _Call(outer.work, outer.depth + 1, running, outer.subject, is_muted)
 
     def _within(self, frame: FrameType, event: str, result: Any) -> Any:
@@ -78,7 +80,7 @@ class _LineTracer:
 
 
 def _is_importing(frame: FrameType) -> bool:
-    return frame.f_code.co_name == "<module>"
+    return frame.f_back is not None and frame.f_back.f_code.co_filename.startswith("<frozen importlib")
 
 
 def _is_scripts_call(frame: FrameType) -> bool:
