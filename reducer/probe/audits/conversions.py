@@ -23,11 +23,13 @@ class Conversion:
         self._node, self._symbols = node, symbols
         self._step = state.current().running[-1].id
         self._operands = node.operands()
-        for operand, stated in self._operands:
-            new = {size for size in stated.shape or () if str(size).isidentifier() and size not in symbols}
-            if new:
-                pairs = zip(stated.shape or (), _sizes(self._type(operand)) or ())
-                symbols.update((str(size), ours) for size, ours in pairs if size in new)
+        self.learn_symbols(self._operands)
+
+    def learn_symbols(self, tensors: list[tuple[Any, values.Value]]) -> None:
+        for tensor, stated in tensors:
+            if new := {size for size in stated.shape or () if str(size).isidentifier() and size not in self._symbols}:
+                pairs = zip(stated.shape or (), _sizes(self._type(tensor)) or ())
+                self._symbols.update((str(size), ours) for size, ours in pairs if size in new)
 
     def report(self, broken: protocol.Broken = "", finding: str = "") -> None:
         work = protocol.Work("converter", self._node.operator)

@@ -59,7 +59,10 @@ def _convert(node: Node, importer: Any, convert: Callable[[], Any]) -> Any:
     is_corrected = protocol.EVERY in watch.correct or node.operator in watch.correct
     conversion = None
     with events.own_work("reading the types of an operator"):
+        is_first = _SYMBOLS not in vars(importer)
         conversion = Conversion(node, vars(importer).setdefault(_SYMBOLS, {}))
+        if is_first:
+            conversion.learn_symbols(node.inputs())
     if conversion is None or not (is_corrected or state.validates(node.operator) or node.operator == watch.skip):
         return run()
     if node.operator == watch.skip and conversion.can_be_replaced:

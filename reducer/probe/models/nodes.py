@@ -31,6 +31,10 @@ class Node(abc.ABC):
     def operands(self) -> list[tuple[Any, values.Value]]:
         """Return what the importer has made of each operand, with the type that the frontend states for it."""
 
+    def inputs(self) -> list[tuple[Any, values.Value]]:
+        """Return the same for the inputs of the whole graph, where an operand may have a size that is derived."""
+        return []
+
     @abc.abstractmethod
     def compute(self, operands: list[Any]) -> list[Any]:
         """Return the frontend's results as NumPy arrays, given a plain value for each operand."""
