@@ -80,9 +80,13 @@ class TorchNode(Node):
         return [_torch_type(each if index in used else None) for index, each in enumerate(results)]
 
     def operands(self) -> list[tuple[Any, values.Value]]:
-        return [
-            (self._importer.env.get(each), _torch_type(each.meta.get("val"))) for each in self._node.all_input_nodes
-        ]
+        return list(map(self._imported, self._node.all_input_nodes))
+
+    def inputs(self) -> list[tuple[Any, values.Value]]:
+        return [self._imported(each) for each in self._node.graph.nodes if each.op == "placeholder"]
+
+    def _imported(self, node: Any) -> tuple[Any, values.Value]:
+        return self._importer.env.get(node), _torch_type(node.meta.get("val"))
 
     def size(self, text: str, symbols: dict[str, Any]) -> Any:
         functions = {"Max": versions.tir().max, "Min": versions.tir().min, "__builtins__": {}}

@@ -116,11 +116,14 @@ class RelaxModel(Model):
     def kernels(self, name: str, inputs: list[Any]) -> Iterator[Kernel]:
         """Of each binding that has to do with integers, or calls the script's own TIR; before it is computed."""
         known: dict[Any, Any] = {}
+        waiting = {binding.var for binding in bindings(self.function(name)) if _may_have_hazards(binding)}
         for binding in self._values(name, inputs, known):
-            operator = operator_name(binding.value)
-            types = [versions.type_of(each) for each in (binding.var, *getattr(binding.value, "args", ()))]
-            if binding.var in known or not operator or not (operator == "call_tir" or re.search(r'"u?int', str(types))):
+            if not waiting:  # each value takes a build, and no later one is needed
+                return
+            if binding.var not in waiting:
                 continue
+            waiting.remove(binding.var)
+            operator = operator_name(binding.value)
             legalized = versions.relax().transform.LegalizeOps()(self._alone(name, binding.value, known)[0])
             for call in (each.value for each in bindings(legalized[name]) if operator_name(each.value) == "call_tir"):
                 operands = [known.get(each, versions.constant_array(each)) for each in call.args[1].fields]
@@ -137,6 +140,12 @@ class RelaxModel(Model):
         tvm = versions.tvm()
         if isinstance(expression, tvm.relax.Var):
             return known[expression]
+        if isinstance(expression, tvm.relax.If):  # built whole, a branch would be more than one operator
+            is_true = as_array(self._evaluate(entry, expression.cond, known))
+            branch = expression.true_branch if is_true else expression.false_branch
+            for binding in (binding for block in branch.blocks for binding in block.bindings):
+                known[binding.var] = self._evaluate(entry, binding.value, known)
+            return self._evaluate(entry, branch.body, known)
         if (entry, expression) not in self._built:
             alone, used = self._alone(entry, expression, known)
             self._built[entry, expression] = tvm.relax.VirtualMachine(tvm.compile(alone, "llvm"), tvm.cpu()), used
@@ -156,6 +165,12 @@ class RelaxModel(Model):
         with builder.function(entry, used):
             builder.emit_func_output(builder.emit(expression))
         return tvm.relax.transform.DeadCodeElimination([entry])(builder.get()), used
+
+
+def _may_have_hazards(binding: Any) -> bool:
+    operator = operator_name(binding.value)
+    types = [versions.type_of(each) for each in (binding.var, *getattr(binding.value, "args", ()))]
+    return bool(operator and (operator == "call_tir" or re.search(r'"u?int', str(types))))
 
 
 def _digest_of_constants(module: Any) -> int:
