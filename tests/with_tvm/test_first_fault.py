@@ -16,6 +16,7 @@ MODEL = """
     machine = tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
     np.testing.assert_allclose(machine["main"](tvm.runtime.tensor(x.numpy()))[0].numpy(), Model()(x), rtol=1e-4)
 """
+GROUP_NORM = "torch.native_group_norm(x, x[0, :, 0], x[0, :, 1], 1, 2, 3, 1, 0.1)[1]"
 
 
 @pytest.mark.parametrize(
@@ -23,8 +24,9 @@ MODEL = """
     [
         ("torch.log(x.abs() / 2).neg()", "torch.arange(1, 5)", "div", "_binary_op", " / "),
         ("(x + 1)[-1].exp()", "torch.rand(3, 2)", "select", "_select", "-1"),
+        (GROUP_NORM, "torch.rand(1, 2, 3)", "native_group_norm", "_native_group_norm", "group_norm"),
     ],
-    ids=["a wrong type", "wrong values"],
+    ids=["a wrong type", "wrong values", "a missing result"],
 )
 def test_a_converter(place, result, given, operator, function, kept):
     place.write(MODEL.format(result, given))

@@ -57,12 +57,17 @@ class Conversion:
 
     def type_fault(self, converted: Any) -> str:
         """Return a sentence that says how a result's type differs from the frontend's, or "" if none does."""
-        for result, stated in zip(self._results(converted), self._node.stated()):
+        node, results, every = self._node, self._results(converted), self._node.stated()
+        pairs = []
+        if self._type(converted) is not None and any(each.is_tensor for each in every[len(results) :]):
+            pairs.append((f"only {len(results)} of the results", str(len(every))))
+        for result, stated in zip(results, every):
             kind = self._type(result)
             if stated.is_tensor and type(kind).__name__.startswith("Tensor") and (pair := self._differ(kind, stated)):
-                node = self._node
-                return f"The importer gives {pair[0]} for `{node.operator}`, where {node.frontend} gives {pair[1]}."
-        return ""
+                pairs.append(pair)
+        if not pairs:
+            return ""
+        return f"The importer gives {pairs[0][0]} for `{node.operator}`, where {node.frontend} gives {pairs[0][1]}."
 
     def _differ(self, kind: Any, stated: values.Value) -> tuple[str, str] | None:
         """What the frontend does not know does not differ. What only TVM does not know does."""

@@ -45,7 +45,7 @@ def of_relax(module: Any) -> set[Hazard]:
     return found
 
 
-def _shapeless(module: Any) -> set[str]:
+def shapeless(module: Any) -> set[str]:
     """The operators that have an operand of unknown shape."""
     found, allocated = set(), set()
     for variable, maker, operands in tvmscript.definitions(module):
@@ -59,13 +59,13 @@ def _shapeless(module: Any) -> set[str]:
 
 def operators_left(module: Any) -> dict[str, bool]:
     """Return each operator of Relax, as a message names it, with whether the shapes of its operands are known."""
-    makers, shapeless = {maker for _, maker, _ in tvmscript.definitions(module)}, _shapeless(module)
-    return {maker.rpartition(".")[2]: maker not in shapeless for maker in sorted(makers)}
+    makers, unknown = {maker for _, maker, _ in tvmscript.definitions(module)}, shapeless(module)
+    return {maker.rpartition(".")[2]: maker not in unknown for maker in sorted(makers)}
 
 
 def of_what_is_left(module: Any) -> set[Hazard]:
     """Of a module that has been through its passes. A shape that was unknown at first may be known by then."""
-    return {Hazard("a shape that no pass makes known in an operand of", maker) for maker in _shapeless(module)}
+    return {Hazard("a shape that no pass makes known in an operand of", maker) for maker in shapeless(module)}
 
 
 def of_module(module: Any) -> set[Hazard]:
