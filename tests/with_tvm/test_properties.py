@@ -111,13 +111,15 @@ def test_a_check_that_fits_no_property_is_frozen(place):
         import tvm
         n = tvm.tirx.Var("n", "int64")
         analyzer = tvm.arith.Analyzer() if hasattr(tvm, "arith") else tvm.sym.Analyzer()
-        print("unrelated", analyzer.simplify(n + 0))
+        print("unrelated", n + 7)
+        print(analyzer.simplify(n + 0))
         claim = n * n >= n
         proved = analyzer.can_prove(claim)
         assert proved
     """, "tvm/crash.py")  # fmt: skip
     place.reduce(given="tvm/crash.py")  # a folder of that name does not make the check TVM's own
-    assert "analyzer.can_prove(claim)" in place.repro and "n * n" in place.repro and "print" not in place.repro
+    assert "analyzer.can_prove(claim)" in place.repro and "n * n" in place.repro and "n + 7" not in place.repro
+    assert "analyzer.simplify(n + 0)" in place.repro  # nothing shows that it leaves the analyzer as it was
     assert "could not judge the script's own check" in place.read("issue.md")
 
 
