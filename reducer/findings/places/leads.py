@@ -17,7 +17,7 @@ from reducer.result import SourcePlace
 _MOST, _MOST_OPERATORS = 5, 6
 _FOR_ONE_OPERATOR = ("converter", "legalization", "rule")
 # These only reject what their caller has made: inline helpers, constructors, type inference, verifiers, the runtime.
-_REJECTS = re.compile(r"\.h$|/(ir|relax/op|runtime)/|[Vv]erif|well_formed|codegen_vm|make_packed_api")
+_REJECTS = re.compile(r"\.h$|/(ir|runtime)/|(?<!src)/op/|[Vv]erif|well_formed|codegen_vm|make_packed_api")
 
 
 def find(subject: Subject, fault: Fault) -> tuple[SourcePlace, ...]:
@@ -84,6 +84,8 @@ def _works(fault: Fault, to: Pointer) -> list[Work]:
         elif needed := [each for each in declined if any(_is_done(each, other) for other in to.traces.passing)]:
             declined = needed
         return [*(declined or within), *([Work("converter", fault.operator)] if fault.operator else [])]
+    if work.kind == "legalization" and work not in operators:  # a pass that is written in Python has made the kernel
+        return trace.works("pass")
     if work.kind != "stage":
         return [work]
     if fault.operator:
