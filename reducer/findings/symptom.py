@@ -6,7 +6,8 @@ from reducer.judging import messages
 from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
-from reducer.probe.protocol import Checked, Converting, Work
+from reducer.probe.protocol import Checked, Converting, Outlined, Work
+from strategies.changes.repairs.repair import short
 from strategies.shared import record
 
 _STAGES = {"build": "codegen", "export": "codegen", "run": "run", "print": "print", "import": "import"}
@@ -44,7 +45,8 @@ def unfinished_node(run: Outcome) -> Converting | None:
 def _converter(failure: Sighting, run: Outcome) -> tuple[Work, str]:
     """An importer also fails on inputs and weights, and then no operator is to blame."""
     node = unfinished_node(run)
-    named = sorted(messages.operators(failure.message, failure.vocabulary))
+    decomposed = {short(each) for event in run.all(Outlined) for each in event.outline.operations}
+    named = sorted(messages.operators(failure.message, failure.vocabulary | decomposed))
     operator = node.operator if node else failure.operator or (named[0] if len(named) == 1 else "")
     if operator:
         return Work("converter", operator), f"The importer fails on `{operator}`."

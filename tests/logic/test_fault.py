@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import pytest
+from support.sightings import error
 from support.simulation import LOGS, SimulatedRunner
 
 from reducer.experiments.registry import KINDS
 from reducer.experiments.table import Table
-from reducer.findings import fault
+from reducer.findings import fault, symptom
 from reducer.judging import outcome
 from reducer.judging.case import Case
 from reducer.judging.criterion import Criterion
@@ -18,7 +19,7 @@ from reducer.probe.protocol import Checked, Work
 from reducer.running.runner import RawRun, Setting
 from strategies.core.script import Script
 from strategies.graph import slices
-from strategies.shared import record
+from strategies.shared import graphs, record
 
 BUILD = "import tvm\ntvm.compile(module)\n"
 WITH_ONE_DISABLED = "import tvm\nwith tvm.transform.PassContext(disabled_pass=['B']):\n    tvm.compile(module)\n"
@@ -104,6 +105,13 @@ def test_a_pass_that_the_input_fails_without_is_no_suspect():
     reduced = Table(table.case.then(Script(BUILD), "drop_disabled_passes"), BUILD, table.signature, KINDS)
     assert fault.of_repro(reduced).work.name == "codegen"
     assert fault.of_repro(table_of(table.case.judge.runner)).work.name == "A"
+
+
+def test_a_missing_operator_is_named_although_only_a_decomposition_has_it():
+    operations = tuple(graphs.Operation(f"aten.{name}.default", (), (), (), False) for name in ("add", "lgamma"))
+    run = outcome.Outcome(1, False, "", 0, events=(protocol.Outlined(graphs.Outline("", operations)),))
+    failure = error("Unsupported function types ['lgamma.default']", operators=["mvlgamma"], stage="import")
+    assert symptom.step_of(failure, run)[0] == Work("converter", "lgamma")
 
 
 def test_a_verifier_is_never_the_fault():

@@ -136,7 +136,7 @@ def _from_onnx(proto: Any, options: dict[str, Any]) -> OnnxModel:
 def _decompose(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The importer does this first, so its converters get other operators than the script's."""
     program = plain(*args, **kwargs)
-    if state.watch().locate and state.current().running and not events.is_own_work():
+    if state.watch().validate == protocol.EVERY and state.current().running and not events.is_own_work():
         with events.own_work("listing what could be rewritten"):
             events.emit(protocol.Outlined(outlines.of_program(program)))
     return program
