@@ -51,7 +51,7 @@ class Watch:
     bisect: bool = False  # of a wrong result, find the first pass, primitive or kernel that changes the values
     correct: tuple[str, ...] = ()  # the frontend computes each node of these operators that breaks a check...
     compares_nodes: bool = False  # ...among which is that the node has the frontend's values
-    show: str = ""  # print the module before and after the pass, primitive or importer of this name
+    show: str = ""  # print the module before and after the pass or primitive of this name
     skip: str = ""  # leave out the pass or primitive of this name, or have the frontend compute this operator
     locate: bool = False  # report which lines of TVM's Python run
     records_calls: bool = False  # report each call of the script's into TVM, and no steps

@@ -17,10 +17,8 @@ from typing import Any
 
 from .. import events, protocol, state
 from ..models.literals import as_array
-from ..shared import family
+from .exceptions import FAMILY, PROBE
 
-_PROBE = os.path.dirname(os.path.dirname(__file__))
-_PACKAGES = ("tvm_ffi", *(member.root for member in family.MEMBERS))
 _PLAIN = (bool, int, float, str, bytes, type(None), slice)
 _MAY_CHANGE_ITS_OBJECT = re.compile(r"(?!__)|__init__|__setitem__")
 
@@ -35,7 +33,7 @@ def _is_for_tests(module: object) -> bool:
 
 
 def _is_tvms(module: object) -> bool:
-    return str(module).partition(".")[0] in _PACKAGES and not _is_for_tests(module)
+    return str(module).partition(".")[0] in FAMILY and not _is_for_tests(module)
 
 
 class _CallRecorder:
@@ -83,7 +81,7 @@ class _CallRecorder:
     def _is_scripts(self, frame: FrameType) -> bool:
         for caller, _ in traceback.walk_stack(frame.f_back):
             file = caller.f_code.co_filename
-            if not file.startswith(_PROBE) and not _is_for_tests(caller.f_globals.get("__name__")):
+            if not file.startswith(PROBE) and not _is_for_tests(caller.f_globals.get("__name__")):
                 return file.startswith(self._folder)
         return False
 

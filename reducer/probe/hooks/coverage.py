@@ -14,9 +14,9 @@ from .. import events, protocol, state, versions
 from ..patching import when_imported, wrap
 from ..protocol import Work
 from ..shared import family
+from .exceptions import PROBE
 
 _ONNX_DISPATCH, _ONNX_CONVERTER = "_convert_operator", "_impl_v"
-_PROBE = os.path.dirname(os.path.dirname(__file__))
 _LEAVING = {number for name, number in dis.opmap.items() if name.startswith(("RETURN_", "YIELD_"))}
 
 
@@ -85,7 +85,7 @@ def _is_importing(frame: FrameType) -> bool:
 
 def _is_scripts_call(frame: FrameType) -> bool:
     callers = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame.f_back))
-    return next((file for file in callers if not file.startswith(_PROBE)), "") == state.current().job.script
+    return next((file for file in callers if not file.startswith(PROBE)), "") == state.current().job.script
 
 
 def _work_of(frame: FrameType) -> tuple[Work | None, Any]:

@@ -17,8 +17,8 @@ from ..patching import when_imported, wrap
 from ..shared import family
 from . import pytest_sessions
 
-_PROBE = os.path.dirname(os.path.dirname(__file__))
-_FAMILY = ("tvm_ffi", *(each.root for each in family.MEMBERS))
+PROBE = os.path.dirname(os.path.dirname(__file__))
+FAMILY = ("tvm_ffi", *(each.root for each in family.MEMBERS))
 _NOTES = "_tvm_reduce_notes"
 _LONGEST_CHAIN = 20
 _MOST_RECORDED = 50  # a fuzzing loop may catch thousands
@@ -43,7 +43,7 @@ def record(error: BaseException, fatal: bool) -> None:
     notes = {**noted, **vars(cause).get(_NOTES, {})}
     if known.device_fault and isinstance(cause, known.device_fault[1]):
         notes["step"] = known.device_fault[0]  # the fault sticks, and shows in whatever uses the device next
-    stack = [each for each in traceback.walk_tb(cause.__traceback__) if not _file(each[0]).startswith(_PROBE)][::-1]
+    stack = [each for each in traceback.walk_tb(cause.__traceback__) if not _file(each[0]).startswith(PROBE)][::-1]
     is_check = notes.get("is_check") or (not _in_tvm(cause) and "step" not in notes)
     comparison = notes.get("comparison")
     if is_check and comparison is None and isinstance(cause, (AssertionError, SystemExit)):
@@ -174,8 +174,8 @@ def _in_tvm(error: BaseException) -> bool:
 def _is_tvms(frame: FrameType) -> bool:
     """Python code goes by its module, since a user's folder may be named `tvm` too. A C++ frame has only a path."""
     if _file(frame).endswith(".py"):
-        return str(frame.f_globals.get("__name__")).partition(".")[0] in _FAMILY
-    return any(folder in _FAMILY for folder in _file(frame).split("/"))
+        return str(frame.f_globals.get("__name__")).partition(".")[0] in FAMILY
+    return any(folder in FAMILY for folder in _file(frame).split("/"))
 
 
 class _Stream:

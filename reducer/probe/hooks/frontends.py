@@ -20,7 +20,7 @@ from ..models.onnx_model import OnnxModel
 from ..models.torch_model import ExportedModel, RecompiledModel, TracedModel, takes_sizes
 from ..patching import Call, hook, when_imported, wrap
 from ..shared import record
-from . import printing, steps
+from . import steps
 
 _MOST_EVALUATED = 64
 _MakeModel = Callable[[Any, dict[str, Any]], Union[ExportedModel, TracedModel, OnnxModel]]
@@ -185,8 +185,6 @@ def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
     if watch.facts:
         with events.own_work("checking the imported module"):
             hazards.report(link.id, hazards.of_relax(module))
-    if watch.show == name:
-        printing.show(None, module)
     return module
 
 

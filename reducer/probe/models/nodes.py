@@ -12,6 +12,7 @@ from ..shared import values
 from . import onnx_running
 from .literals import as_array
 from .onnx_model import OnnxModel
+from .torch_model import as_tensor
 
 
 class Node(abc.ABC):
@@ -110,7 +111,7 @@ def _for_torch(value: Any, traced: Any) -> Any:
         return value
     if traced is not None and not hasattr(traced, "shape"):  # the importer has made a tensor of a number
         return value.item()
-    tensor = sys.modules["torch"].tensor(value.astype("float32") if value.dtype.kind == "V" else value)
+    tensor = as_tensor(value)
     return tensor if traced is None else tensor.to(traced.dtype)
 
 

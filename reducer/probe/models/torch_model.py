@@ -40,7 +40,7 @@ def _store_values(graph: Any, writer: Writer, inputs: list[Any]) -> None:
         interpreter.run(*inputs)
 
 
-def _tensor(array: Any) -> Any:
+def as_tensor(array: Any) -> Any:
     """PyTorch cannot read the narrow types of ml_dtypes, all of whose values float32 holds."""
     return sys.modules["torch"].tensor(array.astype("float32") if array.dtype.kind == "V" else array)
 
@@ -195,7 +195,7 @@ class ExportedModel(TorchModel):
 
     def _tensors(self, inputs: list[Any]) -> list[Any]:
         pairs = zip(inputs, self._examples())
-        return [_tensor(array).to(example.device, example.dtype) for array, example in pairs]
+        return [as_tensor(array).to(example.device, example.dtype) for array, example in pairs]
 
     def outputs(self, inputs: list[Any], as_exported: bool = False) -> list[Any]:
         torch, remaining = sys.modules["torch"], iter(self._tensors(inputs))
