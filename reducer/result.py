@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reducer.degradation import Degradation
+from reducer.experiments.bypass import Bypass, outside_tvm
 from reducer.experiments.experiment import Evidence, Experiment
 from reducer.judging.figures import Figures
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.privacy.masking import Masker
 from reducer.probe.protocol import Unchecked
-from strategies.changes.repairs.repair import Repair
 from strategies.core.libraries import member_of
 from strategies.core.size import Sizes
 from strategies.shared import family
@@ -140,29 +140,6 @@ class Passing:
 
 
 @dataclass(frozen=True)
-class Bypass:
-    """A change to the user's script that gets it past this failure, though perhaps only as far as another."""
-
-    row: Experiment
-    repair: Repair | None = None  # where it rewrites the model
-    gives_up: bool = False  # it takes something from the whole model, and so may hide other failures
-
-    @property
-    def shortfall(self) -> str:
-        """What it does, and how far the script then gets; empty where it passes."""
-        if self.row.verdict.passes:
-            return ""
-        return (
-            f"{self.row.change.words} {self.row.verdict.reason[:1].upper()}{self.row.verdict.reason[1:].rstrip('.')}."
-        )
-
-    @property
-    def partial_script(self) -> str:
-        """Return the changed script, where it gets only part of the way."""
-        return "" if self.row.verdict.passes else self.row.change.text
-
-
-@dataclass(frozen=True)
 class BuildInfo:
     """How the result reaches TVM."""
 
@@ -278,5 +255,6 @@ class Result:
             "known": None,  # until it has been compared with earlier results
             "workaround": self.workaround and self.workaround.change,
             "partial_workaround": (self.step_on and self.step_on.shortfall) or None,
+            "outside_tvm": outside_tvm(self.step_on.mends) if self.step_on else [],
             "experiments": [row.to_json() for row in self.experiments],
         }

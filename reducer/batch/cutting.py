@@ -1,4 +1,4 @@
-"""Find the failures behind one that nothing mends, by taking its operators out.
+"""In a module of Relax or a traced model, find the failures behind one by taking its operators out.
 
 The model is flattened once, with a build and a run after it. Each round removes operators from that script and reduces
 what then fails. A removed value becomes an input only where an input is just as good; otherwise its users go too, so
@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 import collections
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from reducer.batch import tasks
@@ -21,8 +21,6 @@ from reducer.judging.purposes import Purpose
 from reducer.result import Result
 from reducer.running.runner import Runner
 from strategies.changes import excision
-from strategies.changes.repairs import mending
-from strategies.changes.repairs.repair import Repair
 from strategies.core.script import Script
 from strategies.core.syntax import assigned_name, find, is_build
 from strategies.flatten.origin import CannotFlattenError
@@ -32,9 +30,8 @@ _MOST_NARROW = 2  # cuts for one failure, after which its operator goes wherever
 
 
 class Cutting:
-    def __init__(self, rounds: Rounds, on_repair: Callable[[Bucket, Repair], None]) -> None:
-        self._rounds, self._on_repair = rounds, on_repair
-        self._repairs: list[Repair] = []  # of failures that showed only behind a cut
+    def __init__(self, rounds: Rounds) -> None:
+        self._rounds = rounds
         self._cuts: collections.Counter[int] = collections.Counter()
 
     def go(self, runner: Runner, result: Result, bucket: Bucket) -> str:
@@ -51,30 +48,28 @@ class Cutting:
         return self._from(text, [each.variable for each in result.origin], bucket, observed.record.places)
 
     def _from(self, text: str, variables: list[str], bucket: Bucket, places: Mapping[str, str]) -> str:
-        rounds, is_mended = self._rounds, False
+        rounds = self._rounds
         for _ in range(_MOST_ROUNDS):
-            others: list[str] = []
-            if not is_mended:
-                removal = self._cut(text, variables, bucket)
-                if removal is None:
-                    return f"Stopped, since nothing more can be taken out for: {bucket.signature.summary}"
-                text, others = removal.text, removal.others
+            removal = self._cut(text, variables, bucket)
+            if removal is None:
+                return f"Stopped, since nothing more can be taken out for: {bucket.signature.summary}"
+            text, others = removal.text, removal.others
             if not text:
                 return "No operator is left to try."
-            runner = rounds.runner_for(self._mended(text), is_the_users=False)
+            runner = rounds.runner_for(text, is_the_users=False)
             verdict = tasks.verdict_on(runner)
             if verdict.signature is None:
                 return _ending(text, verdict)
             known = rounds.bucket_of(verdict.signature)
             if known is bucket and others and self._cuts[bucket.number] >= _MOST_NARROW:
-                variables, is_mended = others, False
+                variables = others
                 continue
             trace = _Trace(runner.input.text, places)
             try:
-                result, bucket = rounds.reduce(runner, verdict.signature, trace, known)
+                bucket = rounds.reduce(runner, verdict.signature, trace, known)[1]
             except NothingToReduceError as error:
                 return f"Stopped at a failure that could not be reduced: {error}"
-            variables, is_mended = trace.variables, self._takes_its_repair(result, bucket)
+            variables = trace.variables
         return f"Stopped after {_MOST_ROUNDS} rounds."
 
     def _cut(self, text: str, variables: list[str], bucket: Bucket) -> excision.Removal | None:
@@ -85,19 +80,6 @@ class Cutting:
             self._cuts[bucket.number] += 1
             bucket.places = (bucket.places or 0) + removal.places
         return removal
-
-    def _mended(self, text: str) -> str:
-        for repair in self._repairs:
-            text = mending.applied(text, repair) or text
-        return text
-
-    def _takes_its_repair(self, result: Result, bucket: Bucket) -> bool:
-        step = result.step_on
-        if step is None or step.repair is None or step.gives_up or step.repair in self._repairs:
-            return False
-        self._repairs.append(step.repair)
-        self._on_repair(bucket, step.repair)
-        return True
 
 
 def _ending(text: str, verdict: tasks.Triage) -> str:
@@ -127,7 +109,7 @@ class _Trace:
         self.variables: list[str] = []
 
     def __call__(self, place: str) -> str:
-        """An ONNX node or a Relax binding of ours is known by its variable, and a torch operator by its line."""
+        """A Relax binding of ours is known by its variable, and a torch operator by its line."""
         line = re.search(r"\.py:(\d+)", place)
         self.variables.append(self._by_line.get(int(line[1]), place) if line else place)
         return self._places.get(self.variables[-1], self.variables[-1])

@@ -37,7 +37,7 @@ class Bucket:
     error: str = ""  # why there is no result
     lacking: dict[str, list[str]] = field(default_factory=dict)  # by member, what the repro needs and it has not
     reduced: dict[str, str] = field(default_factory=dict)  # by member, the folder of its own result
-    places: int | None = None  # with --keep-going: how many of the model's operators were taken out for it
+    places: int | None = None  # with --keep-going: how many of the model's nodes were mended or taken out for it
     origin: list[dict[str, str]] = field(default_factory=list)
     mended: str = ""  # with --keep-going: the change that gets the model past it
     known: Path | None = None  # with --known: the earlier result of this bug
@@ -92,7 +92,7 @@ class Bucket:
     def facts(self) -> list[str]:
         facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] else []
         if self.places:
-            facts.append(f"Operators taken out for it: {self.places}")
+            facts.append(f"Nodes of the model that have it: {self.places}")
         if self.revisit and self.revisit.reason:
             facts.append(f"Now: {self.revisit.reason}")
         if self.mended:
@@ -140,6 +140,7 @@ class ModelStatus:
     changes: tuple[str, ...]  # those that the script has
     words: str
     script: str | None = None  # workaround.py, or partial_workaround.py where it gets only part of the way
+    outside_tvm: tuple[str, ...] = ()  # the operators that the mended model runs in PyTorch or onnxruntime
 
 
 @dataclass(frozen=True)

@@ -159,11 +159,12 @@ def _batch(invocation: Invocation, output: Path, options: Options, style: Style,
         else:
             scope = batch.Scope(invocation.check, invocation.every, invocation.scheduler, invocation.known)
             summary = batch.run(invocation.inputs, output, options, scope, progress)
-    if not summary.buckets and invocation.keep_going:
+    has_a_script = summary.answer is not None and summary.answer.script is not None
+    if not summary.buckets and invocation.keep_going and not has_a_script:
         raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
     if not summary.buckets and invocation.recheck:
         raise NothingToReduceError(f"No stored result could be judged. {summary.commonest_reason()}")
-    if not summary.buckets:
+    if not summary.buckets and not has_a_script:
         raise NothingToReduceError(
             f"No input has a failure to reduce. {summary.commonest_reason()} See {output / 'summary.json'}."
         )

@@ -73,10 +73,14 @@ def print_result(result: Result, folder: Path) -> None:
         )
     if result.second_failure:
         say(f"The input has a second failure, which is not in this report: {result.second_failure}", "yellow")
-    if result.workaround:
+    if result.workaround and result.step_on and result.step_on.row.kind == "mend":
+        say(f"Workaround: {result.workaround.change} {wording.price(result.step_on.mends, result.step_on.gives_up)}")
+    elif result.workaround:
         say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")
     elif result.step_on:
         say(f"No workaround, but one change gets past this failure. {result.step_on.shortfall}")
+    else:
+        say(wording.no_workaround(result))
     for each in dict.fromkeys(result.degraded):
         say(f"Degraded: {each.what}: {each.why}", "yellow")
     for doubt in result.unchecked:
@@ -87,9 +91,8 @@ def print_result(result: Result, folder: Path) -> None:
     say(f"{ending}{how}.{rate} {result.runs} runs in {result.seconds:.0f} s.")
     if result.needs or result.arguments:
         say(f"It still needs: {', '.join([*result.needs, *result.arguments])}")
-    has_more = result.before.model_operators > result.after.model_operators
-    if result.build.importer and not result.test and not result.workaround and (has_more or result.step_on):
-        say("--keep-going mends or takes out what fails, and goes on through the model.")
+    if result.step_on and len(result.step_on.mends) > 1:
+        say("The model has met several faults. Add --keep-going --resume for a report on each.")
     say(f"  {folder / 'repro.py'}", "bold")
     for line in _other_files(result, folder):
         say(f"  {line}")
@@ -137,8 +140,8 @@ def print_batch(summary: Summary, folder: Path) -> None:
         console.print(f"{unchecked} of those have outputs that could not be checked; summary.json says why.")
     for warning in summary.warnings:
         console.print(printable(warning), style="yellow", soft_wrap=True)
-    if summary.answer:
-        console.print(printable(summary.answer.words), style="bold", soft_wrap=True)
+    console.print(printable(f"  {folder / 'index.html'}\n  {folder / 'summary.json'}"), soft_wrap=True)
     if summary.answer and (script := summary.answer.script):
         console.print(printable(f"  {folder / script}  ({_USES[script]})"), soft_wrap=True)
-    console.print(printable(f"  {folder / 'index.html'}\n  {folder / 'summary.json'}"), soft_wrap=True)
+    if summary.answer:
+        console.print(printable(summary.answer.words), style="bold", soft_wrap=True)

@@ -17,5 +17,5 @@ KINDS: dict[str, Kind] = {
     "skip in the input": skips.IN_THE_INPUT,
     "without TVM": without_tvm.KIND,
     "remedy": remedies.IN_THE_INPUT,
-    "repair of the repro": remedies.IN_THE_REPRO,
+    "mend": Kind(),
 }

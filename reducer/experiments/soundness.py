@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from reducer.cancel import Cancel
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
 from reducer.probe.protocol import Retried, Switchable, Watch
-from strategies.changes.repairs import mending, static_shapes, trials
+from strategies.changes import importers
 from strategies.shared import record
 
 SLOWER = 6  # a changed script goes on to build and run, where the input may have failed early
@@ -20,30 +24,43 @@ def run_through(judge: Judge, text: str, importer: str, watch: Watch) -> Outcome
     """Run a script as far as a run of its model, which we add where the script itself has none."""
     limit = SLOWER * judge.patience
     if "VirtualMachine" in text or judge.runner.siblings:
-        outcome = judge.run(mending.showing_the_original(text), watch, limit)
+        outcome = judge.run(text, watch, limit)
         if runs(outcome) or outcome.failures or outcome.timed_out:
             return outcome
-    return judge.run(mending.showing_the_original(trials.going_on(text, importer) or text), watch, limit)
+    return judge.run(importers.going_on(text, importer), watch, limit)
 
 
-def of_new_inputs(outcome: Outcome, text: str) -> Verdict:
+def also_in_a_fresh_process(judge: Judge, text: str, under_our_hooks: Callable[[], Verdict]) -> Verdict:
+    """Judge a form of the user's script in both ways, side by side. `text` is the file as it would be delivered."""
+    cancel, name = Cancel(), judge.runner.input.script_name
+    with ThreadPoolExecutor(1) as pool, (judge.cancel or Cancel()).calling(cancel):
+        running = pool.submit(judge.plain_verdict, text, SLOWER * judge.patience, cancel, name)
+        found = under_our_hooks()
+        if not found.passes:
+            cancel()
+            return found
+        plain = running.result()
+    return found if plain.passes else Verdict(Answer.INVALID, plain.reason)
+
+
+def of_new_inputs(outcome: Outcome) -> Verdict:
     """Judge a script that has passed by what its compiled code, if it has any, did with other inputs."""
     retried = next(iter(outcome.all(Retried)), None)
     if retried is None:
         return Verdict(Answer.UNCHECKED, "the script then passes, but our trial of other inputs did not finish")
     if retried.fault:
         return Verdict(Answer.INVALID, retried.fault)
-    if retried.is_static and not static_shapes.are_fixed_in(text):
+    if retried.is_static:
         return Verdict(Answer.INVALID, "the compiled code then fails at a second size, which the model takes")
-    if retried.fixed:
-        listed = ", ".join(map(str, dict.fromkeys(retried.fixed)))
+    if retried.refused:
+        listed = ", ".join(map(str, dict.fromkeys(retried.refused)))
         return Verdict(Answer.OTHER, f"the script then passes, but the model refuses other values of input {listed}")
     return Verdict(Answer.PASSES)
 
 
-def of_the_model(outcome: Outcome, text: str) -> Verdict:
+def of_the_model(outcome: Outcome) -> Verdict:
     """Judge a script that has passed, and whose model has to be seen to be right."""
-    found = of_new_inputs(outcome, text)
+    found = of_new_inputs(outcome)
     if found.answer is Answer.INVALID:
         return found
     if not outcome.agrees:

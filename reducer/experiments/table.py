@@ -72,14 +72,14 @@ class Table:
 
     def tried(self, kind: str, change: ScriptChange) -> Experiment:
         """Run one change that the caller has chosen, and add its row to the table."""
-        return self._added(self._experiment(kind, change))
+        return self.added(self._experiment(kind, change))
 
     def noted(self, kind: str, words: str, outcome: Outcome) -> Experiment:
         """Add the row of a run that the caller has made itself, of the script as it is."""
         change = ScriptChange(Aspect.TEXT, "", words, self.case.script.text)
-        return self._added(Experiment(kind, change, self.case.judge.criterion.verdict(outcome)))
+        return self.added(Experiment(kind, change, self.case.judge.criterion.verdict(outcome)))
 
-    def _added(self, row: Experiment) -> Experiment:
+    def added(self, row: Experiment) -> Experiment:
         with self._lock:
             self._rows.setdefault(row.kind, []).append(row)
         return row

@@ -6,8 +6,7 @@ from reducer.judging import messages
 from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
-from reducer.probe.protocol import Checked, Converting, Outlined, Work
-from strategies.changes.repairs.repair import short
+from reducer.probe.protocol import Checked, Converting, Decomposed, Work
 from strategies.shared import record
 
 _STAGES = {"build": "codegen", "export": "codegen", "run": "run", "print": "print", "import": "import"}
@@ -45,7 +44,7 @@ def unfinished_node(run: Outcome) -> Converting | None:
 def _converter(failure: Sighting, run: Outcome) -> tuple[Work, str]:
     """An importer also fails on inputs and weights, and then no operator is to blame."""
     node = unfinished_node(run)
-    decomposed = {short(each) for event in run.all(Outlined) for each in event.outline.operations}
+    decomposed = {name for event in run.all(Decomposed) for name in event.names}
     named = sorted(messages.operators(failure.message, failure.vocabulary | decomposed))
     operator = node.operator if node else failure.operator or (named[0] if len(named) == 1 else "")
     if operator:

@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
-from reducer.experiments import remedies, repairs
-from reducer.experiments.experiment import Experiment
-from reducer.experiments.table import Table
+from reducer.experiments import remedies
+from reducer.experiments.bypass import Bypass
+from reducer.experiments.mends import Mender
 from reducer.findings import fault as faults
 from reducer.findings.fault import Fault
 from reducer.findings.subject import Subject
-from reducer.judging.verdict import Answer
-from reducer.result import Bypass, Passing
+from reducer.result import Passing
 from strategies.changes.change import Aspect
-from strategies.changes.remedies import Remedy, with_repair
-
-_MOST_UNDECIDED = 3  # repairs, each of which costs a run of the user's whole script
 
 
 def find(subject: Subject) -> Passing | None:
+    """A mended model comes with the input's check of its values."""
     step: Bypass | None = subject.claim("step_on")
-    given = subject.judge.runner.input
-    if step is None or not step.row.verdict.passes or given.is_excerpt:
+    if step is None or not step.row.verdict.passes:
         return None
-    checked = replace(step.row.change, text=remedies.delivered(subject.table, step.row.change))
+    given = subject.judge.runner.input
+    checked = replace(step.row.change, text=step.row.change.text + (given.check if step.mends else ""))
     return Passing.from_experiment(replace(step.row, change=checked), given.text)
 
 
 def find_step(subject: Subject) -> Bypass | None:
-    """Return a change that passes, or else one that gets further. Where a pass is guilty, the model is not."""
+    """Return a change that passes, or else the first that gets further."""
     signature = subject.case.source.signature
-    if signature.kind in ("test", "hang") or signature.is_unjudged:
+    if signature.kind in ("test", "hang") or signature.is_unjudged or subject.judge.runner.input.is_excerpt:
         return None
-    fault = faults.of_repro(subject.table)
-    is_the_models = not _guilty_steps(fault) or (bool(fault.operator) and _only_operators_cure(subject))
-    steps = []
-    for look in (_repair, _remedy) if is_the_models else (_remedy, _repair):
-        if step := look(subject.table, fault):
-            steps.append(step)
-            if step.row.verdict.passes:
-                return step
-    return min(steps, key=lambda step: step.gives_up, default=None)
+    further = None
+    for step in _steps(subject, faults.of_repro(subject.table)):
+        if step.row.verdict.passes:
+            return step
+        if step.counts:
+            further = further or step
+    return further
+
+
+def _steps(subject: Subject, fault: Fault) -> Iterator[Bypass]:
+    """Where a pass is guilty, the model is not. To fix its shapes comes last in any case."""
+    table, case = subject.table, subject.case
+    mended = Mender(
+        replace(case.source, cancel=case.judge.cancel, deadline=case.judge.deadline), case.observed
+    ).attempts()
+    if not _guilty_steps(fault) or (fault.operator and _only_operators_cure(subject)):
+        for step in itertools.islice(mended, 1):
+            table.added(step.row)
+            yield step
+    for remedy in remedies.suggested(table, _guilty_steps(fault)):
+        yield Bypass(table.tried("remedy", remedy))
+    for step in mended:
+        table.added(step.row)
+        yield step
 
 
 def _guilty_steps(fault: Fault) -> list[str]:
@@ -52,50 +66,3 @@ def _guilty_steps(fault: Fault) -> list[str]:
 def _only_operators_cure(subject: Subject) -> bool:
     curing = subject.table.curing("removal")
     return all(row.change.aspect in (Aspect.OPERATOR, Aspect.DYNAMIC_DIMENSION) for row in curing)
-
-
-def _tried(table: Table, remedy: Remedy) -> Bypass:
-    return Bypass(table.tried("remedy", remedy), remedy.repair, remedy.gives_up)
-
-
-def _remedy(table: Table, fault: Fault) -> Bypass | None:
-    further = None
-    for remedy in remedies.suggested(table, _guilty_steps(fault)):
-        step = _tried(table, remedy)
-        if step.row.verdict.passes:
-            return step
-        if _gets_further(step.row):
-            further = further or step
-    return further
-
-
-def _gets_further(row: Experiment) -> bool:
-    failure = row.verdict.sighting
-    return row.verdict.answer is Answer.OTHER and failure is not None and bool(failure.stage or failure.comparison)
-
-
-def _repair(table: Table, fault: Fault) -> Bypass | None:
-    """Try each repair first in the repro, where a run is cheap, and then in the user's script."""
-    further, undecided = None, []
-    operator = fault.work.name if fault.work and fault.work.kind == "converter" else fault.operator
-    for repair in repairs.candidates(table, operator):
-        remedy = with_repair(table.case.judge.runner.input.text, repair)
-        if remedy is None:
-            continue
-        # One that gives something up is made for the inputs of the user's script, so the repro cannot refute it.
-        if not repair.gives_up:
-            trial = with_repair(table.text, repair)
-            if trial is None or (found := table.tried("repair of the repro", trial).verdict).is_same:
-                continue
-            if not found.passes:
-                undecided.append(remedy)
-                continue
-        step = _tried(table, remedy)
-        verdict = step.row.verdict
-        if verdict.passes or (not step.gives_up and (_gets_further(step.row) or verdict.is_unchecked)):
-            return step
-        if verdict.answer is Answer.OTHER:
-            further = further or step
-    # A repro may have operands so small or so odd that a repair gets past its failure, and yet cannot be run.
-    steps = (_tried(table, remedy) for remedy in undecided[:_MOST_UNDECIDED])
-    return next((step for step in steps if step.row.verdict.passes), further)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +44,7 @@ class Link:
     changes: list[Change] = field(default_factory=list)
     origin: Model = UNKNOWN  # `model`, or the module that the last step made which is not known to keep values
     doubt: str = ""  # why not even that says what a run should give
-    rewritten: Model | None = None  # of an import: what the script made of `model`, and gave to TVM
+    on_run: Callable[[list[Any]], None] | None = None  # of an import: it waits for the inputs of the first run
     given: Any = None  # the module as the step got it, where it may be a boundary
     bound: dict[str, Any] = field(default_factory=dict)  # the values that its passes were handed for parameters
     boundary: Boundary | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from .shared import graphs, values
+from .shared import values
 
 Operation = tuple[str, list[Any]]  # an operator's name, and its operands
 Exposed = tuple[Any, list[str], list[Any], list[Any]]  # a module, each output's operator, inputs, and right outputs
@@ -30,14 +30,6 @@ class Model:
     def input_types(self, function: str) -> list[values.Value]:
         """Return the type of each input, without the weights of an imported model. A dynamic size is a string."""
         return []
-
-    def result_dtypes(self) -> tuple[str, ...]:
-        """Return the dtypes of the outputs, for a model whose NumPy arrays do not tell them."""
-        return ()
-
-    def outline(self) -> graphs.Outline | None:
-        """Return what a repair has to know of the model, or None if there are no repairs for its kind."""
-        return None
 
     def has_its_weights(self) -> bool:
         """Return whether the script has left the weights as TVM imported them."""

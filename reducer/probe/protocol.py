@@ -12,7 +12,7 @@ from .wire import Wire
 # fork: a child of the warm server. fresh: a new interpreter with our hooks. command: any program, with none.
 Mode = Literal["fork", "fresh", "command"]
 Reason = Literal["", "timeout", "late", "memory", "crashed"]
-Broken = Literal["", "type", "size", "well-formed", "values"]  # which check a step fails
+Broken = Literal["", "type", "shape", "size", "well-formed", "values"]  # which check a step fails
 CRASH_MARK = "\n-- fatal signal --\n"  # what follows on stderr is crash output, not the script's prints
 CANNOT_CONFINE = "tvm-reduce cannot confine this run: "
 # Some of the references.
@@ -25,6 +25,7 @@ UNKNOWN_TYPE = "an unknown shape or dtype from"  # a kind of hazard, which names
 CREATE_PRIM_FUNC = "create_prim_func"
 EVERY = "*"  # in the place of the name of a step
 JOB = "job"  # the file among the logs that describes it
+PROGRESS = "progress"  # the file in `Watch.store` that says how many of a model's nodes have been tried
 TENSORS = "repro_tensors"  # the folder from which a script loads its attachments
 
 
@@ -38,7 +39,8 @@ class Watch:
     run_hazards: bool = False  # look for hazards in the values that compiled code is run on
     observe: bool = False  # record all that flattening needs
     audit: bool = False  # when the script ends, look for a property that its steps break
-    new_inputs: bool = False  # and then run its compiled code, and any model that it rewrote, on other inputs
+    new_inputs: bool = False  # and then run its compiled code on other inputs
+    searched_import: int = 0  # try each node of the script's import of this number alone, from 1, and then stop
     lacks_pass: str = ""  # the script has lost this pass, so also run what it only builds
     mend: bool = False  # hand the script our reference's values in place of TVM's
     reference: str = ""  # the one that has earned trust on the input
@@ -294,8 +296,35 @@ class Called(Event):
 
 
 @dataclass(frozen=True)
-class Outlined(Event):
-    outline: graphs.Outline
+class Decomposed(Event):
+    """The importer has decomposed the model into these operators."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Mend:
+    """One fault of TVM's in the nodes of a model, and the means that gets them right."""
+
+    operator: str
+    finding: str  # a sentence that says what goes wrong
+    words: str  # a sentence that says what is done about it; empty where nothing helps
+    library: str = ""  # the one in which the operator then runs, if that is not TVM
+    nodes: int = 0
+    place: str = ""  # of the first, in the user's model
+    cut: str = ""  # the file in `Watch.store` that holds the first as a model of its own
+
+
+@dataclass(frozen=True)
+class Mended(Event):
+    """Each node of one import has been tried alone."""
+
+    block: str  # the source of a function that wraps the importer
+    mends: tuple[Mend, ...]
+    tried: int  # nodes
+    stuck: str = ""  # why the search did not reach the last node
+    lines: tuple[int, ...] = ()  # of the script, on the way to the import
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # given for an ONNX model's dynamic inputs
 
 
 @dataclass(frozen=True)
@@ -341,9 +370,9 @@ class Retried(Event):
     """The script's compiled code has been run on other inputs than its own."""
 
     right: tuple[int, ...] = ()  # the builds of which each function could be judged on some of them, and was right
-    fixed: tuple[int, ...] = ()  # the inputs for which it refuses a value that the model takes
+    refused: tuple[int, ...] = ()  # the inputs for which it refuses a value that the model takes
     is_static: bool = False  # it refuses a size that the model takes
-    fault: str = ""  # what was wrong, in TVM or in the rewritten model
+    fault: str = ""  # what was wrong
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ class ProbeState:
     )  # the last passes, each with the module that it was given
     tunings: list[tuple[Any, Any]] = field(default_factory=list)  # each task of MetaSchedule's, with its database
     converting: list[protocol.Work] = field(default_factory=list)  # the converters that are running, outermost first
-    original: Any = None  # the model that the script is mending, for the next import
+    imports: int = 0
     # What has been found out:
     expectations: dict[tuple[Execution, bool], Any] = field(
         default_factory=dict

@@ -5,6 +5,7 @@ What differs between the members of its family is data, in `strategies/shared/fa
 
 from __future__ import annotations
 
+import re
 import sys
 from typing import Any
 
@@ -13,6 +14,18 @@ from .shared import family
 ENTRY_NAMES = ("main", "__tvm_main__", "__tvm_ffi_main__")
 META_SCHEDULE = ("tvm.meta_schedule", "tvm.s_tir.meta_schedule")
 POOLS = ("tvm.contrib.popen_pool", "tvm.support.popen_pool")
+_OLDER_SPELLINGS = {  # by the feature that an older release lacks
+    "tvm.tirx": {"tvm.tirx": "tvm.tir"},
+    "tvm.register_global_func": {"tvm.register_global_func": "tvm.register_func"},
+    "tvm.runtime.tensor": {"tvm.runtime.tensor": "tvm.nd.array"},
+    "tvm.relax.prim_value": {"relax.prim_value": "relax.PrimValue"},
+    "tvm.ir.GenericConst": {"tvm.ir.GenericConst": "relax.Constant", ".value.numpy": ".data.numpy"},
+}
+_STRUCT_INFO = {
+    ".ty": ".struct_info",
+    "ty_args": "sinfo_args",
+    **{f"relax.{kind}Type": f"relax.{kind}StructInfo" for kind in ("Tensor", "Shape", "Tuple")},
+}
 
 
 def member() -> family.Member:
@@ -75,12 +88,46 @@ def tensor_type(shape: Any, dtype: str, rank: int = -1) -> Any:
     return kind(shape, dtype) if shape is not None else kind(dtype=dtype, ndim=rank)
 
 
+def shape_type(sizes: list[Any]) -> Any:
+    return (getattr(relax(), "ShapeStructInfo", None) or relax().ShapeType)(sizes)
+
+
+def sizes_in(kind: Any) -> list[Any] | None:
+    """Return the sizes of a tensor's type, or None where they are unknown."""
+    sizes = getattr(getattr(kind, "shape", None), "values", None)
+    return None if sizes is None else list(sizes)
+
+
+def is_size_variable(value: Any) -> bool:
+    is_variable = getattr(tvm().ir, "is_prim_var", lambda each: isinstance(each, tir().Var))
+    return bool(is_variable(value)) and dtype_of(value) == "int64"
+
+
+def as_expression(value: Any) -> Any:
+    """In older releases a size is no expression of Relax."""
+    if isinstance(value, relax().Expr):
+        return value
+    return (getattr(relax(), "prim_value", None) or relax().PrimValue)(value)
+
+
 def python_call(name: str, function: Any, arguments: list[Any], result: Any) -> Any:
     """Return an expression of Relax that calls a Python function, whose result has the given type."""
     register = getattr(tvm(), "register_global_func", None) or tvm().register_func
     register(name, function, override=True)
     keyword = "sinfo_args" if hasattr(relax(), "TensorStructInfo") else "ty_args"
     return relax().call_pure_packed(name, *arguments, **{keyword: result})
+
+
+def respelt(source: str) -> str:
+    """Return source that is written for the newest TVM in the words of the one that is loaded."""
+    spellings = {
+        old: new for feature, each in _OLDER_SPELLINGS.items() if not resolve(feature) for old, new in each.items()
+    }
+    if hasattr(relax(), "TensorStructInfo"):
+        spellings.update(_STRUCT_INFO)
+    for newest, older in spellings.items():
+        source = re.sub(rf"{re.escape(newest)}(?!\w)", older, source)
+    return source
 
 
 def are_equal_sizes(first: Any, second: Any) -> bool:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Sequence
 
+from reducer.experiments.bypass import outside_tvm
 from reducer.judging import messages
 from reducer.judging.sighting import Sighting
 from reducer.probe import protocol
+from reducer.probe.protocol import Mend
 from reducer.report.templating import LINKED, code
 from reducer.result import Cause, Result, SourcePlace
 from strategies.changes.change import Aspect
@@ -217,3 +220,23 @@ def environment(result: Result) -> list[tuple[str, str]]:
     used = {key: value for key, value in result.environment.items() if key in _LABELS or key in result.repro}
     rows = [(_LABELS.get(key, key), value) for key, value in used.items()]
     return [(label, value) for label, value in [*rows, ("Target", result.build.target)] if value]
+
+
+def price(mends: Sequence[Mend], gives_up: str) -> str:
+    """Say which operators of a mended model run outside TVM, and what else it has lost."""
+    where = "Every operator runs in TVM."
+    if libraries := dict.fromkeys(each.library for each in mends if each.library):
+        operators = ", ".join(f"`{name}`" for name in outside_tvm(mends))
+        where = f"It needs Python, since TVM calls {' and '.join(libraries)} for {operators}."
+    if gives_up:
+        return f"{where} Dynamic shapes were given up: it takes only the sizes that the script gives it."
+    return where if libraries else f"{where} Nothing was given up."
+
+
+def no_workaround(result: Result) -> str:
+    """Say what was tried, and how each try ended."""
+    tried = [row for row in result.experiments if row.kind in ("remedy", "mend")]
+    if not tried:
+        return "No workaround was found, since no change that we know of applies."
+    lines = (f"  {row.change.words.rstrip('.')}: {clipped(row.verdict.words, 200)}" for row in tried)
+    return "\n".join(["No workaround was found. These were tried:", *lines])

@@ -171,7 +171,7 @@ class Runner:
             cwd = self.surroundings.cwd  # a stand-in could not pass new files on
         writable = [self.interpreter.shared, *self.options.writable]
         if watch.store:
-            writable.append(self.interpreter.area.make_folder(self.tensors))
+            writable.append(self.interpreter.area.make_folder(Path(watch.store)))
         confinement = Confinement(has_overlays, tuple(map(str, writable)), underlays)
         if not self.interpreter.confines_programs and not launch.is_ours:
             only = None if text == self.input.text else tuple(sorted(self._calls.copy()))

@@ -49,9 +49,15 @@ def open_batch(folder: OutputFolder, digest: str | None, options: Options) -> No
     now = identity(digest, options)
     if options.resume and (saved := folder.read_json(_BATCH)):
         check_identity(folder, saved, now)
+    elif options.resume and digest and Checkpoint.load(folder, now):  # a plain reduction of the same model
+        folder.write_json(_BATCH, now)
     else:
         folder.start_afresh()
         folder.write_json(_BATCH, now)
+
+
+def is_in(folder: OutputFolder) -> bool:
+    return (folder.path / _STATE).exists()
 
 
 @dataclass

@@ -110,6 +110,10 @@ def _take_result(found: Collection, folder: Path) -> None:
         found.problems[folder / "result.json"] = _why(error)
 
 
+def result_in(folder: Path) -> StoredResult:
+    return _stored(folder, _read(folder / "result.json"))
+
+
 def _stored(folder: Path, fields: dict[str, Any]) -> StoredResult:
     repro = (folder / "repro.py").read_text(encoding="utf-8-sig")
     fields = older_releases.result(fields, repro)

@@ -35,11 +35,19 @@ def written_log(lines: list[str], outputs: Iterable[str]) -> list[str]:
     return [*lines, *(f'- "{name}"' for name in outputs if name != "partial_workaround.py")]
 
 
-def mended(fields: dict[str, Any]) -> dict[str, Any]:
+def mended(fields: dict[str, Any], original: str) -> dict[str, Any]:
     """Complete `mended.json`. Before 0.2.0 less was checked of a model that runs, so that one is not finished."""
-    if "script" in fields:
+    if "mends" in fields:
         return fields
-    return {"sound": False, **fields, "script": None, "ending": None if fields["runs"] else fields["ending"]}
+    kept = {key: fields[key] for key in ("text", "changes", "buckets", "runs", "ending")}
+    kept["script"] = fields.get("script")
+    if "script" not in fields and fields["runs"]:
+        kept["ending"] = None
+    if kept["ending"] is None:
+        kept.update(runs=False, script=None)
+        if "The same model, rewritten" in kept["text"]:  # nothing now compares such a model with the original
+            kept.update(text=original, changes=[], buckets=[{**each, "mended": ""} for each in kept["buckets"]])
+    return {**kept, "mends": []}
 
 
 def checkpoint(fields: dict[str, Any]) -> dict[str, Any]:

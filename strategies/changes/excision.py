@@ -13,7 +13,7 @@ from strategies.flatten.scripts import Goal, flattened
 from strategies.graph import structure
 from strategies.graph.dataflow import Graph, Node
 from strategies.graph.forms import all_graphs
-from strategies.shared.graphs import OnnxGraph
+from strategies.shared.graphs import TorchGraph
 from strategies.shared.record import Build, Load, Record, Run, Step
 from strategies.shared.values import Value
 
@@ -51,9 +51,7 @@ def whole_model(record: Record, facts: Facts, last: int | None, target: str, scr
 
 def _inputs(record: Record, facts: Facts, first: Step) -> list[Value]:
     graph = record.graphs.get(first.id)
-    if isinstance(graph, OnnxGraph):
-        return list(graph.inputs.values())
-    if graph:
+    if isinstance(graph, TorchGraph):
         return [replace(each.value, dynamic=tuple(each.dims)) for each in graph.inputs if not each.weight]
     printed = Script(next(flattened(record, Goal(first.id))), facts)
     return [

@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from strategies.changes.change import Aspect, ScriptChange
-from strategies.changes.repairs import mending
-from strategies.changes.repairs.repair import TORCH, Repair
+from strategies.changes.importers import ONNX, TORCH, importer_calls
 from strategies.changes.source import SourceText, Splice
 from strategies.core.syntax import callee, find, is_build, keyword, string
 
@@ -27,8 +26,6 @@ class Remedy(ScriptChange):
     """
 
     drops: tuple[str, ...] = ()  # the options that it is meant to leave out
-    repair: Repair | None = None  # where it rewrites the model
-    gives_up: bool = False  # it takes something from the whole model
 
 
 def _spliced(
@@ -42,16 +39,6 @@ def _spliced(
         return
     if splices:
         yield Remedy(aspect, name, words, text, drops=tuple(drops))
-
-
-def with_repair(text: str, repair: Repair) -> Remedy | None:
-    """Return the remedy that rewrites the script's model, or None where the repair cannot be put into the script."""
-    mended = mending.applied(text, repair)
-    if mended is None:
-        return None
-    return Remedy(
-        Aspect.IMPORT, repair.importer, repair.sentences, mended, repair=repair, gives_up=bool(repair.gives_up)
-    )
 
 
 def without_option(text: str, label: str, kind: str) -> Iterator[Remedy]:
@@ -193,9 +180,15 @@ def with_importer_flag(text: str) -> Iterator[Remedy]:
             yield from _spliced(source, splices, f"Give `{flag}` to `{importer}`.", Aspect.IMPORT, importer)
 
 
-def with_static_shapes(text: str) -> Iterator[Remedy]:
+def with_static_shapes(text: str, shapes: Mapping[str, Sequence[int]]) -> Iterator[Remedy]:
+    """`shapes` are those of the inputs of an ONNX model. One of PyTorch's is exported with those that it was given."""
     source = SourceText(text)
-    options = [each for each in find(source.tree, ast.keyword) if each.arg == "dynamic_shapes"]
-    splices = [source.removal(each, each) for each in options]
-    change = "Export the model with static shapes. That gives up dynamic ones."
-    return (replace(each, gives_up=True) for each in _spliced(source, splices, change, Aspect.IMPORT, TORCH))
+    splices = [source.removal(each, each) for each in find(source.tree, ast.keyword) if each.arg == "dynamic_shapes"]
+    if shapes:
+        listed = {name: list(shape) for name, shape in shapes.items()}
+        calls = [call for call in importer_calls(source.tree, ONNX) if len(call.args) < 2]
+        splices = [
+            source.added_argument(each, f"shape_dict={listed}") for each in calls if not keyword(each, "shape_dict")
+        ]
+    change = "Fix the shapes of the inputs. That gives up dynamic shapes: the model refuses any other size."
+    return _spliced(source, splices, change, Aspect.IMPORT, ONNX if shapes else TORCH)

@@ -97,25 +97,3 @@ ONNX_DTYPES = {
     "float6e3m2": "float6_e3m2fn",
     "float4e2m1": "float4_e2m1fn",
 }
-
-
-@dataclass(frozen=True)
-class Operation:
-    """One operator of a model, with all that decides how it can be rewritten."""
-
-    name: str  # with its overload, in PyTorch
-    operands: tuple[str, ...]  # dtypes, like the next
-    results: tuple[str, ...]
-    attributes: tuple[str, ...] = ()  # those that do not have their default
-    has_definition: bool = False  # its library can write it in other operators
-    other_opsets: tuple[int, ...] = ()  # the nearest in which ONNX defines it anew
-
-
-@dataclass(frozen=True)
-class Outline:
-    """A model as its importer's converters meet it."""
-
-    importer: str
-    operations: tuple[Operation, ...]
-    inputs: dict[str, Value] = field(default_factory=dict)  # of an ONNX model
-    sizes: tuple[str, ...] = ()  # those inputs that are only axes, shapes and the like

@@ -12,8 +12,6 @@ from .graphs import OnnxGraph, PrintedModule, TorchGraph
 from .values import Value
 
 Graph = Union[TorchGraph, OnnxGraph]
-NOTE_ORIGINAL = "_tvm_reduce_original"  # a builtin under our hooks, to which a mended script shows the model as it was
-NOTE_CHECKED = "_tvm_reduce_checked"  # and one that it calls with a module, before and after it adds checks of inputs
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from reducer.probe.protocol import Checked, Work
 from reducer.running.runner import RawRun, Setting
 from strategies.core.script import Script
 from strategies.graph import slices
-from strategies.shared import graphs, record
+from strategies.shared import record
 
 BUILD = "import tvm\ntvm.compile(module)\n"
 WITH_ONE_DISABLED = "import tvm\nwith tvm.transform.PassContext(disabled_pass=['B']):\n    tvm.compile(module)\n"
@@ -108,8 +108,7 @@ def test_a_pass_that_the_input_fails_without_is_no_suspect():
 
 
 def test_a_missing_operator_is_named_although_only_a_decomposition_has_it():
-    operations = tuple(graphs.Operation(f"aten.{name}.default", (), (), (), False) for name in ("add", "lgamma"))
-    run = outcome.Outcome(1, False, "", 0, events=(protocol.Outlined(graphs.Outline("", operations)),))
+    run = outcome.Outcome(1, False, "", 0, events=(protocol.Decomposed(("add", "lgamma")),))
     failure = error("Unsupported function types ['lgamma.default']", operators=["mvlgamma"], stage="import")
     assert symptom.step_of(failure, run)[0] == Work("converter", "lgamma")
 

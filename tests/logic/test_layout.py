@@ -11,7 +11,7 @@ from support.commands import ROOT
 LAYERS = """errors cancel machine formatting progress degradation options probe area privacy inputs running judging
     search experiments result storage findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
 PROBE_LAYERS = """boot wire shared protocol versions arrays tolerances devices stability model chains state
-    events patching confinement models references audits hooks process __init__""".split()  # noqa: SIM905
+    events patching confinement models references audits mending hooks process __init__""".split()  # noqa: SIM905
 MODEL_LIBRARIES = {"tvm", "tvm_ffi", "torch", "onnx", "onnxruntime", "numpy"}
 
 

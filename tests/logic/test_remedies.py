@@ -89,7 +89,7 @@ from strategies.changes import remedies
             "from_exported_program(p)",
             "from_exported_program(p, run_ep_decomposition=False)",
         ),
-        (remedies.with_static_shapes, [], "export(m, a, dynamic_shapes=d)", "export(m, a)"),
+        (remedies.with_static_shapes, [{}], "export(m, a, dynamic_shapes=d)", "export(m, a)"),
     ],
 )
 def test_a_remedy(remedy, arguments, before, after):
@@ -116,12 +116,7 @@ def test_no_remedy_hides_a_pass_context_behind_a_new_one():
     assert [each.text.count("PassContext") for each in remedies.with_pass_disabled(text, "P", "tvm")] == [1]
 
 
-def test_a_remedy_knows_what_it_drops_and_gives_up():
+def test_a_remedy_knows_what_it_drops():
     text = "PassContext(config={'a': 1, 'b': 2})\nexport(m, dynamic_shapes=d)\n"
     made = [remedies.without_option(text, "a", "config"), remedies.without_config(text, ["a", "b"])]
-    made.append(remedies.with_static_shapes(text))
-    assert [(each.drops, each.gives_up) for each in map(next, made)] == [
-        (("a",), False),
-        (("a", "b"), False),
-        ((), True),
-    ]
+    assert [each.drops for each in map(next, made)] == [("a",), ("a", "b")]

@@ -153,6 +153,7 @@ def test_with_no_experiments_nothing_is_claimed(result, cause, tmp_path, capsys)
     made = replace(made, repro="crash()\n")
     summaries.print_result(made, tmp_path)
     printed = capsys.readouterr().out.partition("crash()")[2].replace(str(tmp_path), "")
+    printed = printed.replace("No workaround was found", "")
     shown = page.text(made, page.drawings(made, [made.repro], (), Degradations())).partition("<body")[2]
     for text in (issue.text(made), shown, printed):
         before, said, after = text.partition("The repro was not shown able to pass.")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducer.result import SourcePlace
+from strategies.core.syntax import find
 
 _EXCERPT_LINES, _LINE_WIDTH = 9, 160
 
@@ -61,6 +62,21 @@ def _functions(file: str) -> list[Function]:
 
 def function_at(file: str, line: int) -> Function | None:
     return next((each for each in _functions(file) if each.first <= line <= each.last), None)
+
+
+def only_forwards(file: str, line: int) -> bool:
+    """Return whether a line is a call that hands on its function's own parameters, unchanged and in their order."""
+    function = function_at(file, line)
+    if function is None:
+        return False
+    tree = ast.parse("\n".join(_lines(file)))
+    definition = next(each for each in find(tree, ast.FunctionDef) if each.lineno == function.first)
+    call = next((each for each in find(definition, ast.Call) if each.lineno <= line <= (each.end_lineno or 0)), None)
+    if call is None:
+        return False
+    parameters = [each.arg for each in find(definition.args, ast.arg)]
+    given = [getattr(each, "id", "") for each in call.args if not isinstance(each, ast.Attribute | ast.Constant)]
+    return set(given) <= set(parameters) and given == sorted(given, key=parameters.index)
 
 
 def line_of(file: str, number: int) -> str:

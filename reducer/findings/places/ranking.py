@@ -58,11 +58,20 @@ def ranked(traces: Traces, works: list[Work], stack: list[Frame]) -> list[Ranked
         for function, frame in frames.items()
     ]
     raising = [each for each in on_stack if _may_have_raised(traces, each.function, frames[each.function], stack)]
+    if traces.failure.name == "TypeError" and stack and stack[0].is_native:
+        raising = [*_maker_of_the_operand(on_stack), *raising]
     others = [each for each in found if each.function not in frames and _decides(each.function.file)]
     others = [each for each in others if not each.function.name.endswith("item__")]
     least_score = _LEAST_SHARE * max((each.score for each in found if _decides(each.function.file)), default=0)
     others = sorted((each for each in others if each.score >= least_score), key=lambda each: -each.score)
     return [*raising, *others] or ([] if stack and stack[0].is_native else on_stack[:1])
+
+
+def _maker_of_the_operand(on_stack: list[RankedFunction]) -> list[RankedFunction]:
+    """A value of the wrong type is refused far from where it was made. Skip the lines that only hand it on."""
+    return [each for each in on_stack if each.line and not python_source.only_forwards(each.function.file, each.line)][
+        :1
+    ]
 
 
 def _decides(file: str) -> bool:

@@ -28,7 +28,7 @@ class Conversion:
     def learn_symbols(self, tensors: list[tuple[Any, values.Value]]) -> None:
         for tensor, stated in tensors:
             if new := {size for size in stated.shape or () if str(size).isidentifier() and size not in self._symbols}:
-                pairs = zip(stated.shape or (), _sizes(self._type(tensor)) or ())
+                pairs = zip(stated.shape or (), versions.sizes_in(self._type(tensor)) or ())
                 self._symbols.update((str(size), ours) for size, ours in pairs if size in new)
 
     def report(self, broken: protocol.Broken = "", finding: str = "") -> None:
@@ -48,6 +48,8 @@ class Conversion:
 
     def _results(self, converted: Any) -> list[Any]:
         kind = self._type(converted)
+        if isinstance(converted, (list, tuple)):
+            return list(converted)
         if not hasattr(kind, "fields"):
             return [converted]
         return [converted[index] for index in range(len(kind.fields))]
@@ -55,25 +57,28 @@ class Conversion:
     def _size(self, size: values.Size) -> Any:
         return size if isinstance(size, int) else self._node.size(size, self._symbols)
 
-    def type_fault(self, converted: Any) -> str:
-        """Return a sentence that says how a result's type differs from the frontend's, or "" if none does."""
+    def type_fault(self, converted: Any) -> tuple[protocol.Broken, str]:
+        """Return how a result's type differs from the frontend's, with a sentence. Both are "" if none does."""
         node, results, every = self._node, self._results(converted), self._node.stated()
-        pairs = []
+        found: list[tuple[protocol.Broken, str, str]] = []
         if self._type(converted) is not None and any(each.is_tensor for each in every[len(results) :]):
-            pairs.append((f"only {len(results)} of the results", str(len(every))))
+            found.append(("type", f"only {len(results)} of the results", str(len(every))))
         for result, stated in zip(results, every):
             kind = self._type(result)
-            if stated.is_tensor and type(kind).__name__.startswith("Tensor") and (pair := self._differ(kind, stated)):
-                pairs.append(pair)
-        if not pairs:
-            return ""
-        return f"The importer gives {pairs[0][0]} for `{node.operator}`, where {node.frontend} gives {pairs[0][1]}."
+            if not stated.is_tensor or not type(kind).__name__.startswith("Tensor"):
+                continue
+            if versions.dtype_name(kind.dtype) != stated.dtype:
+                found.append(("type", versions.dtype_name(kind.dtype), stated.dtype))
+            elif pair := self._differ(kind, stated):
+                found.append(("shape", *pair))
+        if not found:
+            return "", ""
+        broken, ours, theirs = found[0]
+        return broken, f"The importer gives {ours} for `{node.operator}`, where {node.frontend} gives {theirs}."
 
     def _differ(self, kind: Any, stated: values.Value) -> tuple[str, str] | None:
         """What the frontend does not know does not differ. What only TVM does not know does."""
-        if versions.dtype_name(kind.dtype) != stated.dtype:
-            return versions.dtype_name(kind.dtype), stated.dtype
-        ours, theirs = _sizes(kind), list(map(self._size, stated.shape or ()))
+        ours, theirs = versions.sizes_in(kind), list(map(self._size, stated.shape or ()))
         said = f"the shape [{', '.join(map(str, stated.shape or ()))}]"
         if ours is None:
             is_known = all(size is not None for size in theirs)
@@ -166,16 +171,9 @@ class Conversion:
         return versions.python_call(f"tvm_reduce.node{next(_numbers)}", run, arguments, kind)
 
 
-def _sizes(kind: Any) -> list[Any] | None:
-    sizes = getattr(getattr(kind, "shape", None), "values", None)
-    return None if sizes is None else list(sizes)
-
-
 def _as_expression(operand: Any) -> Any:
-    """Return None for a plain value of Python's. In older releases a size is no expression of Relax."""
-    if isinstance(operand, versions.relax().Expr):
-        return operand
-    return versions.relax().PrimValue(operand) if type(operand).__module__.startswith("tvm.") else None
+    """Return None for a plain value of Python's."""
+    return versions.as_expression(operand) if type(operand).__module__.startswith("tvm.") else None
 
 
 def _plain(value: Any) -> Any:

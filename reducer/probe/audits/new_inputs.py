@@ -1,13 +1,13 @@
 """Whether a changed script is right for its model, and not only for the inputs that it happens to have.
 
-The compiled code is run on new values and at a second size. A model that was rewritten is also compared with the
-original without TVM, on values across the range of each dtype. The original decides which inputs are valid.
+The compiled code is run on new values and at a second size. The model itself decides which inputs are valid.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -15,15 +15,16 @@ from typing import Any
 
 from .. import arrays, events, protocol, state
 from ..chains import Execution
-from ..model import Model
 from ..models import signatures
 from ..references import registry
-from ..references.reference import NoReferenceError
 from ..shared import values
 from . import compiled, proof, samples, switches
 from .expectation import Expectation
 from .observations import Output
 from .proof import Claim, Ruling
+
+_MOST_SETS = 16  # of other inputs, whose values a search holds side by side
+_LARGE = 100_000  # elements
 
 
 class FaultError(Exception):
@@ -34,16 +35,26 @@ def audit() -> None:
     lacking = state.watch().lacks_pass
     trials = [_InTvm(each) for each in compiled.functions(with_unused=bool(lacking))]
     try:
-        are_right = [[each.run(), _compare_rewrite(each.function.execution, each.fixed)] for each in trials]
+        are_right = [each.run() for each in trials]
     except FaultError as fault:
         events.emit(protocol.Retried(fault=" ".join(str(fault).split())[:400]))
         return
-    doubted = {each.function.build for each, answers in zip(trials, are_right) if not all(answers)}
+    doubted = {each.function.build for each, is_right in zip(trials, are_right) if not is_right}
     right = {build for each in trials if (build := each.function.build) and build not in doubted}
-    fixed = tuple(index for each in trials for index in each.fixed)
-    events.emit(protocol.Retried(tuple(each.id for each in right), fixed, any(each.is_static for each in trials)))
+    refused = tuple(index for each in trials for index in each.refused)
+    events.emit(protocol.Retried(tuple(each.id for each in right), refused, any(each.is_static for each in trials)))
     if lacking and not (right and right.issuperset(compiled.builds())):
         events.in_fork("looking for the pass's option", lambda: switches.report(lacking), may_crash=True)
+
+
+def for_the_model(execution: Execution) -> list[list[Any]]:
+    """Return the inputs of a run, and others that the model takes: at other sizes, and with other values."""
+    original = _Original(execution)
+    others = [each.execution.inputs for each in original.at_other_sizes()]
+    for group in original.groups():
+        others += [each.execution.inputs for each in original.redrawn(group, samples.FAR, any_sign=True)]
+    is_large = sum(each.size for each in arrays.tensors_in(execution.inputs)) > _LARGE
+    return [execution.inputs, *others[: 1 if is_large else _MOST_SETS]]
 
 
 class _Original:
@@ -106,13 +117,22 @@ class _Original:
         dynamic = [[axis for axis, size in enumerate(shape) if signatures.is_dynamic(size)] for shape in shapes]
         return self._most_telling(samples.resized(self._inputs, dynamic))
 
+    def at_other_sizes(self) -> Iterator[Expectation]:
+        """Change all dynamic axes together, and then those of each name alone, so that no two are alike by chance."""
+        shapes = [each.shape or () for each in self._declared]
+        names = list(dict.fromkeys(size for shape in shapes for size in shape if signatures.is_dynamic(size)))
+        for chosen in [names, *([name] for name in names if len(names) > 1)]:
+            axes = [[axis for axis, size in enumerate(shape) if size in chosen] for shape in shapes]
+            valid = filter(None, map(self._expected, samples.resized(self._inputs, axes)))
+            yield from itertools.islice(valid, None if chosen is names else 1)
+
 
 class _InTvm:
     """The trials of one compiled function."""
 
     def __init__(self, function: compiled.Compiled) -> None:
         self.function = function
-        self.fixed: list[int] = []  # the inputs for which the compiled code refuses another value
+        self.refused: list[int] = []  # the inputs for which the compiled code refuses another value
         self.is_static = False  # it refuses another size, which the model takes
         self._are_judged: list[bool] = []
 
@@ -127,7 +147,7 @@ class _InTvm:
         for group in original.groups():
             trials = list(original.redrawn(group, samples.ORDINARY, any_sign=False))
             if not all(self._takes(each, f"other values of {_named(group)}") for each in trials):
-                self.fixed += group
+                self.refused += group
             elif trials:  # keep the new values, since uniform data can hide what the next input does
                 original = _Original(trials[0].execution)
         first, *others = self._are_judged
@@ -140,44 +160,6 @@ class _InTvm:
             return False
         self._are_judged.append(_is_right(expected, outputs, lambda what: f"in TVM, {what} is then wrong for {inputs}"))
         return True
-
-
-def _compare_rewrite(execution: Execution, fixed: list[int]) -> bool:
-    """Return whether the model, if it was rewritten, could be compared. Raise FaultError where it differs."""
-    imported = execution.link.root
-    if imported.rewritten is None:
-        return True
-    old, new = imported.origin.result_dtypes(), imported.rewritten.result_dtypes()
-    if old != new:
-        if imported.origin.is_module:  # the import had converters of the script's, so it has lost the original
-            return False
-        raise FaultError(f"the rewritten model gives {', '.join(new)}, and the original {', '.join(old)}")
-    inputs = execution.inputs[: len(imported.origin.input_types(execution.function))]
-    link = dataclasses.replace(execution.link, origin=imported.origin, doubt="")
-    original = _Original(dataclasses.replace(execution, link=link, inputs=inputs))
-    if original.given is None:
-        return False
-    are_judged = [_is_same(original.given, imported.rewritten, "the script's inputs")]
-    for group in (each for each in original.groups() if each[0] not in fixed):
-        for expected in original.redrawn(group, samples.WHOLE_RANGE, any_sign=True):
-            are_judged.append(_is_same(expected, imported.rewritten, f"other values of {_named(group)}"))
-    return any(are_judged)
-
-
-def _is_same(expected: Expectation, model: Model, inputs: str) -> bool:
-    link = dataclasses.replace(expected.execution.link, origin=model)
-    try:
-        rewritten = _expectation(dataclasses.replace(expected.execution, link=link))
-    except NoReferenceError as error:
-        raise FaultError(f"the rewritten model does not take {inputs}: {error}") from error
-
-    def words(what: str) -> str:
-        return f"in {rewritten.reference.name} the rewrite changes {what} for {inputs}"
-
-    for index, (new, old) in enumerate(zip(rewritten.outputs, expected.outputs)):
-        if new.dtype != old.dtype:
-            raise FaultError(words(f"the dtype of output {index}"))
-    return _is_right(expected, rewritten.outputs, words)
 
 
 def _expectation(execution: Execution) -> Expectation:

@@ -11,7 +11,7 @@ from .. import arrays
 
 # How far the values reach, step by step: the bits of an integer, and the factor on a floating-point number.
 ORDINARY = ((0, 1.0), (8, 4.0))
-WHOLE_RANGE = (*ORDINARY, (16, 1e-3), (31, 1e4), (64, 1e30))
+FAR = (*ORDINARY, (16, 30.0), (31, 30.0))
 _FEW = 12  # elements: two pads for each of six axes
 _LARGEST = {"float16": 65504.0, "bfloat16": 1e38, "float32": 1e38, "float64": 1e300}
 _LARGEST_NARROW = 6.0  # every format of eight bits or fewer holds it

@@ -70,9 +70,9 @@ def _convert(node: Node, importer: Any, convert: Callable[[], Any]) -> Any:
             return conversion.replaced()
     converted, bindings = _held_back(node.builder, run) if is_corrected else (run(), [])
     with events.own_work("checking an imported operator"):
-        fault = conversion.type_fault(converted)
-        conversion.report("type" if fault else "", fault)
-        if fault and is_corrected and conversion.can_be_replaced:
+        broken, finding = conversion.type_fault(converted)
+        conversion.report(broken, finding)
+        if broken and is_corrected and conversion.can_be_replaced:
             return conversion.replaced()
     for binding in bindings:
         node.builder.emit_normalized(binding)

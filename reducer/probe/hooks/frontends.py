@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import copy
 import functools
@@ -14,13 +13,14 @@ from typing import Any, Union
 
 from .. import events, protocol, state
 from ..audits import hazards, structure, trust
-from ..models import outlines, torch_eager
+from ..models import torch_eager
 from ..models.literals import UnwritableError, leaves, literal
 from ..models.onnx_model import OnnxModel
 from ..models.torch_model import ExportedModel, RecompiledModel, TracedModel, takes_sizes
+from ..models.torch_source import operator_names
 from ..patching import Call, hook, when_imported, wrap
 from ..shared import record
-from . import steps
+from . import mending, steps
 
 _MOST_EVALUATED = 64
 _MakeModel = Callable[[Any, dict[str, Any]], Union[ExportedModel, TracedModel, OnnxModel]]
@@ -29,8 +29,6 @@ _MakeModel = Callable[[Any, dict[str, Any]], Union[ExportedModel, TracedModel, O
 def install() -> None:
     when_imported("torch.export", lambda module: hook(module, "export", _export))
     when_imported("torch.export", lambda module: wrap(module.ExportedProgram, "run_decompositions", _decompose))
-    setattr(builtins, record.NOTE_ORIGINAL, _note_original)
-    setattr(builtins, record.NOTE_CHECKED, _hand_on)
     when_imported("torch.fx.proxy", lambda module: wrap(module.TracerBase, "_filter_traceback_frames", _with_helpers))
     when_imported("torch.fx", lambda module: hook(module, "symbolic_trace", _symbolic_trace))
     when_imported("torch._dynamo.eval_frame", lambda module: hook(module.OptimizedModule, "__call__", _call_compiled))
@@ -137,15 +135,9 @@ def _decompose(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The importer does this first, so its converters get other operators than the script's."""
     program = plain(*args, **kwargs)
     if state.watch().validate == protocol.EVERY and state.current().running and not events.is_own_work():
-        with events.own_work("listing what could be rewritten"):
-            events.emit(protocol.Outlined(outlines.of_program(program)))
+        with events.own_work("listing the decomposed operators"):
+            events.emit(protocol.Decomposed(tuple(set(operator_names(program.graph_module)))))
     return program
-
-
-def _note_original(model: Any) -> None:
-    """A script on trial calls this before it mends its model, so that the references compute the original."""
-    is_proto = hasattr(model, "SerializeToString")  # a repair may edit one in place
-    state.current().original = copy.deepcopy(model) if is_proto else model
 
 
 def _hook_importer(name: str, make_model: _MakeModel, module: Any) -> None:
@@ -154,12 +146,7 @@ def _hook_importer(name: str, make_model: _MakeModel, module: Any) -> None:
 
 def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
     given, watch = call.after(0), state.watch()
-    original, state.current().original = state.current().original, None
-    model = make_model(call[0] if original is None else original, given)
-    if watch.locate or original is not None:
-        with events.own_work("listing what could be rewritten"):
-            if outline := model.outline():
-                events.emit(protocol.Outlined(outline))
+    model = make_model(call[0], given)
     options = {}
     for option, value in given.items():
         try:
@@ -168,10 +155,12 @@ def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
             events.degrade(f"writing the importer's option {option}", error)
     link = steps.new(record.Import(function=name, options=options))
     link.model = link.origin = model
-    if original is not None and (watch.blame or watch.new_inputs):
-        link.rewritten = make_model(call[0], call.after(0))
-        if watch.blame:
-            link.model = link.rewritten
+    state.current().imports += 1
+    if state.current().imports == watch.searched_import:
+        with events.nested():
+            hollow = mending.take_over(call, link)
+        steps.produced(link, hollow)
+        return hollow
     with events.own_work("listing the model's operators"):
         events.emit(protocol.Operators(tuple(model.operators())))
     if watch.observe:
@@ -180,7 +169,8 @@ def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
         module = call()
     steps.produced(link, module)
     structure.check_first_module(name, link, module)
-    if any(value for option, value in given.items() if option not in options):  # such as converters of the script's
+    # Converters of the script's may mean anything. Those of a workaround are meant to keep the model as it is.
+    if any(value for option, value in given.items() if option not in options) and not watch.new_inputs:
         trust.restart(link, module)
     if watch.facts:
         with events.own_work("checking the imported module"):
@@ -190,11 +180,6 @@ def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
 
 def _detach_params(call: Call) -> Any:
     detached, parameters = call()
-    _hand_on(call[0], detached)
+    if source := steps.producer(call[0]):
+        steps.produced(source, detached)
     return detached, parameters
-
-
-def _hand_on(module: Any, successor: Any) -> None:
-    """The successor computes what the module does, so it keeps that one's reference."""
-    if source := steps.producer(module):
-        steps.produced(source, successor)

@@ -186,6 +186,8 @@ def _execute(source: Link, name: str, args: tuple[Any, ...], call: Callable[[], 
         used = {_device(arg.device) for arg in args if hasattr(arg, "numpy") and hasattr(arg, "device")}
         described = tuple(_argument(value, f"step{link.id}_{i}") for i, value in enumerate(execution.inputs))
         steps.update(link, arguments=described, device=min(used - {"tvm.cpu()"}, default=""))
+    if link.root.on_run:
+        link.root.on_run(execution.inputs)
     if watch.store and watch.store_at == link.id:  # the operator that crashes the script ends this too
         events.in_fork("saving real values", lambda: link.model.store_values(name, execution.inputs), may_crash=True)
     if watch.run_hazards:

@@ -15,7 +15,7 @@ from typing import Any
 from .. import events, protocol
 from ..model import Exposed, Model, Operation
 from ..shared import graphs, values
-from . import onnx_graph, onnx_running, outlines
+from . import onnx_graph, onnx_running
 from .literals import describe
 from .onnx_names import Renamer
 
@@ -46,9 +46,6 @@ class OnnxModel(Model):
     def type_of(self, name: str) -> values.Value:
         """Return the type of one of the model's values, as far as shape inference knows it."""
         return self.stated_types.get(name, values.Value())
-
-    def outline(self) -> graphs.Outline:
-        return outlines.of_onnx(self.proto, self.stated_types)
 
     def can_run(self, inputs: list[Any]) -> bool:
         return onnx_running.can_run(self.proto, inputs)

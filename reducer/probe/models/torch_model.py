@@ -12,7 +12,7 @@ from typing import Any
 from .. import events, state
 from ..model import Exposed, Model, Operation
 from ..shared import graphs, values
-from . import outlines, signatures, torch_values
+from . import signatures, torch_values
 from .literals import Source, UnwritableError, as_array, describe, is_readable, leaves, literal
 from .torch_dims import Dims
 from .torch_eager import Frozen
@@ -45,7 +45,7 @@ def as_tensor(array: Any) -> Any:
     return sys.modules["torch"].tensor(array.astype("float32") if array.dtype.kind == "V" else array)
 
 
-def _is_unaligned(weight: Any) -> bool:
+def is_unaligned(weight: Any) -> bool:
     return "strided" in str(weight.layout) and bool(weight.data_ptr() % _ALIGNMENT)
 
 
@@ -84,6 +84,28 @@ class TorchModel(Model, abc.ABC):
     def outputs(self, inputs: list[Any]) -> list[Any]: ...
 
 
+def _inputs(program: Any, given: list[Any]) -> Iterator[tuple[Any, Any, str]]:
+    """Each placeholder, with its value and its kind. `given` has the values of the user's tensors."""
+    remaining, weights = iter(given), {**program.state_dict, **program.constants}
+    for node, spec in zip(placeholders(program.graph_module), program.graph_signature.input_specs):
+        kind, traced = spec.kind.name, node.meta.get("val")
+        if kind in _HOLDERS:
+            yield node, weights[spec.target], kind
+        elif kind == "USER_INPUT":
+            yield node, next(remaining) if hasattr(traced, "shape") else getattr(spec.arg, "value", traced), kind
+        else:
+            raise UnwritableError(f"the graph takes a {kind.lower().replace('_', ' ')}, which is no tensor")
+
+
+def placeholder_values(program: Any, inputs: list[Any]) -> dict[Any, Any]:
+    """Return the value of each placeholder, given an array for each of the user's tensors."""
+    found = {}
+    for node, value, kind in _inputs(program, inputs):
+        is_array = kind == "USER_INPUT" and hasattr(value, "dtype")
+        found[node] = as_tensor(value).to(node.meta["val"].device, node.meta["val"].dtype) if is_array else value
+    return found
+
+
 class ExportedModel(TorchModel):
     """The input of `from_exported_program`, and the module that it was exported from, where that is known."""
 
@@ -116,12 +138,6 @@ class ExportedModel(TorchModel):
             signatures.tensor_type(each.shape, each.dtype) for each in self._traced_inputs() if hasattr(each, "shape")
         ]
 
-    def result_dtypes(self) -> tuple[str, ...]:
-        return outlines.result_dtypes(self.program)
-
-    def outline(self) -> graphs.Outline:
-        return outlines.of_program(self.program)
-
     def require_sizes(self, inputs: list[Any]) -> None:
         self.outputs(inputs, as_exported=True)
 
@@ -131,19 +147,7 @@ class ExportedModel(TorchModel):
     def exposed(self, inputs: list[Any]) -> Exposed:
         return torch_values.exposed(self.program, inputs)
 
-    def _inputs(self, given: list[Any]) -> Iterator[tuple[Any, Any, str]]:
-        """Each placeholder, with its value and its kind. `given` has the values of the user's tensors."""
-        program, remaining, weights = self.program, iter(given), self.weights()
-        for node, spec in zip(placeholders(program.graph_module), program.graph_signature.input_specs):
-            kind, traced = spec.kind.name, node.meta.get("val")
-            if kind in _HOLDERS:
-                yield node, weights[spec.target], kind
-            elif kind == "USER_INPUT":
-                yield node, next(remaining) if hasattr(traced, "shape") else getattr(spec.arg, "value", traced), kind
-            else:
-                raise UnwritableError(f"the graph takes a {kind.lower().replace('_', ' ')}, which is no tensor")
-
-    def _examples(self) -> list[Any]:
+    def examples(self) -> list[Any]:
         torch = sys.modules["torch"]
         if self.program.example_inputs is not None:
             given = torch.utils._pytree.tree_leaves(self.program.example_inputs)
@@ -156,10 +160,10 @@ class ExportedModel(TorchModel):
         ]
 
     def _write(self) -> tuple[Writer, graphs.TorchGraph]:
-        examples, dims = self._examples(), Dims(self.program)
+        examples, dims = self.examples(), Dims(self.program)
         writer = Writer(str(examples[0].device) if examples else "cpu")
         inputs = []
-        for node, value, kind in sorted(self._inputs(examples), key=lambda item: item[2] in _HOLDERS):
+        for node, value, kind in sorted(_inputs(self.program, examples), key=lambda item: item[2] in _HOLDERS):
             if kind == "CONSTANT_TENSOR" and 0 < value.numel() <= _SMALL_CONSTANT and is_readable(value):
                 writer.constant(node, value)
             elif node.users or kind == "USER_INPUT":
@@ -167,11 +171,9 @@ class ExportedModel(TorchModel):
                 if hasattr(value, "shape"):
                     described = describe(value, with_data=kind in _HOLDERS and value.numel() <= _SMALL_WEIGHT)
                     holder = _HOLDERS.get(kind, "")
-                    is_unaligned = kind in _HOLDERS and _is_unaligned(value)
+                    is_astray = kind in _HOLDERS and is_unaligned(value)
                     inputs.append(
-                        graphs.TorchInput(
-                            name, described, kind in _HOLDERS, dims.dynamic_axes(node), holder, is_unaligned
-                        )
+                        graphs.TorchInput(name, described, kind in _HOLDERS, dims.dynamic_axes(node), holder, is_astray)
                     )
                 else:  # its value is fixed within the graph, but the importer still meets the input
                     writer.text[node] = value
@@ -194,7 +196,7 @@ class ExportedModel(TorchModel):
         return self._write()[1]
 
     def _tensors(self, inputs: list[Any]) -> list[Any]:
-        pairs = zip(inputs, self._examples())
+        pairs = zip(inputs, self.examples())
         return [as_tensor(array).to(example.device, example.dtype) for array, example in pairs]
 
     def outputs(self, inputs: list[Any], as_exported: bool = False) -> list[Any]:
@@ -205,7 +207,7 @@ class ExportedModel(TorchModel):
         return [as_array(leaf) for leaf in leaves(torch.utils._pytree.tree_leaves(model(*args, **kwargs)))]
 
     def store_values(self, function: str, inputs: list[Any]) -> None:
-        given = [value for _, value, _ in self._inputs(self._tensors(inputs))]
+        given = [value for _, value, _ in _inputs(self.program, self._tensors(inputs))]
         _store_values(self.program.graph_module, self._write()[0], given)
 
 

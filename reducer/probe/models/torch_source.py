@@ -41,7 +41,7 @@ class Writer:
     def fresh(self, node: Any, stem: str) -> str:
         self._counts[stem] += 1
         self.text[node] = Source(self.names(node, f"{stem}_{self._counts[stem]}"))
-        if place := _place(node):
+        if place := place_of(node):
             self.places[str(self.text[node])] = place
         return str(self.text[node])
 
@@ -152,7 +152,7 @@ def _public_name(function: Any) -> str:
     raise UnwritableError(f"the graph calls {function.__module__}.{name}, which is not a function of torch")
 
 
-def _place(node: Any) -> str:
+def place_of(node: Any) -> str:
     """The path of the innermost module, and the innermost line that is not torch's own."""
     meta, own = getattr(node, "meta", {}), os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep
     paths = [path for path, _ in (meta.get("nn_module_stack") or {}).values()]

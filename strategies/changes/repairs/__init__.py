@@ -1,1 +1,0 @@
-"""Rewrites of a model that get it past a failure. Each is a few lines for the user's own script."""
