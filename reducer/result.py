@@ -27,9 +27,9 @@ MEASURES = (
     ("model", "model_operators", "operators"),
     ("ir", "ir_functions", "functions"),
     ("ir", "ir_bindings", "bindings and statements"),
-    ("config", "config_keys", "keys"),
-    ("passes", "disabled_passes", "disabled or required"),
-    ("passes", "passes", "listed"),
+    ("config", "config_keys", "config keys"),
+    ("passes", "disabled_passes", "disabled or required passes"),
+    ("passes", "passes", "listed passes"),
     ("python", "lines", "lines"),
     ("python", "tokens", "tokens"),
 )
@@ -91,7 +91,7 @@ class Cause:
     """Whose bug it is, and which step is guilty. What is not known is None."""
 
     owner: str | None = None
-    kind: Literal["bug", "unsupported"] = "bug"
+    kind: Literal["bug", "unsupported", "refused"] = "bug"
     stage: Stage | None = None
     name: str | None = None
     evidence: tuple[Evidence, ...] = ()
@@ -100,12 +100,19 @@ class Cause:
     upstream: str = ""  # a script that shows the failure without TVM
     places: tuple[SourcePlace, ...] = ()  # the likeliest first
     suspects: tuple[str, ...] = ()  # passes without which the script passes, where none is shown to be the fault
+    check: str = ""  # the one that the step breaks
 
     def to_json(self) -> dict[str, Any]:
         named = {name: getattr(self, name) for name in ("owner", "kind", "stage", "name")}
         places = [each.to_json() for each in self.places]
         evidence = [each.sentence for each in self.evidence]
-        return {**named, "suspects": list(self.suspects), "evidence": evidence, "places": places}
+        return {
+            **named,
+            "check": self.check or None,
+            "suspects": list(self.suspects),
+            "evidence": evidence,
+            "places": places,
+        }
 
 
 @dataclass(frozen=True)
@@ -145,6 +152,17 @@ class BuildInfo:
 
     importer: str = ""
     target: str = ""
+
+
+@dataclass(frozen=True)
+class Filing:
+    """What a list of bugs says of one result. All of it is masked."""
+
+    title: str = ""
+    not_ready_because: str = ""  # why `issue.md` cannot be filed as it is
+    is_public: bool = False  # `repro.py` holds nothing that the report masks
+    since: str = ""  # a sentence on the releases that have the bug
+    also_on: tuple[dict[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -191,6 +209,8 @@ class Result:
     twin: Passing | None = None
     step_on: Bypass | None = None
     workaround: Passing | None = None
+    filing: Filing = field(default_factory=Filing)
+    build_stamp: str = ""  # changes when TVM is rebuilt or edited
     experiments: list[Experiment] = field(default_factory=list)  # all that were run, of which findings hold some
 
     @functools.cached_property
@@ -220,6 +240,11 @@ class Result:
             "repro": "repro.py",
             "repro_pass": "repro_pass.py" if self.pass_repro.text else None,
             "no_repro_pass_because": self.pass_repro.reason or None,
+            "title": self.filing.title or None,
+            "ready": bool(self.filing.title) and not self.filing.not_ready_because,
+            "not_ready_because": self.filing.not_ready_because or None,
+            "timeout": self.timeout,
+            "build": self.build_stamp,
             "needs": self.needs,
             "arguments": self.arguments,
             "sizes": {"before": dataclasses.asdict(self.before), "after": dataclasses.asdict(self.after)},

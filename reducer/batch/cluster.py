@@ -21,7 +21,7 @@ from loguru import logger
 import reducer
 from reducer.batch import companions, worker
 from reducer.batch.revisits import Revisit
-from reducer.batch.sites import Order, Site, ahead, time_left
+from reducer.batch.sites import Order, Site, ahead, share_of, time_left
 from reducer.batch.tasks import Attempt, Triage
 from reducer.batch.worker import Parcel, Reply
 from reducer.errors import ReduceError
@@ -128,13 +128,15 @@ class Cluster(Site):
 
     def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
         threads = max(self._threads(), 1)
-        share = deadline and (deadline - self._progress.seconds) / -(-len(orders) // threads)
-        if share is not None and share <= 0:
-            return
-        options = replace(self._options, budget=share, resume=False)
-        futures = (self._submit(worker.reduce, order.path, options, order.signature) for order in orders)
-        for order, reply in zip(orders, map(self._reply, ahead(futures, 2 * threads))):
-            if reply and reply.files and not reply.attempt.error:
+
+        def submit(index: int) -> Any:
+            share = deadline and max(share_of(orders[index:], deadline - self._progress.seconds, threads), 0.1)
+            options = replace(self._options, budget=share, resume=False)
+            return self._submit(worker.reduce, orders[index].path, options, orders[index].wanted)
+
+        futures = map(submit, range(len(orders)))
+        for order, reply in zip(orders, map(self._reply, ahead(futures, threads - 1 if deadline else 2 * threads))):
+            if reply and reply.files and reply.attempt.repro:
                 with OutputFolder(order.output) as folder:
                     folder.start_afresh()
                     for name, content in reply.files.items():
@@ -143,6 +145,12 @@ class Cluster(Site):
                         else:
                             folder.write(name, content)
             yield reply.attempt if reply else Attempt(error=_LOST)
+
+    def behind(self, members: Sequence[tuple[Path, Attempt]], deadline: float | None) -> Iterator[dict[str, bytes]]:
+        options = replace(self._options, budget=time_left(deadline, self._progress))
+        futures = (self._submit(worker.look_behind, path, options, bucket) for path, bucket in members)
+        for reply in map(self._reply, ahead(futures, 2 * max(self._threads(), 1))):
+            yield dict(reply.files or {}) if reply else {}
 
     def warnings(self) -> list[str]:
         builds = "; ".join(

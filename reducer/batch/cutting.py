@@ -15,7 +15,7 @@ from dataclasses import replace
 
 from reducer.batch import tasks
 from reducer.batch.rounds import Rounds
-from reducer.batch.summary import Bucket
+from reducer.batch.summary import Bucket, Class
 from reducer.errors import NothingToReduceError
 from reducer.judging.purposes import Purpose
 from reducer.result import Result
@@ -74,7 +74,7 @@ class Cutting:
 
     def _cut(self, text: str, variables: list[str], bucket: Bucket) -> excision.Removal | None:
         facts = self._rounds.look(self._rounds.runner_for(text, is_the_users=False), Purpose.JUDGE).outcome.facts
-        everywhere = bucket.is_unsupported or self._cuts[bucket.number] >= _MOST_NARROW
+        everywhere = bucket.kind is Class.MISSING or self._cuts[bucket.number] >= _MOST_NARROW
         removal = excision.without_trigger(Script(text, replace(facts, executes=True)), variables, everywhere)
         if removal:
             self._cuts[bucket.number] += 1

@@ -44,7 +44,7 @@ def _walk(top: Path, output: Path) -> Iterator[Path]:
     for root, folders, files in os.walk(top):
         folders[:] = [name for name in folders if is_searched(Path(root, name))]
         names = [name for name in files if name.lower().endswith(registry.BATCH_SUFFIXES)]
-        if Path(root).name.startswith("bug-") and not names:  # NNSmith's pickled model, to be listed as skipped
+        if not names:  # NNSmith's pickled model
             names = [name for name in files if name == "model.pth"]
         yield from (Path(root, name) for name in names if not name.startswith("._"))
 

@@ -74,7 +74,7 @@ class _Model:
         state, masker = self._state, self._rounds.first.origins.masker()
         buckets = [
             replace(each, mended=masker.masked(each.mended), origin=masker.masked(each.origin))
-            for each in sorted(self._rounds.buckets, key=lambda bucket: bucket.is_unsupported)
+            for each in sorted(self._rounds.buckets, key=lambda bucket: bucket.rank)
         ]
         changes, outside = tuple(masker.masked(state.changes)), tuple(outside_tvm(state.mends))
         answer = ModelStatus(state.runs, changes, self._answer(), state.script, outside)

@@ -20,7 +20,7 @@ from reducer.judging.sighting import Sighting
 from reducer.storage import earlier
 from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import OutputFolder
-from strategies.changes.ingredients import plain
+from strategies.changes.ingredients import plain, traits_among
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,13 @@ class Match:
 
 class Memory:
     def __init__(self, tops: Sequence[Path], output: Path) -> None:
-        found = earlier.collect(tops, output)
-        self._results = [each for each in found.results.values() if each.is_verified]
+        rechecks = [each for top in tops if (each := top.resolve().parent / f"{top.resolve().stem}.rechecked").is_dir()]
+        found = earlier.collect([*tops, *rechecks], output)
+        verified = [each for each in found.results.values() if each.is_verified]
+        self._results = [each for each in verified if not each.was_fixed]  # one that comes back is new
         self._revisits: dict[Path, Revisit] = {}
         self.warnings = found.warnings()
-        if tops and not self._results:
+        if tops and not verified:
             self.warnings.append(f"--known: there is no finished result in {', '.join(map(str, tops))}.")
 
     def revisit(self, site: Site, kinds: Collection[str], deadline: float | None) -> None:
@@ -51,13 +53,22 @@ class Memory:
             return is_same_failure(revisit.signature, signature, Relation.OTHER_INPUT)
         return revisit.state == "stale" and is_same_failure(stored.signature, signature, Relation.OTHER_INPUT_AND_BUILD)
 
-    def before_reducing(self, signature: Sighting, members: Iterable[Collection[str] | None]) -> Match | None:
-        """`members` holds the ingredients of each input that fails so. One has to have all that cured the bug."""
+    def before_reducing(
+        self, signature: Sighting, fault: str, members: Iterable[Collection[str] | None]
+    ) -> Match | None:
+        """`members` holds the ingredients of each input that fails so. One has to have all that cured the bug.
+
+        Wrong values and a failed check of the script's look the same for many bugs, so those are always reduced.
+        """
+        if signature.is_unjudged or (signature.comparison and signature.identity.nature not in ("dtypes", "shapes")):
+            return None
         used = [set(map(plain, each or ())) for each in members]
         for stored in self._results:
             if not self._alike(stored, signature):
                 continue
             revisit = self._revisits[stored.folder]
+            if revisit.signature and revisit.fault != fault:
+                continue
             needs = revisit.ingredients if revisit.signature else stored.cures
             is_telling = bool(revisit.signature or needs or stored.signature.message)
             if is_telling and any(each.issuperset(map(plain, needs)) for each in used):
@@ -73,12 +84,15 @@ class Memory:
         revisit = self._revisits.get(stored.folder, Revisit())
         if revisit.state in (None, "fixed") or not attempt.signature or not attempt.cause or not stored.cause:
             return False
-        step = (attempt.cause["stage"], attempt.cause["name"])
-        if step != (stored.cause["stage"], stored.cause["name"]) or not attempt.cause["name"]:
+        name = attempt.cause["name"]
+        if not name or (attempt.cause["stage"], name) != (stored.cause["stage"], stored.cause["name"]):
+            return False
+        if revisit.signature and traits_among(revisit.ingredients, name) != traits_among(attempt.ingredients, name):
             return False
         if attempt.signature.comparison and stored.signature.comparison:
-            return set(map(plain, attempt.ingredients)) >= set(map(plain, stored.cures))
-        return self._alike(stored, attempt.signature)
+            is_alike = attempt.signature.identity.nature == stored.signature.identity.nature
+            return is_alike and set(map(plain, attempt.ingredients)) >= set(map(plain, stored.cures))
+        return not attempt.signature.is_unjudged and self._alike(stored, attempt.signature)
 
 
 def mark(output: Path, match: Match) -> None:

@@ -74,5 +74,5 @@ def _named(path: Path, options: Options, memory: Memory, progress: Progress) -> 
         if verdict.signature is None:
             return None
         memory.revisit(site, {verdict.signature.kind}, options.budget)
-    match = memory.before_reducing(verdict.signature, [verdict.ingredients])
+    match = memory.before_reducing(verdict.signature, verdict.fault, [verdict.ingredients])
     return Named(path, verdict.signature, match.stored) if match else None

@@ -15,7 +15,7 @@ from reducer.progress import Progress
 from reducer.storage import earlier
 from reducer.storage.folder import OF_A_BATCH, OutputFolder
 
-_ORDER: tuple[State, ...] = ("fails", "other", "stale", "fixed")
+_ORDER: tuple[State, ...] = ("fails", "other", "stale", "regression", "fixed")
 
 
 def run(tops: Sequence[Path], output: Path, options: Options, scheduler: str | None, progress: Progress) -> Summary:

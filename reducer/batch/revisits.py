@@ -8,6 +8,7 @@ from typing import Literal
 
 from reducer.batch import tasks
 from reducer.errors import BadInputError, LateError
+from reducer.findings import environment
 from reducer.inputs import reading
 from reducer.inputs.text import decode
 from reducer.judging.criterion import Criterion
@@ -17,11 +18,14 @@ from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer
 from reducer.options import Options
+from reducer.probe.protocol import Loaded
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner, Setting
-from reducer.storage.earlier import StoredResult
+from reducer.storage.earlier import StoredResult, release_of, stamp_of
+from strategies.core.libraries import member_of
+from strategies.shared import family
 
-State = Literal["fails", "fixed", "other", "stale"]
+State = Literal["fails", "fixed", "other", "stale", "regression"]
 _AS_IN_TRIAGE = Purpose.TRIAGE.watch()  # so that the failure can be compared with an input's
 
 
@@ -31,6 +35,7 @@ class Revisit:
     reason: str = ""
     signature: Sighting | None = None  # how it fails here
     ingredients: tuple[str, ...] = ()
+    fault: str = ""  # as in a triage
 
 
 def revisit(interpreter: Interpreter, stored: StoredResult, options: Options, is_thorough: bool) -> Revisit:
@@ -39,8 +44,11 @@ def revisit(interpreter: Interpreter, stored: StoredResult, options: Options, is
         return Revisit(reason="it was reduced under --test, which alone can tell its failure")
     if options.budget and options.budget < 1:
         return Revisit(reason="--budget ran out")
+    if stored.signature.kind == "hang" and not (options.timeout or stored.timeout):
+        return Revisit(reason="it is a hang, and only --timeout can say how long is too long")
+    timeout = options.timeout or (stored.timeout if stored.signature.kind == "hang" else None)
     try:
-        judge = _judge(interpreter, stored, replace(options, arguments=stored.arguments))
+        judge = _judge(interpreter, stored, replace(options, arguments=stored.arguments, timeout=timeout))
         found = _state(judge, stored, is_thorough)
     except BadInputError as error:
         return Revisit(reason=str(error))
@@ -67,16 +75,40 @@ def _state(judge: Judge, stored: StoredResult, is_thorough: bool) -> Revisit:
     outcome = judge.look_at(text, _AS_IN_TRIAGE)
     verdict = judge.criterion.verdict(outcome)
     if verdict.is_same:
-        return Revisit("fails", "", judge.failure(outcome), tasks.ingredients_of(outcome))
+        failure = judge.failure(outcome)
+        fault = (
+            ""
+            if is_thorough or not failure
+            else tasks.fault_of(judge.runner, failure, judge.criterion.setting, outcome)
+        )
+        return Revisit("fails", "", failure, tasks.ingredients_of(outcome), fault)
     if outcome.failures or outcome.code or verdict.answer is Answer.OTHER:
         return _failing_otherwise(judge, stored, outcome)
     if verdict.is_unchecked and "assert" not in text:
         return Revisit(reason=f"its result could not be checked: {verdict.reason}")
-    if not is_thorough or judge.plain_verdict(text).passes:
+    if not is_thorough:
         return Revisit("fixed")
+    if judge.plain_verdict(text).passes:
+        return _passing(judge, stored, outcome)
     if judge.criterion.setting.mode == "fresh":
         return Revisit("other", "it fails in a plain run, and not under our hooks")
     return _state(judge.demanding(setting=Setting(mode="fresh")), stored, is_thorough)
+
+
+def _passing(judge: Judge, stored: StoredResult, outcome: Outcome) -> Revisit:
+    """A repro that passes shows a fix only if it is whole, still says what it said, and runs on a later build."""
+    if not stored.is_verified or not stored.is_finished:
+        return Revisit(reason="it passes, but its reduction was not finished, so that shows no fix")
+    if stored.build and stored.build == stamp_of("".join(each.stamp for each in outcome.all(Loaded))):
+        return Revisit(reason="it passes on the very build on which it failed, so the failure comes and goes")
+    for name in stored.disabled:
+        enabled = judge.run(judge.runner.input.text.replace(name, f"{name}_"), _AS_IN_TRIAGE)
+        if name not in enabled.passes:
+            return Revisit("stale", f"it disables `{name}`, and this build runs no pass of that name")
+    now = environment.describe(judge.runner, judge.criterion.setting, member_of(stored.repro) or family.TVM).get("tvm")
+    if now and release_of(now) < release_of(stored.release):
+        return Revisit("regression", f"it passes on {now}, and fails on the later {stored.release}")
+    return Revisit("fixed")
 
 
 def _failing_otherwise(judge: Judge, stored: StoredResult, outcome: Outcome) -> Revisit:

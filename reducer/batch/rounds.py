@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from reducer.pipeline import reduction
 from reducer.pipeline.first_look import FirstLook, first_look
 from reducer.probe.protocol import Mend
 from reducer.progress import Progress
-from reducer.result import Result
+from reducer.result import Filing, Result
 from reducer.running.runner import Limits, Runner
 from reducer.storage import checkpoint, earlier, older_releases
 from reducer.storage.folder import STATE, OutputFolder
@@ -75,9 +75,10 @@ class Rounds:
             return
         if (self.folder.read_json("result.json") or {}).get("status") != "reduced":
             reduction.run(self.first, self.folder, self._progress)
-        stored, origin = earlier.result_in(self.folder.path), (self.folder.read_json("result.json") or {})["origin"]
+        stored, fields = earlier.result_in(self.folder.path), self.folder.read_json("result.json") or {}
         if not self.bucket_of(stored.signature):
-            attempt, inputs = Attempt(finished=True, cause=stored.cause), [self.first.input.path.name]
+            filing, origin = Filing(fields.get("title") or "", fields.get("not_ready_because") or ""), fields["origin"]
+            attempt, inputs = Attempt(finished=True, cause=stored.cause, filing=filing), [self.first.input.path.name]
             number = len(self.buckets) + 1
             self.buckets.append(Bucket(number, stored.signature, inputs, ".", attempt, places=0, origin=origin))
 
@@ -148,6 +149,8 @@ class Rounds:
                 "mended": each.mended,
                 "places": each.places,
                 "finished": each.result is not None and each.result.finished,
+                "filing": asdict(each.filing),
+                "repro": each.result.repro if each.result else "",
             }
             for each in self.buckets
         ]
@@ -155,6 +158,6 @@ class Rounds:
     def restore(self, saved: list[dict[str, Any]]) -> None:
         for number, each in enumerate(saved, 1):
             signature, inputs = older_releases.signature(each["signature"]), [self.first.input.path.name]
-            attempt = Attempt(finished=each["finished"], cause=each["cause"])
+            attempt = Attempt("", each["finished"], each["repro"], cause=each["cause"], filing=Filing(**each["filing"]))
             bucket = Bucket(number, signature, inputs, each["folder"], attempt)
             self.buckets.append(replace(bucket, places=each["places"], origin=each["origin"], mended=each["mended"]))

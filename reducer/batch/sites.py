@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from reducer.batch import revisits, tasks
+from reducer.batch import behind, revisits, tasks
 from reducer.batch.revisits import Revisit
 from reducer.batch.tasks import Attempt, Triage
 from reducer.judging.sighting import Sighting
@@ -20,6 +20,7 @@ from reducer.running.interpreter import Interpreter
 from reducer.storage.earlier import StoredResult
 
 Item = TypeVar("Item")
+_USEFUL_SECONDS = 90.0  # in which most reductions finish
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Order:
     path: Path
     output: Path
     signature: Sighting
+    is_exact: bool = True  # it has to fail in that way; the members of one fault may have other symptoms
+    weight: float = 1.0  # its claim on the budget
+
+    @property
+    def wanted(self) -> Sighting | None:
+        return self.signature if self.is_exact else None
 
 
 class Site(ABC):
@@ -46,6 +53,10 @@ class Site(ABC):
         """In order."""
 
     @abstractmethod
+    def behind(self, members: Sequence[tuple[Path, Attempt]], deadline: float | None) -> Iterator[dict[str, bytes]]:
+        """In order. Each member comes with the result of its bucket."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
     def warnings(self) -> list[str]:
@@ -58,7 +69,8 @@ class Local(Site):
         self._interpreter = Interpreter(options.python, options.jobs, preload, options.writable)
         self._confirmed: list[Sighting] = []
         self._pool = ThreadPoolExecutor(options.jobs)
-        self._side_by_side = ThreadPoolExecutor(min(options.jobs, 2))  # the interpreter still keeps to `jobs` runs
+        self._lanes = min(options.jobs, 2)  # the interpreter still keeps to `jobs` runs
+        self._side_by_side = ThreadPoolExecutor(self._lanes)
         progress.runs = lambda: self._interpreter.runs
 
     def triage(self, paths: Iterable[Path], deadline: float | None) -> Iterator[Triage]:
@@ -77,26 +89,37 @@ class Local(Site):
         return self._pool.map(revisit, results)
 
     def reduce(self, orders: Sequence[Order], deadline: float | None) -> Iterator[Attempt]:
-        """With no budget to share out, one reduction searches while another waits for a fresh run."""
-        if deadline is None:
-            yield from self._side_by_side.map(lambda order: self._reduce(order, None), orders)
-            return
-        for done, order in enumerate(orders):
-            share = (deadline - self._progress.seconds) / (len(orders) - done)
-            if share <= 0:
-                return
-            yield self._reduce(order, share)
+        """One reduction searches while another waits for a fresh run. Each gets its share of the time that is left."""
 
-    def _reduce(self, order: Order, budget: float | None) -> Attempt:
-        self._progress.signature = order.signature.summary
-        options = replace(self._options, budget=budget)
-        return tasks.reduce(self._interpreter, order.path, order.output, options, order.signature, Progress())
+        def reduce(index: int) -> Attempt:
+            order = orders[index]
+            budget = deadline and share_of(orders[index:], deadline - self._progress.seconds, self._lanes)
+            if budget is not None and budget <= 0:
+                return Attempt(is_cut_short=True)
+            self._progress.signature = order.signature.summary
+            options = replace(self._options, budget=budget)
+            return tasks.reduce(self._interpreter, order.path, order.output, options, order.wanted, Progress())
+
+        return self._side_by_side.map(reduce, range(len(orders)))
+
+    def behind(self, members: Sequence[tuple[Path, Attempt]], deadline: float | None) -> Iterator[dict[str, bytes]]:
+        def look(member: tuple[Path, Attempt]) -> dict[str, bytes]:
+            options = replace(self._options, budget=time_left(deadline, self._progress))
+            return behind.inputs_behind(self._interpreter, member[0], options, member[1])
+
+        return self._pool.map(look, members)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._side_by_side.shutdown(wait=False, cancel_futures=True)
         self._interpreter.close()
         self._side_by_side.shutdown()  # each marks its result as interrupted
+
+
+def share_of(waiting: Sequence[Order], left: float, lanes: int) -> float:
+    """Return the time for the first of these. A few finished reports are worth more than many unfinished ones."""
+    fair = left * lanes * waiting[0].weight / sum(each.weight for each in waiting)
+    return min(left, max(fair, _USEFUL_SECONDS))
 
 
 def time_left(deadline: float | None, progress: Progress) -> float | None:

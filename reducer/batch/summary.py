@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import enum
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,12 +18,40 @@ from reducer.batch.tasks import Attempt
 from reducer.judging.sighting import Sighting
 from reducer.report import privacy
 from reducer.report.templating import render
+from reducer.result import Filing
 from reducer.storage.earlier import StoredResult
 from reducer.storage.folder import OutputFolder
-from strategies.changes.ingredients import plain
+from strategies.changes.ingredients import plain, traits_among
 
 _STAGES = {"import": "import", "primitive": "schedule"}
-_STATES = {"fails": "Still failing", "other": "Failing in another way", "stale": "Out of date", "fixed": "Fixed"}
+_STATES = {
+    "fails": "Still failing",
+    "other": "Failing in another way",
+    "stale": "Out of date",
+    "regression": "Regressions",
+    "fixed": "Fixed",
+}
+DERIVED = "//"  # in the name of an input that we have made, after the name of the user's
+
+
+class Class(enum.Enum):
+    """In the order of a list of bugs. The value is in `summary.json`."""
+
+    MISCOMPILE = "miscompile"
+    CRASH = "crash"
+    MISSING = "missing feature"
+    REFUSAL = "refusal"
+    UNFINISHED = "unfinished"
+
+
+_HEADINGS = dict(zip(Class, ("Miscompiles", "Crashes", "Missing features", "Refusals", "Unfinished")))
+
+
+def class_of(signature: Sighting, cause: Mapping[str, Any] | None) -> Class:
+    kind = cause["kind"] if cause else "unsupported" if signature.is_declined else "bug"
+    if kind != "bug":
+        return Class.REFUSAL if kind == "refused" else Class.MISSING
+    return Class.MISCOMPILE if signature.kind in ("mismatch", "structure") else Class.CRASH
 
 
 @dataclass(eq=False)
@@ -42,6 +71,7 @@ class Bucket:
     mended: str = ""  # with --keep-going: the change that gets the model past it
     known: Path | None = None  # with --known: the earlier result of this bug
     revisit: Revisit | None = None  # with --recheck
+    is_unfinished: bool = False
 
     def showing(self, stored: StoredResult, output: Path) -> Bucket:
         """With an earlier run's result for its own."""
@@ -52,13 +82,31 @@ class Bucket:
     def state(self) -> State | None:
         return self.revisit.state if self.revisit else None
 
-    def heading(self, has_known: bool) -> str:
+    @property
+    def heading(self) -> str:
         if self.state:
             return _STATES[self.state]
+        return "Known" if self.known else _HEADINGS[self.kind]
+
+    @property
+    def kind(self) -> Class:
+        return Class.UNFINISHED if self.is_unfinished and not self.known else class_of(self.signature, self.cause)
+
+    @property
+    def rank(self) -> tuple[bool, int, int]:
+        return bool(self.known), list(Class).index(self.kind), -len(self.inputs)
+
+    @property
+    def filing(self) -> Filing:
+        return self.result.filing if self.result else Filing()
+
+    @property
+    def not_ready_because(self) -> str:
         if self.known:
-            return "Known"
-        kind = "unsupported features" if self.is_unsupported else "bugs"
-        return f"New {kind}" if has_known else kind.capitalize()
+            return "an earlier run has reduced it"
+        if self.result is None:
+            return f"it was not reduced: {self.error}" if self.error else "it has not been reduced"
+        return self.filing.not_ready_because if self.filing.title else "it was reduced by an earlier run or release"
 
     @property
     def cause(self) -> dict[str, Any]:
@@ -72,27 +120,29 @@ class Bucket:
             "kind": kind,
             "stage": stage,
             "name": self.signature.operator or None,
+            "check": None,
             "suspects": [],
             "evidence": [],
             "places": [],
         }
 
     @property
-    def is_unsupported(self) -> bool:
-        return bool(self.cause["kind"] == "unsupported")
-
-    @property
-    def guilty(self) -> tuple[str, ...] | None:
+    def fault(self) -> tuple[object, ...] | None:
         """A step whose fault surfaces later, perhaps in several ways. Two failures within one step may be two bugs."""
         cause = self.cause
         step = str(cause["name"]).partition(" of ")[0]
         is_within = step in (self.signature.running_pass, "LegalizeOps", "codegen") or self.signature.stage in _STAGES
-        return None if is_within or not cause["name"] or not cause["stage"] else (cause["stage"], cause["name"])
+        if not self.result or not cause["name"] or not (cause.get("check") or (cause["stage"] and not is_within)):
+            return None
+        traits = traits_among(self.result.ingredients, cause["name"]) if cause.get("check") == "values" else None
+        return cause["stage"], cause["name"], cause.get("check"), traits
 
     def facts(self) -> list[str]:
         facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] else []
         if self.places:
             facts.append(f"Nodes of the model that have it: {self.places}")
+        if self.filing.since:
+            facts.append(self.filing.since)
         if self.revisit and self.revisit.reason:
             facts.append(f"Now: {self.revisit.reason}")
         if self.mended:
@@ -105,17 +155,21 @@ class Bucket:
 
     def remarks(self) -> list[str]:
         missing = ", ".join(sorted({word for words in self.lacking.values() for word in words}))
-        remarks = {
-            f"May hide another bug: {len(self.lacking)} of these lack what the repro needs ({missing}).": self.lacking,
-            f"Not reduced: {self.error}": self.error,
-            "Stopped at --budget.": self.result and not self.result.finished,
-        }
-        return [text for text, applies in remarks.items() if applies]
+        return (
+            [f"May hide another bug: {len(self.lacking)} of these lack what the repro needs ({missing})."]
+            if missing
+            else []
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
             "number": self.number,
             "signature": self.signature.summary,
+            "class": self.kind.value,
+            "title": self.filing.title or None,
+            "ready": not self.not_ready_because,
+            "not_ready_because": self.not_ready_because or None,
+            "also_on": self.filing.also_on,
             "inputs": self.inputs,
             "repro": self.repro,
             "failure": self.signature.public_json(),
@@ -145,17 +199,16 @@ class ModelStatus:
 
 @dataclass(frozen=True)
 class Summary:
-    buckets: list[Bucket]  # new before known, bugs before unsupported features, and then the largest first
+    buckets: list[Bucket]  # by their rank
     skipped: dict[str, str]
     warnings: list[str]
     unchecked: dict[str, tuple[dict[str, str], ...]] = field(default_factory=dict)  # by skipped input
     answer: ModelStatus | None = None
 
     def sections(self) -> list[tuple[str, list[Bucket]]]:
-        has_known = any(each.known for each in self.buckets)
         sections: dict[str, list[Bucket]] = {}
         for bucket in self.buckets:
-            sections.setdefault(bucket.heading(has_known), []).append(bucket)
+            sections.setdefault(bucket.heading, []).append(bucket)
         return list(sections.items())
 
     def save(self, folder: OutputFolder) -> None:
@@ -179,27 +232,35 @@ class Summary:
 
 
 def summarise(
-    ledger: Ledger, paths: Mapping[str, Path], waiting: set[str], matches: Mapping[int, Match], warnings: list[str]
+    ledger: Ledger,
+    paths: Mapping[str, Path],
+    waiting: set[str],
+    matches: Mapping[int, Match],
+    warnings: list[str],
+    reduces: bool,
 ) -> Summary:
     """`waiting` names the inputs that have not been run yet."""
     buckets: list[Bucket] = []
     for number, members in ledger.members(paths.keys() - waiting).items():
         bucket = _bucket(ledger, number, members)
+        bucket.is_unfinished = reduces and not (bucket.result and bucket.result.finished)
         if number in matches:
             bucket = _as_known(bucket, matches[number], ledger)
         if twin := next((each for each in buckets if _is_same(each, bucket)), None):
-            twin.inputs = sorted([*twin.inputs, *bucket.inputs])
+            twin.inputs = [*twin.inputs, *bucket.inputs]
             twin.lacking |= bucket.lacking
             twin.reduced |= bucket.reduced
             twin.known = twin.known or bucket.known
         else:
             buckets.append(bucket)
+    for bucket in buckets:
+        bucket.inputs = sorted({name.partition(DERIVED)[0] for name in bucket.inputs})
     reasons = {
         name: "not run yet; go on with --resume" if name in waiting else ledger.triaged[name].reason for name in paths
     }
-    skipped = {name: reason for name, reason in reasons.items() if reason}
+    skipped = {name: reason for name, reason in reasons.items() if reason and DERIVED not in name}
     unchecked = {name: ledger.triaged[name].unchecked for name in skipped if name not in waiting}
-    buckets.sort(key=lambda bucket: (bool(bucket.known), bucket.is_unsupported, -len(bucket.inputs)))
+    buckets.sort(key=lambda bucket: bucket.rank)
     return Summary(buckets, skipped, warnings, unchecked)
 
 
@@ -208,7 +269,7 @@ def _is_same(first: Bucket, second: Bucket) -> bool:
         return True
     if first.result is None or second.result is None:
         return False
-    return first.result.repro == second.result.repro or (first.guilty is not None and first.guilty == second.guilty)
+    return first.result.repro == second.result.repro or (first.fault is not None and first.fault == second.fault)
 
 
 def _bucket(ledger: Ledger, number: int, members: list[str]) -> Bucket:
@@ -222,7 +283,9 @@ def _bucket(ledger: Ledger, number: int, members: list[str]) -> Bucket:
     bucket.folder, bucket.signature = ledger.folder_of(number), bucket.result.signature or bucket.signature
     # What the reduced member's own run did not show is only our spelling, and proves nothing.
     shown = ledger.triaged[origin].ingredients if origin in ledger.triaged else None
-    needed = [each for each in bucket.result.ingredients if shown and each in shown]
+    needed = [each for each in bucket.result.ingredients if shown and each in shown and "(" not in each]
+    if ledger.faults[number]:  # its members share the fault, whatever else they have
+        return bucket
     for name in bucket.inputs:
         used = ledger.triaged[name].ingredients
         if used is not None and (missing := [each for each in needed if each not in used]):

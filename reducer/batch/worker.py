@@ -10,7 +10,7 @@ from pathlib import Path
 
 import distributed
 
-from reducer.batch import revisits, tasks
+from reducer.batch import behind, revisits, tasks
 from reducer.batch.revisits import Revisit
 from reducer.batch.tasks import Attempt, Triage
 from reducer.findings import environment
@@ -130,7 +130,12 @@ def revisit(parcel: Parcel, stored: StoredResult, is_thorough: bool) -> Reply:
         return replace(reply, revisit=revisits.revisit(session.interpreter, here, options, is_thorough))
 
 
-def reduce(parcel: Parcel, wanted: Sighting) -> Reply:
+def look_behind(parcel: Parcel, bucket: Attempt) -> Reply:
+    with _unpacked(parcel) as (session, path, options, reply):
+        return replace(reply, files=behind.inputs_behind(session.interpreter, path, options, bucket))
+
+
+def reduce(parcel: Parcel, wanted: Sighting | None) -> Reply:
     with _unpacked(parcel) as (session, path, options, reply):
         output = path.parents[1] / "output"
         attempt = tasks.reduce(session.interpreter, path, output, options, wanted, Progress())

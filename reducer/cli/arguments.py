@@ -3,29 +3,47 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import reducer
 from reducer import machine
 from reducer.errors import BadInputError, NothingToReduceError, ReduceError
 from reducer.options import AXES, Options, choose_axes, find_python, parse_memory
 
-_EXAMPLES = """\b
-Examples:
-  reduce crash.py --signature InjectPTXLDG32
-  reduce crash.py --python ~/tvm/.venv/bin/python -- --batch 8
-  reduce slow.py --timeout 20
-  reduce model.onnx --target cuda
-  reduce fuzz-out/ --known earlier/
-  reduce earlier/ --recheck --python ~/tvm/.venv/bin/python
+_JOBS = """Turn a failure in Apache TVM into a few lines, a bug report and a workaround.
 
 \b
+Your script fails, and you want to file it:
+  reduce crash.py --python ~/tvm/.venv/bin/python
+Your model does not compile, and you want it to run:
+  reduce model.onnx --keep-going
+You have a folder of fuzzer output, and want a list of bugs:
+  reduce fuzz-out/ --known earlier/
+
+Arguments after -- go to the script."""
+_GROUPS = {
+    "Any job": "python output resume budget jobs timeout memory allow_write",
+    "Which failure": "check signature good test also_on only skip",
+    "Models": "keep_going target model_inputs trust_pickle",
+    "Folders": "known recheck every scheduler",
+    "Output": "as_json quiet verbose _version help",
+}
+_ENDINGS = """\b
 Exit codes: 0 a verified result was written, 1 nothing to reduce,
 2 bad usage or unreadable input, 130 interrupted with the best result saved."""
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+class _Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records = {each.name: each.get_help_record(ctx) for each in self.get_params(ctx)}
+        for heading, names in {"Input": "inputs", **_GROUPS}.items():
+            with formatter.section(heading):
+                formatter.write_dl([records[name] for name in names.split()])
 
 
 def _print_version(wanted: bool) -> None:
@@ -35,12 +53,13 @@ def _print_version(wanted: bool) -> None:
 
 
 # fmt: off
-@app.command(epilog=_EXAMPLES, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+@app.command(cls=_Command, help=_JOBS, epilog=_ENDINGS, no_args_is_help=True,
+             context_settings={"help_option_names": ["-h", "--help"]})
 def reduce(
     context: typer.Context,
     inputs: Annotated[list[Path], typer.Argument(
         metavar="INPUT", show_default=False,
-        help="A script, FILE::TEST, notebook, report, .onnx or .pt2 model. A folder, or several inputs, is a batch.")],
+        help="A script, FILE::TEST, notebook, report, .onnx or .pt2 model. Or a folder of those.")],
     signature: Annotated[str | None, typer.Option(
         "--signature", "-s", metavar="TEXT", help="The failure must match this text or regular expression.")] = None,
     output: Annotated[Path | None, typer.Option(
@@ -48,14 +67,14 @@ def reduce(
     python: Annotated[str | None, typer.Option(
         metavar="PATH", help="The interpreter that has TVM. Default: this one if it has, else python on PATH.")] = None,
     jobs: Annotated[int | None, typer.Option(
-        "--jobs", "-j", metavar="N", help="Candidates at a time. Default: the usable cores.")] = None,
+        "--jobs", "-j", metavar="N", help="Runs at a time. Default: the usable cores.")] = None,
     timeout: Annotated[float | None, typer.Option(
         metavar="SECONDS", help="Limit for one run. An input that exceeds it is reduced as a hang.")] = None,
     budget: Annotated[float | None, typer.Option(
         metavar="SECONDS", help="Stop after this long with the best result so far.")] = None,
     memory: Annotated[str | None, typer.Option(
         metavar="SIZE", help="Limit for one run, such as 8G. Default: an equal share of the machine.")] = None,
-    check: Annotated[bool, typer.Option("--check", help="Only run the input and print its signature.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only run the input, and say how it fails.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from what the output folder holds.")] = False,
     only: Annotated[list[str] | None, typer.Option(
         metavar="AXIS", help=f"Reduce only this, of {', '.join(AXES)}. Repeatable.")] = None,
@@ -69,19 +88,20 @@ def reduce(
     good: Annotated[str | None, typer.Option(
         metavar="PYTHON", help="A build without the bug. The input and the result have to pass there.")] = None,
     allow_write: Annotated[list[Path] | None, typer.Option(
-        metavar="PATH", help="Let candidates write here too. Repeatable.")] = None,
+        metavar="PATH", help="Let the script really write here. Repeatable.")] = None,
     model_inputs: Annotated[Path | None, typer.Option(
         "--inputs", metavar="FILE", help="An .npz file with the inputs of a model.")] = None,
     trust_pickle: Annotated[bool, typer.Option(
         "--trust-pickle", help="Load pickled models and inputs, which runs code in them.")] = False,
     keep_going: Annotated[bool, typer.Option(
-        "--keep-going", help="Mend each failure of one model, and go on until it runs.")] = False,
+        "--keep-going", help="Get a model to run, and report each fault. In a folder, look behind each bug."
+    )] = False,
     known: Annotated[list[Path] | None, typer.Option(
         metavar="DIR", help="Earlier output folders. Their bugs are named, and not reduced again. Repeatable.")] = None,
     recheck: Annotated[bool, typer.Option(
         "--recheck", help="INPUT holds earlier output folders: say which of their results still fail.")] = False,
-    every: Annotated[bool, typer.Option("--all", help="Batch: reduce every member of each bucket.")] = False,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Batch: run on this Dask scheduler.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Reduce every input, not one for each bug.")] = False,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress; print only the result's path.")] = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log every step.")] = False,
@@ -89,10 +109,6 @@ def reduce(
         "--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     # fmt: on
-    """Reduce a script that crashes Apache TVM to a few lines and a bug report.
-
-    Arguments after -- go to the script.
-    """
     try:
         machine.require_supported()  # before any import that needs Linux
     except ReduceError as error:

@@ -36,6 +36,10 @@ class Invocation:
         return len(self.inputs) > 1 or self.inputs[0].is_dir() or self.recheck
 
     @property
+    def is_one_model(self) -> bool:
+        return self.keep_going and not self.is_batch
+
+    @property
     def folder(self) -> Path:
         default = single.default_output(self.inputs[0]) if len(self.inputs) == 1 else Path("batch.reduced")
         return self.output or (default.with_suffix(".rechecked") if self.recheck else default)
@@ -85,8 +89,10 @@ def run(invocation: Invocation, options: Options, style: Style) -> None:
 def _require_agreement(invocation: Invocation, options: Options) -> None:
     if not invocation.is_batch and (invocation.every or invocation.scheduler):
         raise BadInputError("--all and --scheduler are for a batch: give a folder, or several inputs.")
-    if invocation.keep_going and (invocation.is_batch or invocation.check or options.test or invocation.known):
-        raise BadInputError("--keep-going is for one model, and goes with none of --check, --test and --known.")
+    if invocation.keep_going and (invocation.check or invocation.recheck or options.test):
+        raise BadInputError("--keep-going goes with none of --check, --recheck and --test.")
+    if invocation.is_one_model and invocation.known:
+        raise BadInputError("For one model, --keep-going goes without --known. Put the model in a folder to use both.")
     if invocation.is_batch and options.inputs:
         raise BadInputError("--inputs is for one model. In a batch, save each model's inputs beside it.")
     if invocation.known and invocation.check and not invocation.is_batch:
@@ -152,15 +158,17 @@ def _batch(invocation: Invocation, output: Path, options: Options, style: Style,
     from reducer.batch import batch, keep_going, recheck
 
     with display.showing(progress, style.quiet, style.verbose), single.working():
-        if invocation.keep_going:
+        if invocation.is_one_model:
             summary = keep_going.run(invocation.inputs[0], output, options, progress)
         elif invocation.recheck:
             summary = recheck.run(invocation.inputs, output, options, invocation.scheduler, progress)
         else:
-            scope = batch.Scope(invocation.check, invocation.every, invocation.scheduler, invocation.known)
+            scope = batch.Scope(
+                invocation.check, invocation.every, invocation.scheduler, invocation.known, invocation.keep_going
+            )
             summary = batch.run(invocation.inputs, output, options, scope, progress)
     has_a_script = summary.answer is not None and summary.answer.script is not None
-    if not summary.buckets and invocation.keep_going and not has_a_script:
+    if not summary.buckets and invocation.is_one_model and not has_a_script:
         raise NothingToReduceError("The input did not finish within --budget. If it hangs, give --timeout SECONDS.")
     if not summary.buckets and invocation.recheck:
         raise NothingToReduceError(f"No stored result could be judged. {summary.commonest_reason()}")

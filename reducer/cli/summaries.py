@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich import box
 from rich.console import Console
 from rich.syntax import Syntax
-from rich.table import Table
 
 from reducer.cli.display import printable
 from reducer.report import wording
@@ -32,104 +30,118 @@ def _console() -> Console:
     return console
 
 
-def _table(headers: list[str], rows: list[list[str]], numeric: tuple[int, ...] = ()) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for index, header in enumerate(headers):
-        table.add_column(header, justify="right" if index in numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
-    return table
-
-
 def print_result(result: Result, folder: Path) -> None:
+    """The answer and the next step come first. Nothing is wrapped, so that every path can be copied."""
     console = _console()
 
-    def say(text: str, style: str = "") -> None:
+    def say(text: str = "", style: str = "") -> None:
         console.print(printable(text), style=style, soft_wrap=True)
 
     say(result.signature.summary, "bold red")
-    sizes = [list(map(str, row)) for row in result.size_rows() if any(row[2:])]
-    console.print(_table(["axis", "", "before", "after"], sizes, (2, 3)))
-    if result.other_builds:
-        rows = [[each.tvm or "-", each.python, each.words, each.verdict.reason] for each in result.other_builds]
-        console.print(_table(["TVM", "python", "verdict", ""], rows))
+    say(_answer(result))
+    say(_next_step(result, folder), "bold")
+    say()
     shown = wording.clipped(result.repro, _MOST_SHOWN)
     if console.is_terminal:
         console.print(Syntax(printable(shown), "python", theme="ansi_dark", word_wrap=True))
     else:
         say(shown)
-    for sentence in wording.cause(result):
+    for sentence in _findings(result):
         say(sentence)
-    for place in result.cause.places[:1] if result.cause else []:
-        say(f"The likeliest place in {result.member.name} is {wording.place(place)}")
-    for sentence in wording.origin(result):
-        say(sentence)
-    say(wording.twin(result), "" if result.twin else "yellow")
-    if result.lacks_proof:
-        say(
-            "Nothing could show that a smaller script is still this bug, so no call into TVM was changed. "
-            "With --good PYTHON, a build that does not have the bug, it would shrink further.",
-            "yellow",
-        )
-    if result.second_failure:
-        say(f"The input has a second failure, which is not in this report: {result.second_failure}", "yellow")
-    if result.workaround and result.step_on and result.step_on.row.kind == "mend":
-        say(f"Workaround: {result.workaround.change} {wording.price(result.step_on.mends, result.step_on.gives_up)}")
+    for sentence in _cautions(result):
+        say(sentence, "yellow")
+    say(f"\nIn {folder}:")
+    for name, use in _files(result):
+        say(f"  {name:23}{use}")
+
+
+def _answer(result: Result) -> str:
+    sizes = [f"{before} {label} to {after}" for _, label, before, after in result.size_rows() if before > after]
+    reduced = f"Reduced {', '.join(sizes)}" if sizes else "Nothing could be taken out"
+    how = "only with the reducer watching" if result.signature.is_silent else "in a fresh process"
+    rate = f", in {result.failures} of {result.trials} runs" if result.failures < result.trials else ""
+    return f"{reduced}, in {result.seconds:.0f} s. The repro fails in the same way {how}{rate}."
+
+
+def _next_step(result: Result, folder: Path) -> str:
+    if result.status == "budget":
+        return "Next: go on with --resume. It stopped at --budget, unfinished."
+    if why_not := result.filing.not_ready_because:
+        return f"Next: read {folder / 'issue.md'} before you file it, since {why_not}."
+    where = f" with {result.cause.owner}, not TVM" if result.cause and result.cause.upstream else ""
+    return f"Next: file {folder / 'issue.md'}{where}. It is ready to paste."
+
+
+def _findings(result: Result) -> Iterator[str]:
+    yield from wording.cause(result)
+    if result.cause and result.cause.places:
+        yield f"The likeliest place in {result.member.name} is {wording.place(result.cause.places[0])}"
+    yield from wording.origin(result)
+    yield wording.twin(result)
+    for build in result.other_builds:
+        yield f"On {build.tvm or build.python}: {build.words}. {build.verdict.reason}".rstrip()
+    step = result.step_on
+    if result.workaround and step and step.row.kind == "mend":
+        yield f"Workaround: {result.workaround.change} {wording.price(step.mends, step.gives_up)}"
     elif result.workaround:
-        say(f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}")
-    elif result.step_on:
-        say(f"No workaround, but one change gets past this failure. {result.step_on.shortfall}")
+        yield f"Workaround: {result.workaround.change}\n{wording.clipped(result.workaround.diff, _MOST_SHOWN)}"
+    elif step:
+        yield f"No workaround, but one change gets past this failure. {step.shortfall}"
     else:
-        say(wording.no_workaround(result))
+        yield wording.no_workaround(result)
+    if step and len(step.mends) > 1:
+        yield "The model meets more than one fault. For a report on each, add --keep-going --resume."
+
+
+def _cautions(result: Result) -> Iterator[str]:
+    if result.lacks_proof:
+        yield (
+            "Nothing could show that a smaller script is still this bug, so no call into TVM was changed. "
+            "With --good PYTHON, a build that does not have the bug, it would shrink further."
+        )
+    if result.second_failure and not (result.step_on and len(result.step_on.mends) > 1):
+        yield f"The input has a second failure, which is not in this report: {result.second_failure}"
     for each in dict.fromkeys(result.degraded):
-        say(f"Degraded: {each.what}: {each.why}", "yellow")
+        yield f"{wording.setback(each)}: {each.why}"
     for doubt in result.unchecked:
-        say(f"Not checked in the input: {doubt.what}: {doubt.why}", "yellow")
-    ending = "Stopped at --budget, unfinished; --resume goes on. " if result.status == "budget" else ""
-    rate = f" It failed in {result.failures} of {result.trials} runs." if result.trials else ""
-    how = "Verified under our hooks only" if result.signature.is_silent else "Verified in a fresh process"
-    say(f"{ending}{how}.{rate} {result.runs} runs in {result.seconds:.0f} s.")
+        yield f"Not checked in the input: {doubt.what}: {doubt.why}"
     if result.needs or result.arguments:
-        say(f"It still needs: {', '.join([*result.needs, *result.arguments])}")
-    if result.step_on and len(result.step_on.mends) > 1:
-        say("The model has met several faults. Add --keep-going --resume for a report on each.")
-    say(f"  {folder / 'repro.py'}", "bold")
-    for line in _other_files(result, folder):
-        say(f"  {line}")
+        yield f"The repro still needs: {', '.join([*result.needs, *result.arguments])}"
 
 
-def _other_files(result: Result, folder: Path) -> Iterator[str]:
+def _files(result: Result) -> Iterator[tuple[str, str]]:
+    yield "repro.py", "the script above"
     if result.twin:
-        yield f"{folder / 'passing.py'}  (the same, with that change)"
-    yield str(folder / "repro_pass.py") if result.pass_repro.text else f"(no repro_pass.py: {result.pass_repro.reason})"
+        yield "passing.py", "its twin: the same with that one change"
+    if result.pass_repro.text:
+        yield "repro_pass.py", "the same failure from the IR alone"
     if result.cause and result.cause.upstream:
-        yield f"{folder / 'repro_upstream.py'}  (the same failure without TVM)"
-    if result.workaround or (result.step_on and result.step_on.partial_script):
+        yield "repro_upstream.py", "the same failure without TVM"
+    if result.workaround or result.step_on:
         name = WORKAROUND if result.workaround else PARTIAL_WORKAROUND
-        yield f"{folder / name}  ({_USES[name]})"
-    where = f" for {result.cause.owner}, not TVM" if result.cause and result.cause.upstream else ""
-    is_shown_valid = result.twin or result.lacks_proof or result.signature.reference or where
-    state = f"ready to paste{where}" if is_shown_valid else "read repro.py before you paste it, since it has no twin"
-    yield f"{folder / 'issue.md'}  ({state})"
-    yield from (str(folder / name) for name in ("test_repro.py", "report.html", "result.json"))
+        yield name, f"your script, changed: {_USES[name]}"
+    yield "test_repro.py", "a regression test"
+    yield "report.html", "all this and more, as a page"
     if result.other_failures:
-        yield f"{folder / 'other-failures'}/  ({len(result.other_failures)} met on the way)"
+        yield "other-failures/", "scripts that failed in other ways during the search"
 
 
 def print_batch(summary: Summary, folder: Path) -> None:
     console = _console()
     for heading, buckets in summary.sections():
-        rows = [
-            [
-                str(bucket.number),
-                str(len(bucket.inputs)),
-                "\n".join([bucket.signature.summary, *bucket.facts(), *bucket.remarks()]),
-                bucket.repro or bucket.inputs[0],
-            ]
-            for bucket in buckets
-        ]
         console.print(heading, style="bold")
-        console.print(_table(["#", "inputs", "failure", "script"], rows, (0, 1)))
+        for bucket in buckets:
+            count = "1 input" if len(bucket.inputs) == 1 else f"{len(bucket.inputs)} inputs"
+            lines = [*bucket.facts(), *bucket.remarks()]
+            if bucket.folder and not bucket.state:
+                why_not = bucket.not_ready_because
+                lines.append(f"Not ready to file: {why_not}." if why_not else "Ready to file.")
+            elif bucket.error:
+                lines.append(f"Not reduced: {bucket.error}")
+            lines.append(str(folder / bucket.repro) if bucket.repro else bucket.inputs[0])
+            head = f"#{bucket.number}"
+            console.print(printable(f"  {head:4}{bucket.signature.summary} ({count})"), soft_wrap=True)
+            console.print(printable("".join(f"      {line}\n" for line in lines)), soft_wrap=True)
     if summary.answer is None:
         failing = len({name for bucket in summary.buckets for name in bucket.inputs})
         skipped = f"; {len(summary.skipped)} skipped" if summary.skipped else ""

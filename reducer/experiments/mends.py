@@ -75,6 +75,11 @@ class Mender:
         for static in remedies.with_static_shapes(text, self._shapes):
             yield self._mended(static.text, first, static.words)
 
+    def faults(self) -> tuple[Mend, ...]:
+        """Return the faults of the model's nodes, without a check of the whole."""
+        first = _Import.before(self.judge.failure(self.failing), self.failing)
+        return self._search(self.judge.runner.input.text, first)[0].mends if first else ()
+
     def _mended(self, text: str, first: _Import, gives_up: str) -> Bypass:
         mends: list[Mend] = []
         searched: list[_Import] = []

@@ -7,11 +7,11 @@ import itertools
 from dataclasses import replace
 
 from reducer.findings import fault as faults
-from reducer.findings import owner, tuning_rules
+from reducer.findings import owner, refusal, tuning_rules
 from reducer.findings.fault import Fault
 from reducer.findings.places import leads
 from reducer.findings.subject import Subject
-from reducer.probe.protocol import Shown
+from reducer.probe.protocol import Shown, Work
 from reducer.result import Cause, Stage
 
 _EXCERPT_LINES = 12
@@ -37,7 +37,11 @@ def find(subject: Subject) -> Cause:
         "unsupported" if is_missing else "bug",
         evidence=fault.evidence,
         suspects=fault.suspects,
+        check=fault.check.broken if fault.check else "",
     )
+    if not fault.check and (refused := refusal.evidence_in(subject.table)):
+        fault = Fault(Work("pass", signature.running_pass), is_symptom=True)
+        cause = replace(cause, kind="refused", evidence=(refused,), suspects=())
     if fault.work and not signature.is_unjudged:
         stage = _STAGES.get(fault.work.name if fault.work.kind == "stage" else fault.work.kind)
         cause = replace(cause, stage=stage, name=_name(fault))

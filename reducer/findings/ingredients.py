@@ -8,7 +8,8 @@ from strategies.changes import ingredients
 
 def find(subject: Subject) -> list[str]:
     """As a run reports them, so that they can be compared with another input's however that one is spelt."""
-    operators = subject.inspected.operators if subject.inspected else []
-    kept = set(operators) & set(subject.case.observed.operators)  # the others are stand-ins for any operator
+    run, first = subject.inspected, subject.case.observed
+    used = {*run.operators, *run.traits} if run else set()
+    kept = used & {*first.operators, *first.traits}  # the others are stand-ins for any operator
     options = [each for each in ingredients.options(subject.script.facts.context) if not each.startswith("opt_level")]
     return sorted({*kept, *options})

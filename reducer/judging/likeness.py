@@ -40,6 +40,8 @@ def is_same_failure(first: Sighting, second: Sighting, relation: Relation) -> bo
         return False
     if not relation.has_one_input and _is_nameless(one) and first.vocabulary != second.vocabulary:
         return False
+    if not relation.has_one_input and one.digest and first.frozen != second.frozen:
+        return False
     if one.kind == "mismatch":
         return _is_same_wrong_result(one, other, relation)
     if one.kind == "structure":

@@ -53,6 +53,10 @@ class Outcome:
     def operators(self) -> list[str]:
         return [name for event in self.all(protocol.Operators) for name in event.names]
 
+    @property
+    def traits(self) -> set[str]:
+        return {trait for event in self.all(protocol.Operators) for trait in event.traits}
+
     def hazards(self, failure: Sighting) -> frozenset[protocol.Hazard]:
         """Return the hazards on the way to this failure."""
         chain = {step.id for step in self.record.chain(failure.last_step)}

@@ -128,7 +128,14 @@ class Sighting:
         """TVM says that it does not support something."""
         first = self.earlier[0] if self.earlier else f"{self.name}: {self.identity.wording.headline}"
         says_so = _UNSUPPORTED.search(first) or "NotImplemented" in first.partition(":")[0]
-        return self.kind == "exception" and self.source == "tvm" and self.is_tvms_words and bool(says_so)
+        is_asserted = "Check failed" in first  # an internal assertion is a bug, whatever it says
+        return (
+            self.kind == "exception"
+            and self.source == "tvm"
+            and self.is_tvms_words
+            and bool(says_so)
+            and not is_asserted
+        )
 
     @property
     def last_step(self) -> int | None:

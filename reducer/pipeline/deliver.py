@@ -15,7 +15,7 @@ from reducer.judging.likeness import Relation, is_same_failure
 from reducer.pipeline import needs, verify
 from reducer.probe import protocol
 from reducer.result import PassRepro, Result
-from reducer.storage import attachments
+from reducer.storage import attachments, earlier
 from reducer.storage.folder import OutputFolder
 from reducer.storage.journal import Journal
 from strategies.core.script import Script
@@ -48,6 +48,7 @@ def deliver(verified: verify.Verified, folder: OutputFolder, journal: Journal, d
     result = replace(
         draft(table, journal, verified.is_late),
         verified=True,
+        build_stamp=earlier.stamp_of(judge.criterion.build),
         lacks_proof=bool(judge.criterion.all(SameCalls)),
         second_failure=_second_failure(table.case),
         failures=verified.failures,

@@ -12,8 +12,11 @@ from reducer.experiments.registry import KINDS
 from reducer.experiments.table import Table
 from reducer.findings import fault as faults
 from reducer.findings import symptom
+from reducer.findings.fault import Fault
 from reducer.judging.case import Case
+from reducer.judging.judge import Judge
 from reducer.judging.lessons import SameCalls
+from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import SameFault
 from reducer.search.shrinking import SearchContext, accept, tested
@@ -25,17 +28,15 @@ _CUT = "cut_to_the_fault"
 def diagnose(case: Case, context: SearchContext) -> Case:
     """Return the case at its input, with the fault in its criterion where a check finds one."""
     judge, signature = case.judge, case.judge.signature
-    is_cheap = judge.criterion.setting.mode == "fork" and signature.kind not in ("hang", "test")
     if signature.is_unjudged and not judge.good:
         return _with_its_calls(case)
-    if not is_cheap or signature.is_unjudged or signature.last_step is None or not judge.criterion.has_facts:
+    if not can_be_checked(judge):
         return case
     context.on_activity("looking for the first step that goes wrong", "")
     with contextlib.suppress(LateError), context.degradations.tolerating("checking the steps of the input"):
-        run = judge.reproduce(case.script.text, judge.watching(Purpose.CHECK_STEPS))
+        run, fault = checked(case)
         if run is None:
             return case
-        fault = faults.first_broken_step(Table(case, case.script.text, signature, KINDS), run)
         if fault is None or fault.check is None:
             node = symptom.unfinished_node(run)
             return replace(case, faulty_node=node.node if node else "")
@@ -46,6 +47,19 @@ def diagnose(case: Case, context: SearchContext) -> Case:
         pinned = Case.starting_at(case.script, judge, observed)
         return replace(pinned, faulty_node=fault.check.node, hidden_failure=next(filter(None, behind), None))
     return case
+
+
+def can_be_checked(judge: Judge) -> bool:
+    signature = judge.signature
+    is_cheap = judge.criterion.setting.mode == "fork" and signature.kind not in ("hang", "test")
+    return is_cheap and not signature.is_unjudged and signature.last_step is not None and judge.criterion.has_facts
+
+
+def checked(case: Case) -> tuple[Outcome | None, Fault | None]:
+    """Return a run in which each step was checked, and the first step that breaks a check."""
+    judge, text = case.judge, case.script.text
+    run = judge.reproduce(text, judge.watching(Purpose.CHECK_STEPS))
+    return run, faults.first_broken_step(Table(case, text, judge.signature, KINDS), run) if run else None
 
 
 def _with_its_calls(case: Case) -> Case:

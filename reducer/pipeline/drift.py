@@ -24,7 +24,7 @@ def undone(case: Case, table: Table, context: SearchContext) -> Case | None:
         return roll_back(case, PassesOnGoodBuild(), 1 if case.flat and len(case.history) > 2 else 0)
     if context.is_late:
         return None
-    with context.degradations.tolerating("checking the result against the input's cures"):
+    with context.degradations.tolerating("checking that the same changes make the input and the repro pass"):
         if lost := cures.lost(table, case):
             return roll_back(case, *lost)
         if not _has_proof(case, table):

@@ -37,7 +37,7 @@ def is_allowed(case: Case) -> bool:
 
 def flatten(case: Case, context: SearchContext) -> Case:
     """The case at a flattened script; or still at the input, where there is none."""
-    context.on_activity("flattening", "")
+    context.on_activity("rewriting the script with one operator a line", "")
     with context.degradations.tolerating("tracing operators to the model"):
         case = replace(case, history=(replace(case.history[0], tags=tagged(case.script).tags),))
     if not is_allowed(case) or context.is_late:

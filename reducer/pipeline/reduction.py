@@ -112,7 +112,7 @@ def _context(case: Case, journal: Journal, progress: Progress, started: float) -
         progress.activity, progress.axis = words, axis
 
     def on_accept(accepted: Case, script: Script, axis: str) -> None:
-        progress.tokens = count_tokens(script.text)
+        progress.tokens = min(progress.tokens, count_tokens(script.text))  # a detour may be longer for a while
         journal.accept(accepted, script, axis)
 
     progress.signature = case.judge.signature.summary

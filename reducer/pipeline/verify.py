@@ -68,6 +68,8 @@ def verify(case: Case, context: SearchContext, meanwhile: Callable[[Table], None
 
 def _rolled_back(case: Case, context: SearchContext) -> Case:
     """The quick test is misled by preloading, by luck, or by a hang that ends after all."""
+    if len(case.history) == 1 and context.is_late:
+        raise NothingToReduceError("--budget ran out before any script could be verified. Give it more time.")
     if len(case.history) == 1:
         raise NothingToReduceError("The input fails under our hooks, but not in the same way without them.")
     earlier = roll_back(case, FailsAfresh(), is_late=lambda: context.is_late)

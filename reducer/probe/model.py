@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,12 @@ from .shared import values
 
 Operation = tuple[str, list[Any]]  # an operator's name, and its operands
 Exposed = tuple[Any, list[str], list[Any], list[Any]]  # a module, each output's operator, inputs, and right outputs
+
+
+def traits_of(operator: str, attributes: Iterable[str], dtypes: Iterable[str]) -> set[str]:
+    """A repro has float32 wherever the dtype does not matter, and any width of integer may stand for another."""
+    kinds = {re.sub(r"u?int\d+", "int", each) for each in dtypes} - {"float32", ""}
+    return {f"{operator}({each})" for each in (*attributes, *kinds)}
 
 
 class Model:
@@ -22,6 +29,10 @@ class Model:
 
     def operators(self) -> list[str]:
         return []
+
+    def traits(self) -> set[str]:
+        """Return what tells two bugs of one operator apart: `add(alpha)` for an attribute, `add(int)` for a dtype."""
+        return set()
 
     def text(self) -> str:
         """Return a text that changes when the model's operators do."""

@@ -56,6 +56,7 @@ class Watch:
     show: str = ""  # print the module before and after the pass or primitive of this name
     skip: str = ""  # leave out the pass or primitive of this name, or have the frontend compute this operator
     locate: bool = False  # report which lines of TVM's Python run
+    builds_instead: bool = False  # where the script first applies a pass, build that module as TVM would, and stop
     records_calls: bool = False  # report each call of the script's into TVM, and no steps
     is_loose: bool = False  # of a check that we cannot judge, only it and the plain values that it compares must stay
     trusts_primitives: bool = False  # a search has chosen them, so all of them are meant to keep values
@@ -160,6 +161,7 @@ class Operators(Event):
     """Of the model or module that begins a chain, in order."""
 
     names: tuple[str, ...]
+    traits: tuple[str, ...] = ()  # as `Model.traits` gives them
 
 
 @dataclass(frozen=True, order=True)

@@ -8,7 +8,7 @@ from loguru import logger
 
 from reducer.degradation import Degradations
 from reducer.judging.case import Case
-from reducer.report import issue, page, privacy, regression
+from reducer.report import filing, issue, page, privacy, regression
 from reducer.result import Result
 from reducer.storage.folder import OutputFolder
 
@@ -40,9 +40,10 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
             "report.html, but not in the scripts or in the arguments in result.json: check those before you share them."
         )
     shared = privacy.for_sharing(result, masker)
+    shared = replace(shared, filing=filing.of(shared))
     folder.write("issue.md", issue.text(shared))
     folder.write("report.html", page.text(shared, drawings))
-    result = result.with_masked_messages(masker)
+    result = replace(result.with_masked_messages(masker), filing=shared.filing)
     folder.write("test_repro.py", regression.text(result, holds_scripts=not is_private))
     folder.write_json("result.json", result.to_json())  # last, since it says that all is there
     return result

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from reducer.degradation import Degradation
 from reducer.experiments.bypass import outside_tvm
 from reducer.judging import messages
 from reducer.judging.sighting import Sighting
@@ -164,7 +165,7 @@ def trigger(result: Result) -> list[str]:
 
 def twin(result: Result) -> str:
     if result.twin is None:
-        return "The repro was not shown able to pass."
+        return "No small change was found under which the repro passes."
     return f"With one change the repro passes. {result.twin.change}"
 
 
@@ -220,6 +221,12 @@ def environment(result: Result) -> list[tuple[str, str]]:
     used = {key: value for key, value in result.environment.items() if key in _LABELS or key in result.repro}
     rows = [(_LABELS.get(key, key), value) for key, value in used.items()]
     return [(label, value) for label, value in [*rows, ("Target", result.build.target)] if value]
+
+
+def setback(degradation: Degradation) -> str:
+    if degradation.what == "flattening":
+        return "The script could not be rewritten with one operator a line, so the repro may be longer than it need be"
+    return f"The reducer could not finish {degradation.what}"
 
 
 def price(mends: Sequence[Mend], gives_up: str) -> str:

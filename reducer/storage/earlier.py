@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
@@ -35,6 +36,20 @@ class StoredResult:
     arguments: tuple[str, ...]
     cause: dict[str, Any] | None
     cures: tuple[str, ...]  # the operators and options without which it passed
+    is_finished: bool = True
+    disabled: tuple[str, ...] = ()  # the passes that the repro disables
+    timeout: float | None = None
+    release: str = ""
+    build: str = ""  # as `stamp_of` gives it
+    was_fixed: bool = False  # by a recheck
+
+
+def stamp_of(build: str) -> str:
+    return hashlib.sha256(build.encode()).hexdigest()[:16] if build else ""
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 @dataclass
@@ -131,6 +146,11 @@ def _stored(folder: Path, fields: dict[str, Any]) -> StoredResult:
         arguments=tuple(map(str, fields["arguments"])),
         cause=cause and {**cause, **{key: cause[key] for key in ("kind", "stage", "name")}},
         cures=tuple(str(each["ingredient"]) for each in needed if each["kind"] in _SEEN_IN_TRIAGE),
+        is_finished=fields["status"] == "reduced",
+        disabled=tuple(str(each["ingredient"]) for each in fields["controls"] if each["kind"] == "disabled pass"),
+        timeout=fields["timeout"],
+        release=str(fields["environment"].get("tvm", "")),
+        build=str(fields["build"]),
     )
 
 
@@ -139,6 +159,7 @@ def _buckets(found: Collection, folder: Path, prefix: Path) -> list[tuple[Path |
     try:
         buckets = _read(folder / "summary.json")["buckets"]
         homes = [(folder / each["repro"]).resolve().parent if each["repro"] else None for each in buckets]
+        fixed = [home for home, each in zip(homes, buckets) if each.get("state") == "fixed"]
         names = [[str(prefix / name) for name in each["inputs"]] for each in buckets]
     except (BadInputError, *_MISSHAPEN) as error:
         found.problems[folder / "summary.json"] = _why(error)
@@ -146,4 +167,6 @@ def _buckets(found: Collection, folder: Path, prefix: Path) -> list[tuple[Path |
     for home in homes:
         if home and home not in found.results:  # a bucket that was known has its result in another folder
             _take_result(found, home)
+    for home in found.results.keys() & set(fixed):
+        found.results[home] = replace(found.results[home], was_fixed=True)
     return list(zip(homes, names))

@@ -25,7 +25,7 @@ def signature(fields: Mapping[str, Any]) -> Sighting:
 
 def ledger_entry(entry: Mapping[str, Any]) -> dict[str, Any]:
     """Complete a line of `batch.log`."""
-    return {"cause": None, "ingredients": None, "unchecked": (), **entry}
+    return {"cause": None, "ingredients": None, "unchecked": (), "fault": "", "filing": {}, "remedy": (), **entry}
 
 
 def written_log(lines: list[str], outputs: Iterable[str]) -> list[str]:
@@ -40,6 +40,7 @@ def mended(fields: dict[str, Any], original: str) -> dict[str, Any]:
     if "mends" in fields:
         return fields
     kept = {key: fields[key] for key in ("text", "changes", "buckets", "runs", "ending")}
+    kept["buckets"] = [{"filing": {}, "repro": "", **each} for each in kept["buckets"]]
     kept["script"] = fields.get("script")
     if "script" not in fields and fields["runs"]:
         kept["ending"] = None
@@ -68,7 +69,8 @@ def result(fields: dict[str, Any], repro: str) -> dict[str, Any]:
     identity = (
         fields.get("identity") or _described(fields["signature"]).worded(messages.bound_names(repro), set()).to_json()
     )
-    return {**fields, "identity": identity, "cause": cause and {"places": [], **cause}}
+    cause = cause and {"places": [], "check": None, **cause}
+    return {"timeout": None, "build": "", **fields, "identity": identity, "cause": cause}
 
 
 def _described(fields: Mapping[str, Any]) -> Sighting:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from strategies.core.script import Script
 from strategies.options import config, passes
@@ -17,3 +18,9 @@ def options(context: str) -> list[str]:
 def plain(word: str) -> str:
     """Return what stays the same of an operator or option, however a script spells it."""
     return re.split(r"[. ]", word)[-1].replace("_", "").lower()
+
+
+def traits_among(words: Iterable[str], step: str | None) -> frozenset[str]:
+    """Return those that describe the operator of a step, which is named like `add` or `LegalizeOps of add`."""
+    operator = (step or "").rpartition(" ")[2]
+    return frozenset(word for word in words if word.startswith(f"{operator}("))

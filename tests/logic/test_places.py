@@ -142,3 +142,7 @@ def test_the_paths_in_a_library_are_found_wherever_a_piece_of_it_ends(tmp_path):
         bytes(64) + "".join(f"/project/{each}\0" for each in paths).encode()
     )
     assert libraries.Library(str(library)).files == sorted(paths)
+
+
+def test_a_line_that_hands_on_its_parameters_has_not_made_them(file):
+    assert [python_source.only_forwards(file, line) for line in (8, 15)] == [True, False]

@@ -156,7 +156,7 @@ def test_with_no_experiments_nothing_is_claimed(result, cause, tmp_path, capsys)
     printed = printed.replace("No workaround was found", "")
     shown = page.text(made, page.drawings(made, [made.repro], (), Degradations())).partition("<body")[2]
     for text in (issue.text(made), shown, printed):
-        before, said, after = text.partition("The repro was not shown able to pass.")
+        before, said, after = text.partition("No small change was found under which the repro passes.")
         assert said
         assert not re.findall(r"(?i)\bpass(?:es)?\b|option|verifier|-formed|workaround|cures", before + after)
 

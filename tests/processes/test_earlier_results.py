@@ -101,6 +101,11 @@ def test_a_recheck_tells_failing_from_fixed_from_other_from_stale(place):
     place.reduce("--recheck", given="earlier/monday")
     assert by_input(place, "state") == {"read.py": "fails", "write.py": "fixed", "copy.py": "other", "move.py": "stale"}
     assert digests(earlier) == before
+    # The fixed bug comes back, and is then new. The one that never went is known.
+    place.out.rename(place.folder / "earlier" / "status")
+    place.write(KERNELS.format(**crashes), "site/kernels.py")
+    place.reduce("--known", "earlier", "--check", given="fuzz")
+    assert [bool(by_input(place, "known")[name]) for name in ("read.py", "write.py")] == [True, False]
     assert "apart from it" in place.reduce("--recheck", "-o", "earlier/again", given="earlier", code=2).stderr
 
 
@@ -112,6 +117,10 @@ def test_a_recheck_adds_no_build_to_a_repro_that_only_defines_a_module(place):
     place.environment["PYTHONPATH"] = str(place.write("class I:\n    ir_module = id", "site/dialects.py").parent)
     place.reduce("--recheck", given="earlier/monday")
     assert by_input(place, "state") == {"a.py": "fixed"}
+    # The same pass of an unfinished result shows nothing.
+    result = repro.with_name("result.json")
+    result.write_text(json.dumps({**json.loads(result.read_text()), "status": "interrupted", "verified": False}))
+    assert "not finished" in place.reduce("--recheck", given="earlier/monday", code=1).stderr
 
 
 @pytest.mark.parametrize("release", ["6c84b3a", "f236e8c", "856ec8a"])

@@ -163,6 +163,8 @@ def _import(name: str, make_model: _MakeModel, call: Call) -> Any:
         return hollow
     with events.own_work("listing the model's operators"):
         events.emit(protocol.Operators(tuple(model.operators())))
+        if watch.observe or watch.blame:
+            events.emit(protocol.Operators((), tuple(model.traits())))
     if watch.observe:
         events.in_fork("writing the model", lambda: events.emit(protocol.Written(link.id, model.written())))
     with steps.running(link):

@@ -125,6 +125,9 @@ def _apply(plain: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace_default_context()
     if not events.is_scripts_call():
         return traced(call)
+    if state.watch().builds_instead:
+        versions.tvm().compile(call[1], versions.tvm().target.Target.current() or "llvm")
+        raise SystemExit
     link = steps.new(record.Passes(), steps.source_of(call[1]))
     link.given = versions.snapshot(call[1])
     with steps.running(link):

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import events, protocol
-from ..model import Exposed, Model, Operation
+from ..model import Exposed, Model, Operation, traits_of
 from ..shared import graphs, values
 from . import onnx_graph, onnx_running
 from .literals import describe
@@ -34,6 +34,13 @@ class OnnxModel(Model):
         """In graph order, with those of subgraphs and local functions."""
         holders = (self.proto.graph, *self.proto.functions)
         return [node.op_type for holder in holders for node in onnx_graph.all_nodes(holder)]
+
+    def traits(self) -> set[str]:
+        found = set()
+        for node in onnx_graph.all_nodes(self.proto.graph):
+            dtypes = [self.type_of(name).dtype for name in node.input[:1]]
+            found |= traits_of(node.op_type, (each.name for each in node.attribute), dtypes)
+        return found
 
     def text(self) -> str:
         graph = self.proto.graph

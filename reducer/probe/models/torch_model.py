@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, state
-from ..model import Exposed, Model, Operation
+from ..model import Exposed, Model, Operation, traits_of
 from ..shared import graphs, values
 from . import signatures, torch_values
 from .literals import Source, UnwritableError, as_array, describe, is_readable, leaves, literal
@@ -116,6 +116,18 @@ class ExportedModel(TorchModel):
 
     def operators(self) -> list[str]:
         return list(operator_names(self.program.graph_module))
+
+    def traits(self) -> set[str]:
+        found = set()
+        for node in (each for each in self.program.graph.nodes if hasattr(each.target, "_schema")):
+            parameters = node.target._schema.arguments
+            given = {**{each.name: value for each, value in zip(parameters, node.args)}, **node.kwargs}
+            defaults = {each.name: each.default_value for each in parameters if each.has_default_value()}
+            attributes = [name for name, default in defaults.items() if given.get(name, default) != default]
+            dtypes = [str(getattr(each.meta.get("val"), "dtype", "")) for each in node.all_input_nodes]
+            name = node.target.__name__.partition(".")[0]
+            found |= traits_of(name, attributes, (each.removeprefix("torch.") for each in dtypes))
+        return found
 
     def text(self) -> str:
         return str(self.program.graph)

@@ -1,0 +1,16 @@
+import tvm
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(A: T.Buffer((32,), "float32"), B: T.Buffer((32,), "float32")):
+    for i in T.parallel(32):
+        with T.sblock("B"):
+            vi = T.axis.spatial(32, i)
+            B[vi] = A[vi] + T.float32(2)
+
+
+mod = tvm.IRModule({"main": main})
+mod = tvm.tirx.transform.NarrowDataType(32)(mod)
+mod = tvm.tirx.transform.ConvertSSA()(mod)
+tvm.compile(mod, "llvm")
