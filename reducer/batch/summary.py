@@ -140,7 +140,7 @@ class Bucket:
     def facts(self) -> list[str]:
         facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] else []
         if self.places:
-            facts.append(f"Nodes of the model that have it: {self.places}")
+            facts.append(f"It affects {self.places} of the model's nodes.")
         if self.filing.since:
             facts.append(self.filing.since)
         if self.revisit and self.revisit.reason:

@@ -56,8 +56,9 @@ def print_result(result: Result, folder: Path) -> None:
 
 
 def _answer(result: Result) -> str:
-    sizes = [f"{before} {label} to {after}" for _, label, before, after in result.size_rows() if before > after]
-    reduced = f"Reduced {', '.join(sizes)}" if sizes else "Nothing could be taken out"
+    rows = [row for row in reversed(result.size_rows()) if row[1] in ("lines", "operators") and row[2] > row[3]]
+    sizes = " and ".join(f"{before} {label} to {after}" for _, label, before, after in rows)
+    reduced = f"Reduced {sizes}" if sizes else "Finished"
     how = "only with the reducer watching" if result.signature.is_silent else "in a fresh process"
     rate = f", in {result.failures} of {result.trials} runs" if result.failures < result.trials else ""
     return f"{reduced}, in {result.seconds:.0f} s. The repro fails in the same way {how}{rate}."
@@ -131,7 +132,7 @@ def print_batch(summary: Summary, folder: Path) -> None:
     for heading, buckets in summary.sections():
         console.print(heading, style="bold")
         for bucket in buckets:
-            count = "1 input" if len(bucket.inputs) == 1 else f"{len(bucket.inputs)} inputs"
+            count = f" ({len(bucket.inputs)} inputs)" if len(bucket.inputs) > 1 else ""
             lines = [*bucket.facts(), *bucket.remarks()]
             if bucket.folder and not bucket.state:
                 why_not = bucket.not_ready_because
@@ -140,7 +141,7 @@ def print_batch(summary: Summary, folder: Path) -> None:
                 lines.append(f"Not reduced: {bucket.error}")
             lines.append(str(folder / bucket.repro) if bucket.repro else bucket.inputs[0])
             head = f"#{bucket.number}"
-            console.print(printable(f"  {head:4}{bucket.signature.summary} ({count})"), soft_wrap=True)
+            console.print(printable(f"  {head:4}{bucket.signature.summary}{count}"), soft_wrap=True)
             console.print(printable("".join(f"      {line}\n" for line in lines)), soft_wrap=True)
     if summary.answer is None:
         failing = len({name for bucket in summary.buckets for name in bucket.inputs})

@@ -204,10 +204,7 @@ def _idle_pass(table: Table, run: Outcome) -> Fault | None:
             skipped = skips.of_step(table, work, neighbour.row)
             if skipped.verdict.is_same:
                 does = "leaves the module as it is" if any(each.work == work for each in steps) else "does not run"
-                sentence = (
-                    f"`{work.name}` {does}. A script that passes fails in the same way once that pass is skipped "
-                    f"({neighbour.row.change.words.rstrip('.')})."
-                )
+                sentence = f"`{work.name}` {does}. A script that passes fails in the same way once that is skipped."
                 return Fault(work, (Evidence(sentence, (neighbour.row, skipped)),))
     return None
 

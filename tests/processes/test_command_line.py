@@ -39,7 +39,7 @@ def test_a_candidate_that_crashes_in_another_way_is_rejected_and_kept(place):
     (other,) = place.result["other_failures"]
     assert "SIGABRT" in other["signature"]
     assert place.plain(place.read(other["script"])).returncode == -6
-    assert "1 met on the way" in done.stdout
+    assert "other-failures/" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,9 @@ def test_help_has_examples_and_loads_nothing_slow():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "reducer", "--help"], capture_output=True, text=True
     )
-    assert "reduce crash.py --signature" in done.stdout
+    assert all(
+        each in done.stdout for each in ("reduce crash.py", "reduce model.onnx --keep-going", "reduce fuzz-out/")
+    )
     assert not {"networkx", "loguru", "jinja2", "strategies"} & set(done.stderr.split())
     version = subprocess.check_output([sys.executable, "-m", "reducer", "--version"], text=True)
     assert version == f"tvm-reduce {reducer.__version__}\n"

@@ -61,7 +61,7 @@ def test_a_known_bug_is_named_and_a_new_one_is_reduced_and_shown_first(place):
     assert [each.name for each in place.out.glob("buckets/*")] == ["02-SIGABRT"]
     assert (place.out / by_input(place, "repro")["a.py"]).samefile(home / "repro.py")
     for text in (shown, place.read("index.html")):
-        assert text.index("New bugs") < text.index("Known")
+        assert text.index("Crashes") < text.index("Known")
     assert digests(earlier) == before
 
 
@@ -102,7 +102,7 @@ def test_a_recheck_tells_failing_from_fixed_from_other_from_stale(place):
     assert by_input(place, "state") == {"read.py": "fails", "write.py": "fixed", "copy.py": "other", "move.py": "stale"}
     assert digests(earlier) == before
     # The fixed bug comes back, and is then new. The one that never went is known.
-    place.out.rename(place.folder / "earlier" / "status")
+    place.out.rename(place.folder / "earlier.rechecked")
     place.write(KERNELS.format(**crashes), "site/kernels.py")
     place.reduce("--known", "earlier", "--check", given="fuzz")
     assert [bool(by_input(place, "known")[name]) for name in ("read.py", "write.py")] == [True, False]

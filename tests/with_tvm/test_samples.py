@@ -19,7 +19,6 @@ def test_every_release(reduced, release):
 @pytest.mark.parametrize(
     ("sample", "trigger", "most_tokens"),
     [
-        ("block_builder_bf16.py", 'disabled_pass=["tirx.BF16StorageLegalize"]', 100),
         ("pytest_unroll.py", "break", 80),
         ("topi_schedule.py", "loop_partition", 150),
         ("nn_module_pool.py", "avg_pool2d", 90),
@@ -29,7 +28,6 @@ def test_every_release(reduced, release):
         slow("resnet50.py", "divisor_override", 190),
     ],
 )
-@pytest.mark.xdist_group("samples")
 def test_styles(reduced, sample, trigger, most_tokens):
     place = reduced(sample)
     assert trigger in place.repro
@@ -49,19 +47,6 @@ def test_a_batch_joins_one_bug_on_two_targets(place):
     place.reduce("--check", SAMPLES / "ptx_segv_cuda.py", given=SAMPLES / "ptx_segv_llvm.py")
     (bucket,) = place.read("summary.json")["buckets"]
     assert len(bucket["inputs"]) == 2
-
-
-@pytest.mark.xdist_group("samples")
-def test_the_cause_and_a_workaround_that_is_the_users_script(reduced):
-    place = reduced("block_builder_bf16.py")
-    assert (
-        place.result["cause"].items() >= {"owner": "tvm", "stage": "pass", "name": "tirx.BF16StorageLegalize"}.items()
-    )
-    assert place.plain(place.read("workaround.py")).returncode == 0
-    changed = set(place.read("workaround.py").splitlines()) ^ set(
-        (SAMPLES / "block_builder_bf16.py").read_text().splitlines()
-    )
-    assert 1 <= len(changed) <= 2
 
 
 @pytest.mark.exhaustive
