@@ -11,7 +11,6 @@ from reducer.judging import messages
 from reducer.judging.sighting import Sighting
 from strategies.shared import record
 
-_CONDITION = re.compile(r"(?s)^.*?Check failed:.*?( is false:| : ?|$)")
 _LEAST_WORDS = 3
 
 
@@ -19,7 +18,7 @@ def is_in_its_own_words(failure: Sighting) -> bool:
     """Return whether a pass has raised the error in its own source, and has said more than a failed condition."""
     if failure.kind != "exception" or failure.source != "tvm" or not failure.running_pass:
         return False
-    said = _CONDITION.sub("", messages.headline(failure.message), count=1)
+    said = messages.without_condition(messages.headline(failure.message))
     raising = [frame.file for frame in failure.stack if frame.line][:1]
     is_own = libraries.named_after(failure.running_pass.rpartition(".")[2], raising, []) is not None
     return is_own and len(re.findall(r"[A-Za-z]{2,}", said)) >= _LEAST_WORDS

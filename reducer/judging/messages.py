@@ -19,6 +19,7 @@ _DTYPE = re.compile(r"(u?int|b?float)\d+")
 _PRINTED_FUNCTION = re.compile(r"(?m)^\s*(?:# from|@[A-Z]\w?\.|def )")
 _RELAX_OPERATOR = re.compile(r"(?<![\w./])(?:R|relax)\.((?:[a-z]+\.)?[a-z]\w*)\b(?![.:]\w)")
 _NOT_OPERATORS = {"const", "shape", "str", "dtype", "prim_value", "tuple", "py", "cc"}
+_CONDITION = re.compile(r"(?s)^Check failed:.*?( is false:| : ?|$)")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t]+.*\n)+(?=\S)")
 _BOUND_NAME = re.compile(r"(?m)\b(?:def|for|as) (\w+)|^\s*(\w+)\s*[=:,]|[(,]\s*(\w+)\s*:|name=['\"](\w+)")
 _WITH_A_MASK = re.compile(rf"(?<![\w./-])[\w./-]*{MASK}[\w./-]*")
@@ -110,6 +111,11 @@ def headline(message: str) -> str:
         kept.append(line)
     kept += [line for line in lines[len(kept) :] if line.startswith("Error message:")][:1]
     return "\n".join(kept)
+
+
+def without_condition(text: str) -> str:
+    """Return what a failed check says in words, which may be nothing."""
+    return _CONDITION.sub("", text, count=1).strip()
 
 
 def words(

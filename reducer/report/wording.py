@@ -94,7 +94,8 @@ def title(result: Result) -> str:
     if any(routes) and not is_elsewhere(result):
         what += f" ({', '.join(filter(None, routes))})"
     if signature.kind == "exception":
-        what += f": {re.sub(r'0x[0-9a-fA-F]{5,}', '', messages.headline(_first_message(signature)))}"
+        headline = re.sub(r" ?\(?0x[0-9a-fA-F]{5,}\)?", "", messages.headline(_first_message(signature)))
+        what += f": {messages.without_condition(headline) or headline}"
     text = " ".join(re.sub(r"[\x00-\x1f`]", " ", what).split()).rstrip(":")
     text = text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
     # GitHub shows code spans in a title, and they keep an identifier from being read as markup.

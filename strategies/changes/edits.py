@@ -222,8 +222,9 @@ def borrowed_numbers(script: Script) -> Iterator[Alteration]:
 
 def kinds_of_numbers(script: Script) -> Iterator[Alteration]:
     """Write an operand that is an integer as a float, and a float as an integer."""
+    indices = {node for access in script.all(ast.Subscript) for node in ast.walk(access.slice)}
     for node in script.all(ast.Constant):
-        is_operand = isinstance(script.parent(node), ast.Call | ast.BinOp | ast.Compare)
+        is_operand = isinstance(script.parent(node), ast.Call | ast.BinOp | ast.Compare) and node not in indices
         if is_operand and (script.in_graph(node) or script.in_tir(node)) and type(node.value) in (int, float):
             value: Any = node.value
             yield _replaced(node, ast.Constant(float(value) if isinstance(value, int) else math.ceil(min(value, 99))))

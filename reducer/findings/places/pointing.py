@@ -21,6 +21,7 @@ from reducer.result import SourcePlace
 from strategies.shared import record
 
 _MOST_IN_PYTHON = 3  # functions
+_SHARED = re.compile(r"^tvm::Object(Visitor|Mutator)::")
 _RAISES = re.compile(r"(?i)ffi|traceback|log(fatal|message)|error")
 
 
@@ -89,6 +90,8 @@ class Pointer:
             if library := self._libraries.get(address.library):
                 file, function = library.file_at(address.offset), library.function_at(address.offset)
                 where = "The crash is" if not index else "A caller of the code that crashes is"
+                if function and _SHARED.search(function):  # the linker has kept it in any one of the files that use it
+                    continue
                 if file:
                     yield SourcePlace(file, function, None, f"{where} between two checks of this file in the library.")
                 elif function and function.startswith("tvm::") and not re.search("ffi::|Functor", function):
