@@ -42,7 +42,9 @@ def run(path: Path, output: Path, options: Options, progress: Progress) -> Summa
             ending = "Stopped at --budget."
         except KeyboardInterrupt:
             summary = model.summary("Interrupted; go on with --resume.")
-            if len(summary.buckets) >= len((folder.read_json("summary.json") or {}).get("buckets", [None])):
+            earlier = (folder.read_json("summary.json") or {}).get("buckets", ())
+            has_news = summary.buckets or (summary.answer and summary.answer.script)
+            if has_news and len(summary.buckets) >= len(earlier):
                 summary.save(folder)
             raise
         summary = model.summary(ending)

@@ -128,7 +128,8 @@ class Search:
                 next((key for key in each.keys[::-1] if len(under[key]) == 1), each.keys[0]) for each in fault.sites
             )
             new = [key for key in dict.fromkeys(keys) if key not in listed]
-            lines += [f"# {fault.flaw.sentence}", *(f"{key!r}: {fault.means}," for key in new)]
+            comment = " ".join(fault.flaw.sentence.split())  # a name in the model may hold a line break
+            lines += [f"# {comment}", *(f"{key!r}: {fault.means}," for key in new)]
             listed.update(new)
         return lines
 
