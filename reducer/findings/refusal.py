@@ -14,27 +14,31 @@ from strategies.shared import record
 _LEAST_WORDS = 3
 
 
-def is_in_its_own_words(failure: Sighting) -> bool:
+def is_in_its_own_words(failure: Sighting, name: str) -> bool:
     """Return whether a pass has raised the error in its own source, and has said more than a failed condition."""
     if failure.kind != "exception" or failure.source != "tvm" or not failure.running_pass:
         return False
     said = messages.without_condition(messages.headline(failure.message))
     raising = [frame.file for frame in failure.stack if frame.line][:1]
-    is_own = libraries.named_after(failure.running_pass.rpartition(".")[2], raising, []) is not None
+    is_own = libraries.named_after(name, raising, []) is not None
     return is_own and len(re.findall(r"[A-Za-z]{2,}", said)) >= _LEAST_WORDS
 
 
 def evidence_in(table: Table) -> Evidence | None:
     """A refusal is of IR that the script hands to a pass itself, and that TVM's own pipeline would not."""
-    judge, text, name = table.case.judge, table.case.script.text, table.signature.running_pass
-    failure = table.inspected and judge.failure(table.inspected)
-    if not table.inspected or not failure or not is_in_its_own_words(failure):
+    judge, run = table.case.judge, table.inspected
+    failure = run and judge.failure(run)
+    if not run or not failure or failure.step is None or not isinstance(run.record.steps[failure.step], record.Passes):
         return None
-    if failure.step is None or not isinstance(table.inspected.record.steps.get(failure.step), record.Passes):
+    # The function that made the pass says more than its name, which two passes may share.
+    made_by = [failure.running_pass, *run.record.passes.get(failure.step, ())][-1]
+    name = made_by.partition("(")[0].rpartition(".")[2]
+    if not is_in_its_own_words(failure, name):
         return None
-    built = judge.run(text, judge.watching(builds_instead=True))
+    built = judge.run(table.case.script.text, judge.watching(builds_instead=True))
     has_built = any(isinstance(step, record.Build) for step in built.record.steps.values())
-    if not has_built or any(each.running_pass == name for each in built.failures):
+    where = (failure.running_pass, failure.identity.native[:1])
+    if not has_built or any((each.running_pass, each.identity.native[:1]) == where for each in built.failures):
         return None
     row = table.noted("check", "Build the module with TVM's own pipeline, in the place of the script's passes.", built)
     sentence = f"`{name}` rejects this IR in its own words, and TVM's own pipeline does not hand it such IR."

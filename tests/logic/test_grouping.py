@@ -106,7 +106,7 @@ def test_time_goes_by_weight_and_is_not_spread_too_thin():
 def test_a_refusal_is_in_the_words_of_the_pass(message, file, kind, is_own):
     failure = error(message, kind=kind, running_pass="tirx.StorageRewrite")
     failure = replace(failure, stack=(Frame(f"/project/src/tirx/{file}", 12, "Mutate"),))
-    assert refusal.is_in_its_own_words(failure) is is_own
+    assert refusal.is_in_its_own_words(failure, "StorageRewrite") is is_own
 
 
 def test_an_internal_assertion_is_no_missing_feature():
