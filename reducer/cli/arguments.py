@@ -25,11 +25,12 @@ You have a folder of fuzzer output, and want a list of bugs:
 
 Arguments after -- go to the script."""
 _GROUPS = {
-    "Any job": "python output resume budget jobs timeout memory allow_write",
-    "Which failure": "check signature good test also_on only skip",
-    "Models": "keep_going target model_inputs trust_pickle",
-    "Folders": "known recheck every scheduler",
-    "Output": "as_json quiet verbose _version help",
+    "Input": "inputs",
+    "Any job": "--python --output --resume --budget --jobs --timeout --memory --allow-write",
+    "Which failure": "--check --signature --good --test --also-on --only --skip",
+    "Models": "--keep-going --target --inputs --trust-pickle",
+    "Folders": "--known --recheck --all --scheduler",
+    "Output": "--json --quiet --verbose --version --help",
 }
 _ENDINGS = """\b
 Exit codes: 0 a verified result was written, 1 nothing to reduce,
@@ -40,8 +41,8 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 
 class _Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        records = {each.name: each.get_help_record(ctx) for each in self.get_params(ctx)}
-        for heading, names in {"Input": "inputs", **_GROUPS}.items():
+        records = {max(each.opts, key=len): each.get_help_record(ctx) for each in self.get_params(ctx)}
+        for heading, names in _GROUPS.items():
             with formatter.section(heading):
                 formatter.write_dl([records[name] for name in names.split()])
 

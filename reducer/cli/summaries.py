@@ -60,13 +60,13 @@ def _answer(result: Result) -> str:
     sizes = " and ".join(f"{before} {label} to {after}" for _, label, before, after in rows)
     reduced = f"Reduced {sizes}" if sizes else "Finished"
     how = "only with the reducer watching" if result.signature.is_silent else "in a fresh process"
-    rate = f", in {result.failures} of {result.trials} runs" if result.failures < result.trials else ""
-    return f"{reduced}, in {result.seconds:.0f} s. The repro fails in the same way {how}{rate}."
+    rate = f" It failed in {result.failures} of {result.trials} runs." if result.failures < result.trials else ""
+    return f"{reduced}, in {result.seconds:.0f} s. The repro fails in the same way {how}.{rate}"
 
 
 def _next_step(result: Result, folder: Path) -> str:
     if result.status == "budget":
-        return "Next: go on with --resume. It stopped at --budget, unfinished."
+        return "Stopped at --budget, unfinished. Next: go on with --resume."
     if why_not := result.filing.not_ready_because:
         return f"Next: read {folder / 'issue.md'} before you file it, since {why_not}."
     where = f" with {result.cause.owner}, not TVM" if result.cause and result.cause.upstream else ""

@@ -55,7 +55,7 @@ def test_crashes_in_different_functions_of_libc_are_different_failures(place):
 
 def test_a_script_with_no_twin_says_so(place):
     place.write("import os\nprint('start')\nos.abort()\n")
-    assert "not shown able to pass" in place.reduce().stdout
+    assert "No small change was found" in place.reduce().stdout
     assert (place.result["twin"], (place.out / "passing.py").exists()) == (None, False)
 
 

@@ -80,7 +80,7 @@ def test_a_printed_difference_ends_in_an_assertion_and_names_its_reference(place
 def test_a_result_with_no_assertion_says_so(place):
     place.write(STYLES["printed.py"][0])
     done = place.reduce("--only", "config", degraded=["ending repro.py in an assertion"])
-    assert "Verified under our hooks only" in done.stdout
+    assert "only with the reducer watching" in done.stdout
     assert "has no check of its own" in place.read("issue.md")
 
 

@@ -22,9 +22,9 @@ def test_every_release(reduced, release):
         ("pytest_unroll.py", "break", 80),
         ("topi_schedule.py", "loop_partition", 150),
         ("nn_module_pool.py", "avg_pool2d", 90),
-        ("fx_wrong_result.py", "divisor_override", 190),
+        slow("fx_wrong_result.py", "divisor_override", 190),
         ("onnx_division.py", "Div(", 160),
-        ("transformer.py", "] = ", 130),
+        slow("transformer.py", "] = ", 130),
         slow("resnet50.py", "divisor_override", 190),
     ],
 )
