@@ -83,12 +83,15 @@ def title(result: Result) -> str:
         what = f"Wrong result from {operators}" if operators else "Wrong result"
     else:
         name = "Stack overflow" if signature.identity.recursion else _SIGNALS.get(signature.name, signature.name)
-        what = f"{_KINDS.get(signature.kind, name)} {_place(signature)}" + (f" on {operators}" if operators else "")
-    if cause.name and cause.stage in ("pass", "schedule") and cause.name not in what:
-        is_disabled = any(
-            (row.change.aspect, row.change.name) == (Aspect.DISABLED_PASS, cause.name) for row in result.controls
+        what = f"{_KINDS.get(signature.kind, name)} {_place(signature)}".strip() + (
+            f" on {operators}" if operators else ""
         )
-        what += f" with {cause.name} disabled" if is_disabled else f" after {cause.name}"
+    step = (cause.name or "").partition(" of ")[0]
+    if step and cause.stage in ("pass", "schedule") and step not in what:
+        is_disabled = any(
+            (row.change.aspect, row.change.name) == (Aspect.DISABLED_PASS, step) for row in result.controls
+        )
+        what += f" with {step} disabled" if is_disabled else f" after {step}"
     target = re.search(r"\w+(?='?,|'?}|$)", result.build.target.removeprefix("{'kind': '"))
     routes = [_FRONTENDS.get(result.build.importer, ""), target[0] if target else ""]
     if any(routes) and not is_elsewhere(result):

@@ -223,3 +223,9 @@ def test_a_name_with_backticks_is_shown_as_it_is(result):
     expected = "<code>Relu</code> is <code>a`b # @ann</code> in the original model."
     assert expected in MarkdownIt().render(issue.text(made))
     assert templating.html(wording.origin(made)[0]) == expected
+
+
+def test_the_title_names_a_pass_without_repeating_its_operator(result):
+    made = replace(result, signature=error("It broke", running_pass=""), controls=[])
+    made = replace(made, cause=Cause("tvm", stage="pass", name="LowerIntrin of Atan"))
+    assert wording.title(made) == "InternalError after LowerIntrin: It broke"
