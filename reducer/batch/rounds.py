@@ -98,7 +98,7 @@ class Rounds:
         plain = (each for each in self.buckets if each.folder == ".")
         bucket = next((each for each in plain if mend.operator in str(each.cause["name"]).split()), None)
         if bucket is None:
-            self._progress.activity = f"running `{mend.operator}` alone"
+            self._progress.activity = f"running `{mend.operator}` alone" if mend.cut else "running the input"
             with contextlib.suppress(NothingToReduceError):
                 if failure := self.look(runner, Purpose.TRIAGE).failure:
                     bucket = self.bucket_of(failure) or self.reduce(runner, failure, lambda _: mend.place)[1]

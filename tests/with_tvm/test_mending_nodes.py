@@ -84,6 +84,12 @@ def test_a_fault_that_the_scripts_own_values_hide_is_mended_too(mend):
     assert [each.operator for each in step.mends] == ["lgamma", "mul"]
 
 
+def test_more_precision_within_the_model_is_left_alone(mend):
+    inputs = "torch.ones(2, 2).half(), torch.ones(2, 2).half()"
+    step = mend(IN_TORCH.format(result="torch.mm(torch.mm(x, y), y.float().half()),", inputs=inputs, dynamic=None))
+    assert [(each.operator, each.nodes) for each in step.mends] == [("mm", 1)]  # the last, which is the output
+
+
 def test_an_onnx_model_gets_function_bodies_broadcasts_and_calls(mend):
     graph = """(float[2, 2] x, float[N] p, float[M] q) => (float[2, 2] y, float d, int64 k) <int64 zero = {0}> {
         y = Celu<alpha = 2.0>(x) d = Det(x) r = Mul(p, q) s = Shape(r) k = Gather(s, zero)}"""

@@ -57,8 +57,11 @@ class Conversion:
     def _size(self, size: values.Size) -> Any:
         return size if isinstance(size, int) else self._node.size(size, self._symbols)
 
-    def type_fault(self, converted: Any) -> tuple[protocol.Broken, str]:
-        """Return how a result's type differs from the frontend's, with a sentence. Both are "" if none does."""
+    def type_fault(self, converted: Any, may_widen: bool = False) -> tuple[protocol.Broken, str]:
+        """Return how a result's type differs from the frontend's, with a sentence. Both are "" if none does.
+
+        With `may_widen`, float32 may stand for a narrower float.
+        """
         node, results, every = self._node, self._results(converted), self._node.stated()
         found: list[tuple[protocol.Broken, str, str]] = []
         if self._type(converted) is not None and any(each.is_tensor for each in every[len(results) :]):
@@ -67,7 +70,8 @@ class Conversion:
             kind = self._type(result)
             if not stated.is_tensor or not type(kind).__name__.startswith("Tensor"):
                 continue
-            if versions.dtype_name(kind.dtype) != stated.dtype:
+            is_widened = versions.dtype_name(kind.dtype) == "float32" and stated.dtype in ("float16", "bfloat16")
+            if versions.dtype_name(kind.dtype) != stated.dtype and not (may_widen and is_widened):
                 found.append(("type", versions.dtype_name(kind.dtype), stated.dtype))
             elif pair := self._differ(kind, stated):
                 found.append(("shape", *pair))

@@ -134,7 +134,19 @@ class OnnxWalk(Walk):
             form = f"Constant {node.attribute[0].name} {node.attribute[0].t.data_type}"
         operands = {name: nodes[name] for name in self._operands(node)}
         is_used = any(name in self._last_users for name in results)
-        return Site(known, node, results[:1], form, operands, results, node.name or results[0], has_converter, is_used)
+        is_output = any(each.name in results for each in self._graph.output)
+        return Site(
+            known,
+            node,
+            results[:1],
+            form,
+            operands,
+            results,
+            node.name or results[0],
+            has_converter,
+            is_used,
+            is_output,
+        )
 
     def converted(self, site: Site, means: str, builder: Any = None, operands: dict[Any, Any] | None = None) -> Any:
         if operands is not None:

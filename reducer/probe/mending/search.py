@@ -92,7 +92,7 @@ class Search:
 
     def _key(self, site: Site) -> str:
         """The layers of a model repeat. Values matter most by their sign, and by being finite."""
-        parts = [site.form, str(site.is_used)]
+        parts = [site.form, str(site.is_used), str(site.is_output)]
         for name, operand in site.operands.items():
             parts.append(_described(operand))
             array = self._walk.as_array(self._walk.values[0].get(name))

@@ -79,9 +79,19 @@ class TorchWalk(Walk):
         operands = {each: self._importer.env[each] for each in node.all_input_nodes}
         used = [str(user.args[1]) for user in node.users if user.target is operator.getitem]
         is_used = any(user.op != "output" for user in node.users)
+        is_output = any(user.op == "output" for user in node.users)
         known = TorchNode(node, self._importer)
         return Site(
-            known, node, keys, " ".join([keys[0], *used]), operands, [node], place_of(node), has_converter, is_used
+            known,
+            node,
+            keys,
+            " ".join([keys[0], *used]),
+            operands,
+            [node],
+            place_of(node),
+            has_converter,
+            is_used,
+            is_output,
         )
 
     def converted(self, site: Site, means: str, builder: Any = None, operands: dict[Any, Any] | None = None) -> Any:

@@ -99,7 +99,8 @@ class Trial:
 
     def _type_flaw(self, converted: Any, results: list[Any], builder: Any) -> Flaw | None:
         node = self.site.node
-        broken, finding = self.conversion.type_fault(converted)
+        # Within a model more precision does no harm, and to round it away may fail the script's own check.
+        broken, finding = self.conversion.type_fault(converted, may_widen=not self.site.is_output)
         if broken and not any("complex" in each.dtype for each in node.stated()):
             return Flaw(broken, finding)
         for result in results if self.site.is_used else ():
@@ -187,7 +188,10 @@ def _differs(ours: Any, theirs: Any, is_given: bool) -> bool:
     ours = as_array(ours)
     if not is_tensor and ours.size == theirs.size:  # a shape or a number stands for a tensor
         ours = ours.reshape(theirs.shape)
-    elif ours.shape != theirs.shape or (theirs.ndim and ours.dtype != theirs.dtype):
+    elif ours.shape != theirs.shape:
+        return True
+    are_floats = arrays.is_floating(ours) and arrays.is_floating(theirs)  # their widths have been checked by type
+    if is_tensor and theirs.ndim and ours.dtype != theirs.dtype and not are_floats:
         return True
     if not is_given and arrays.is_floating(theirs):
         ours = numpy.where(numpy.isfinite(arrays.wide(theirs)), arrays.wide(ours), arrays.wide(theirs))

@@ -34,6 +34,7 @@ class Site:
     place: str  # in the user's own model
     has_converter: bool
     is_used: bool  # by another node
+    is_output: bool
 
 
 class Walk(abc.ABC):
