@@ -198,12 +198,8 @@ class _Batch:
         """Add the inputs that lie behind each member's failure. A model shows all its faults at once."""
         members = []
         for number, names in self._buckets().items():
-            found = self._ledger.result_of(number)
-            bucket = (
-                found[1]
-                if found
-                else Attempt(cause=self._matches[number].stored.cause if number in self._matches else None)
-            )
+            found, match = self._ledger.result_of(number), self._matches.get(number)
+            bucket = found[1] if found else Attempt(cause=match.stored.cause if match else None)
             members += [(name, bucket) for name in names if DERIVED not in name or name.endswith(".py")]
         homes = {name: f"{_BEHIND}/{_digest(name + self._states[name][0])}" for name, _ in members}
         new = [(name, bucket) for name, bucket in members if not (self._folder.path / homes[name] / "done").exists()]

@@ -23,9 +23,7 @@ def inputs_behind(interpreter: Interpreter, path: Path, options: Options, bucket
     """Return files by their paths: a script with the bucket's workaround, or a small model for each other fault."""
     try:
         runner = tasks.runner_of(interpreter, path, options)
-        if bucket.remedy:
-            return _with_the_remedy(runner, bucket.remedy)
-        return _other_faults(runner, (bucket.cause or {}).get("name") or "")
+        return _with_the_remedy(runner, bucket.remedy) or _other_faults(runner, (bucket.cause or {}).get("name") or "")
     except (BadInputError, LateError, NothingToReduceError):
         return {}
 

@@ -97,7 +97,7 @@ class Local(Site):
             if budget is not None and budget <= 0:
                 return Attempt(is_cut_short=True)
             self._progress.signature = order.signature.summary
-            options = replace(self._options, budget=budget)
+            options = replace(self._options, budget=budget, resume=True)  # an earlier round may have begun it
             return tasks.reduce(self._interpreter, order.path, order.output, options, order.wanted, Progress())
 
         return self._side_by_side.map(reduce, range(len(orders)))
