@@ -34,4 +34,4 @@ def test_the_least_version_of_each_dependency_works(place, tmp_path):
     for given in ("a.ipynb", "b.md"):
         place.reduce(given=given)
         assert place.repro == "import ctypes\n\nctypes.string_at(0)\n"
-    assert "Examples" in place.finish(place.spawn(*place.command, "--help")).stdout
+    assert "reduce fuzz-out/" in place.finish(place.spawn(*place.command, "--help")).stdout
