@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+from support.releases import python_with
+
 COUNTING = """
 import torch, tvm
 from tvm.relax.frontend.torch import from_exported_program
@@ -85,3 +88,12 @@ def test_keep_going_goes_on_from_a_plain_reduction_and_resumes(place):
     place.write(json.dumps(interrupted), "out/.resume/mended.json")
     place.reduce("--keep-going", "--resume")
     assert (place.read("workaround.py"), place.read("summary.json")) == (workaround, summary)
+
+
+@pytest.mark.exhaustive
+def test_the_block_is_spelt_for_an_older_release(place):
+    place.python = python_with("0.21")
+    place.write(TWO_FAULTS)
+    place.reduce()
+    assert place.result["outside_tvm"] == ["Det"]
+    assert "struct_info" in place.read("workaround.py")

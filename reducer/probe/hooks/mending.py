@@ -24,7 +24,7 @@ from ..patching import Call
 
 
 def take_over(call: Call, link: Link) -> Any:
-    """An ONNX model holds no inputs. The script gets a module with no operators, and goes on to hand them to that."""
+    """An ONNX model holds no inputs. The script gets a hollow module, and goes on to hand them to that."""
     frames = traceback.extract_stack()
     lines = tuple(each.lineno or 0 for each in frames if each.filename == state.current().job.script)
     if isinstance(link.model, ExportedModel):
@@ -35,8 +35,10 @@ def take_over(call: Call, link: Link) -> Any:
 
 def _hollow(model: Any) -> Any:
     helper, graph = sys.modules["onnx"].helper, model.graph
-    result = helper.make_tensor_value_info("no_result", 7, ())
+    result = helper.make_empty_tensor_value_info("no_result")
     nodes = [helper.make_node("Constant", [], [result.name], value=helper.make_tensor("zero", 7, (), [0]))]
+    if names := onnx_running.input_names(model):  # 0.21 cannot load a build with no kernel
+        nodes = [helper.make_node("Equal", [names[0], names[0]], [result.name])]
     hollow = helper.make_graph(nodes, "hollow", graph.input, [result], graph.initializer)
     return helper.make_model(hollow, opset_imports=model.opset_import, ir_version=model.ir_version)
 

@@ -92,7 +92,10 @@ class Trial:
                 converted = self.walk.converted(site, means, builder, operands)
                 results = results_in(converted, site)
                 flaw = None if means in self.walk.OUTSIDE else self._type_flaw(converted, results, builder)
-                returned = relax.Tuple([] if flaw else [versions.as_expression(results[each]) for each in compared])
+                fields = [] if flaw else [versions.as_expression(results[each]) for each in compared]
+                returned = relax.Tuple(
+                    [*fields, relax.op.ones((1,), "bool")]
+                )  # 0.21 cannot load a build with no kernel
                 returned = builder.emit_output(returned) if is_dataflow else returned
             builder.emit_func_output(returned)
         return builder.get(), compared, flaw
