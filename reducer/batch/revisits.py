@@ -18,7 +18,6 @@ from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer
 from reducer.options import Options
-from reducer.probe.protocol import Loaded
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Runner, Setting
 from reducer.storage.earlier import StoredResult, release_of, stamp_of
@@ -99,7 +98,7 @@ def _passing(judge: Judge, stored: StoredResult, outcome: Outcome) -> Revisit:
     """A repro that passes shows a fix only if it is whole, still says what it said, and runs on a later build."""
     if not stored.is_verified or not stored.is_finished:
         return Revisit(reason="it passes, but its reduction was not finished, so that shows no fix")
-    if stored.build and stored.build == stamp_of("".join(each.stamp for each in outcome.all(Loaded))):
+    if stored.build and stored.build == stamp_of(outcome.build):
         return Revisit(reason="it passes on the very build on which it failed, so the failure comes and goes")
     for name in stored.disabled:
         enabled = judge.run(judge.runner.input.text.replace(name, f"{name}_"), _AS_IN_TRIAGE)

@@ -108,8 +108,8 @@ class Mender:
         watch = Purpose.NAME_FAILURE.watch(searched_import=which.number, store=str(store))
         forms = [text]
         if which.function == importers.ONNX:  # the search needs a run, to see the inputs
-            may_run = "VirtualMachine" in text or judge.runner.siblings
-            forms = [*forms[: bool(may_run)], importers.going_on(text, which.function)]
+            further = importers.going_on(text, which.function)
+            forms = [text, further] if soundness.may_run_its_model(judge, text) else [further]
         for form in dict.fromkeys(forms):
             with ThreadPoolExecutor(1) as pool:
                 running = pool.submit(judge.run, form, watch, soundness.SLOWER * judge.patience + _SEARCH_SECONDS)
@@ -122,7 +122,7 @@ class Mender:
                 mends = tuple(replace(each, cut=each.cut and str(Path(store, each.cut))) for each in found.mends)
                 return replace(found, mends=mends), importers.calls_on(form, which.function, found.lines)
         why = next((each.why for each in run.all(Degraded)), run.summary)
-        return Mended("", (), 0, f"our search of the model's operators did not finish: {why}"), []
+        return Mended("", (), f"our search of the model's operators did not finish: {why}"), []
 
     def _verdict(self, text: str, which: _Import) -> tuple[Verdict, Outcome]:
         runs: list[Outcome] = []

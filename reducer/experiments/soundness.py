@@ -20,10 +20,14 @@ def runs(outcome: Outcome) -> list[record.Run]:
     return [step for step in outcome.record.steps.values() if isinstance(step, record.Run)]
 
 
+def may_run_its_model(judge: Judge, text: str) -> bool:
+    return "VirtualMachine" in text or bool(judge.runner.siblings)
+
+
 def run_through(judge: Judge, text: str, importer: str, watch: Watch) -> Outcome:
     """Run a script as far as a run of its model, which we add where the script itself has none."""
     limit = SLOWER * judge.patience
-    if "VirtualMachine" in text or judge.runner.siblings:
+    if may_run_its_model(judge, text):
         outcome = judge.run(text, watch, limit)
         if runs(outcome) or outcome.failures or outcome.timed_out:
             return outcome

@@ -54,6 +54,11 @@ class Outcome:
         return [name for event in self.all(protocol.Operators) for name in event.names]
 
     @property
+    def build(self) -> str:
+        """Return a text that changes when TVM is rebuilt or edited."""
+        return "".join(event.stamp for event in self.all(protocol.Loaded))
+
+    @property
     def traits(self) -> set[str]:
         return {trait for event in self.all(protocol.Operators) for trait in event.traits}
 

@@ -21,7 +21,6 @@ from reducer.judging.requirements import Mentions, NoNewHazards, NoNewMisuse, Sa
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import preloading, refusals
 from reducer.pipeline.first_look import FirstLook, first_look
-from reducer.probe.protocol import Loaded
 from reducer.running.runner import Limits, Runner, Setting
 from strategies.core.script import Script
 
@@ -78,8 +77,8 @@ def _with_signature(runner: Runner) -> Case:
         judge = judge.requiring(NoNewHazards.beyond(outcome, judge.signature))
     if kind is HangJudge:
         judge = _with_stall(judge)
-    build = "".join(event.stamp for event in outcome.all(Loaded))
-    judge = judge.demanding(build=build).requiring(SameEnding.as_in(outcome, judge.failure(outcome) or judge.signature))
+    judge = judge.demanding(build=outcome.build)
+    judge = judge.requiring(SameEnding.as_in(outcome, judge.failure(outcome) or judge.signature))
     return _case(judge if outcome.invalid else judge.requiring(Valid()), outcome)
 
 

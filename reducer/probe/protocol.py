@@ -323,7 +323,6 @@ class Mended(Event):
 
     block: str  # the source of a function that wraps the importer
     mends: tuple[Mend, ...]
-    tried: int  # nodes
     stuck: str = ""  # why the search did not reach the last node
     lines: tuple[int, ...] = ()  # of the script, on the way to the import
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # given for an ONNX model's dynamic inputs

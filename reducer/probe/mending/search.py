@@ -57,7 +57,7 @@ class Search:
         faulty = {site for each in faults for site in each.sites}
         paths = cuts.save(self._walk, list(self._sites), faulty, [(each.sites[0], each.flaw) for each in faults])
         mends = (*map(self._described, faults, paths), *others)
-        return protocol.Mended(self._walk.text(self._table()), mends, len(self._sites), stuck)
+        return protocol.Mended(self._walk.text(self._table()), mends, stuck)
 
     def _convert(self, site: Site) -> Any:
         conversion = Conversion(site.node, self._symbols)
