@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.cases import Case
 from reducer.inputs import imports, reading
 from reducer.options import Options
-from reducer.probe.protocol import Watch
+from reducer.probe.jobs import Watch
 from reducer.running.interpreter import Interpreter
 from reducer.running.runner import Limits, Runner, Setting
 

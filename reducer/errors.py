@@ -21,6 +21,10 @@ class NothingToReduceError(ReduceError):
         self.unchecked = [{"what": each.what, "why": each.why} for each in unchecked]
 
 
+class BudgetError(NothingToReduceError):
+    """--budget ran out before there was any result."""
+
+
 class BadInputError(ReduceError):
     """An unreadable input, a bad option, or an output folder that cannot be used."""
 

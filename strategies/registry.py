@@ -80,7 +80,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     Strategy("inline_ir_functions", "ir", functions.inline),
     Strategy("call_the_primfunc_directly", "ir", kernels.call_directly),
     Strategy("unpack_tuples", "ir", relax.unpack_tuples, bulk=True),
-    Strategy("relax.add_inputs", "ir", operands.fresh_inputs(relax_form.graphs)),
+    Strategy("relax.add_inputs", "ir", operands.fresh_inputs(relax_form.graphs), bulk=True),
     *(strategy for form in FORMS for strategy in _operands(*form)),
     Strategy("tir.feed_ones", "ir", kernels.feed("ones"), bulk=True),
     Strategy("tir.feed_zeros", "ir", kernels.feed("zeros"), bulk=True),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reducer.errors import BadInputError, LateError, NothingToReduceError, ResumeError
+from reducer.errors import BadInputError, BudgetError, LateError, NothingToReduceError, ResumeError
 from reducer.inputs import reading
 from reducer.judging.case import Case
 from reducer.judging.criterion import Criterion
@@ -150,14 +150,13 @@ def verdict_on(runner: Runner, confirmed: list[Sighting] | None = None) -> Triag
 def reduce(
     interpreter: Interpreter, path: Path, output: Path, options: Options, wanted: Sighting | None, progress: Progress
 ) -> Attempt:
-    started = time.monotonic()
     try:
         with OutputFolder(output) as folder, contextlib.closing(runner_of(interpreter, path, options)) as runner:
             try:
                 return Attempt.from_result(reduction.run(runner, folder, progress, wanted))
+            except BudgetError:
+                return Attempt(is_cut_short=True)
             except NothingToReduceError as error:
-                if options.budget and time.monotonic() - started > options.budget / 2:  # its runs were cut short
-                    return Attempt(is_cut_short=True)
                 return Attempt(error=runner.origins.masker().masked(_reason(path, error)))
     except ResumeError:  # the folder holds work on another member of the bucket
         return reduce(interpreter, path, output, replace(options, resume=False), wanted, progress)

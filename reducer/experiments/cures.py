@@ -46,7 +46,7 @@ def lost(table: Table, case: Case) -> tuple[Lesson, int] | None:
     for cure in _failed_on_the_result(table):
         if cure not in kept and not questions.catches(first.script) and cure.holds(first.judge, first.script):
             return cure, start
-    if table.curing("twin") or kept or not case.script.facts.reaches_tvm:
+    if twin.likeliest(table) or kept or not case.script.facts.reaches_tvm:
         return None
     return _earlier_twin(table, case, start)
 
@@ -64,7 +64,7 @@ def _failed_on_the_result(table: Table) -> Iterator[Lesson]:
         return
     for row in [*table.rows("removal"), *table.rows("target")]:
         # Another target has limits of its own, so failing there in another way shows nothing if there is a twin.
-        is_telling = row.change.aspect is not Aspect.TARGET or not table.curing("twin")
+        is_telling = row.change.aspect is not Aspect.TARGET or not twin.likeliest(table)
         is_uncured = row.verdict.is_same or (row.verdict.answer is Answer.OTHER and is_telling)
         is_setting = row.change.aspect in (*SETTINGS, Aspect.TARGET)
         if is_uncured if is_setting else _is_neighbouring_bug(signature, row.verdict.sighting):

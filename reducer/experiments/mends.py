@@ -18,7 +18,8 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import PROGRESS, Acquitted, Degraded, Mend, Mended
+from reducer.probe.jobs import PROGRESS
+from reducer.probe.protocol import Acquitted, Degraded, Mend, Mended
 from strategies.changes import importers, remedies
 from strategies.changes.change import Aspect, ScriptChange
 from strategies.shared import record

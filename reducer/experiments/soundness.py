@@ -9,7 +9,8 @@ from reducer.cancel import Cancel
 from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import Retried, Switchable, Watch
+from reducer.probe.jobs import Watch
+from reducer.probe.protocol import Retried, Switchable
 from strategies.changes import importers
 from strategies.shared import record
 

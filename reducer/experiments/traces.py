@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
+from reducer.experiments import twin
 from reducer.experiments.experiment import Experiment
 from reducer.experiments.table import Table
 from reducer.judging.outcome import Outcome
@@ -85,7 +86,7 @@ def _traced(table: Table) -> Traces | None:
 
 def _neighbours(table: Table) -> list[Experiment]:
     """The twin, and one more for each thing that can be changed to make the repro pass."""
-    twins = table.curing("twin")
+    twins = twin.likeliest(table)
     others = [*table.curing("removal"), *(row for row in table.all() if row.kind == "variation" and row.verdict.passes)]
     others.sort(key=lambda row: (row.change.aspect not in SETTINGS, row.kind == "removal"))
     firsts = {row.change.what: row for row in reversed([*twins, *others])}

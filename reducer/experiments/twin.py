@@ -10,6 +10,7 @@ import copy
 import itertools
 from collections.abc import Callable, Iterator
 
+from reducer.experiments.experiment import Experiment
 from reducer.experiments.table import Kind, Table
 from reducer.formatting import formatted
 from reducer.judging.outcome import Outcome
@@ -26,7 +27,27 @@ _MOST_MADE, _MOST_TRIED, _MOST_OF_LOWER_GRADES, _MOST_SLOW = 200, 40, 8, 4
 _BATCH = 4  # mutations that are run side by side
 
 
-def changes(table: Table) -> Iterator[ScriptChange]:
+def likeliest(table: Table) -> list[Experiment]:
+    """Return the first twin that passes under our hooks, if there is one, without waiting for its fresh process."""
+    rows = (Experiment("twin", change, _under_our_hooks(table, change)) for change in _begun(table)[0])
+    return [row for row in rows if row.verdict.passes]
+
+
+def _begun(table: Table) -> tuple[list[ScriptChange], Iterator[ScriptChange]]:
+    """Return the changes up to the likeliest twin, and those that follow."""
+
+    def begin() -> tuple[list[ScriptChange], Iterator[ScriptChange]]:
+        first, rest = [], _changes(table)
+        for change in rest:
+            first.append(change)
+            if _under_our_hooks(table, change).passes:
+                break
+        return first, rest
+
+    return table.once("first twins", begin)
+
+
+def _changes(table: Table) -> Iterator[ScriptChange]:
     """Yield the changes that have passed under our hooks. The best grade comes first, and in it the cheapest."""
     if table.signature.kind == "test":
         return
@@ -70,7 +91,7 @@ def _mutations(table: Table) -> Callable[[], Iterator[tuple[ScriptChange, Grade 
     """Return a function that goes through the mutations with their grades. Each is made once, when it is needed."""
     script, judge = table.case.script, table.case.judge
     has_step = table.signature.last_step is not None
-    failing = judge.latest_outcome(script.text)
+    failing = judge.latest_outcome(table.text)
     checks = [event.check for event in (failing.all(Raised) if failing else []) if event.check]
     values = {value for check in checks for value in check.values}
     most = _MOST_MADE if questions.is_still_asked(script, script, may_lose_calls=has_step) else 0
@@ -101,7 +122,16 @@ def text_of(table: Table, change: ScriptChange) -> str:
     return formatted(text) if text else ""
 
 
-def verdict(table: Table, change: ScriptChange) -> Verdict:
+def _verdict(table: Table, change: ScriptChange) -> Verdict:
+    found = _under_our_hooks(table, change)
+    return table.case.judge.plain_verdict(text_of(table, change)) if found.passes else found
+
+
+def _under_our_hooks(table: Table, change: ScriptChange) -> Verdict:
+    return table.once(("judged twin", change), lambda: _judged(table, change))
+
+
+def _judged(table: Table, change: ScriptChange) -> Verdict:
     judge, outcome = table.case.judge, _outcome(table, change)
     found = judge.criterion.verdict(outcome)
     if found.passes and judge.criterion.repeats > 1:
@@ -110,12 +140,12 @@ def verdict(table: Table, change: ScriptChange) -> Verdict:
         return found
     if not _reaches(table, outcome):
         return Verdict(Answer.INVALID, "it does not go through the step that failed")
-    if _hazards(outcome) - _hazards(judge.latest_outcome(table.case.script.text)):
+    if _hazards(outcome) - _hazards(judge.latest_outcome(table.text)):
         return Verdict(Answer.INVALID, "it has a hazard that repro.py has not")
     text = text_of(table, change)
     if not text or not distance.is_near(table.text, text) or not _attachments(text) <= _attachments(table.text):
         return Verdict(Answer.INVALID, "written out, it is too far from repro.py")
-    return judge.plain_verdict(text)
+    return found
 
 
 def _hazards(outcome: Outcome | None) -> set[str]:
@@ -142,4 +172,4 @@ def _reaches(table: Table, outcome: Outcome) -> bool:
     return not signature.stage or signature.stage in kinds
 
 
-KIND = Kind(changes, verdict, is_enough=lambda found: found.passes)
+KIND = Kind(lambda table: itertools.chain(*_begun(table)), _verdict, is_enough=lambda found: found.passes)

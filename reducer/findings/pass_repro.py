@@ -48,7 +48,7 @@ def find(subject: Subject) -> PassRepro:
 
 
 def _reduced(subject: Subject, script: Script, judge: Judge) -> PassRepro:
-    context = SearchContext(STRATEGIES, subject.context.deadline, subject.context.degradations)
+    context = SearchContext(STRATEGIES, subject.context.deadline, subject.context.degradations, retries=False)
     case = shrink(Case.starting_at(script, judge, subject.case.observed), context)
     if judge.signature.running_pass and not _is_one_pass(case.script):  # the smaller module may now print well enough
         again = judge.reproduce(case.script.text, judge.watching(Purpose.RECORD, snapshot=judge.signature.running_pass))

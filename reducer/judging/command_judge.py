@@ -16,7 +16,7 @@ from reducer.judging.judge import Judge
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import Watch
+from reducer.probe.jobs import Watch
 from reducer.running.runner import Launch, Limits, Runner, Setting
 from strategies.core.libraries import member_of
 

@@ -19,7 +19,8 @@ from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, Mentions, Requirement, SameEnding, SameFault, SameOperator, Valid
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import DeviceFault, Watch
+from reducer.probe.jobs import Watch
+from reducer.probe.protocol import DeviceFault
 from reducer.running.runner import Setting
 
 Found = TypeVar("Found", bound=Requirement)

@@ -23,7 +23,8 @@ from reducer.judging.purposes import Purpose
 from reducer.judging.requirements import Candidate, NoNewHazards, Requirement
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
-from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS, Watch
+from reducer.probe.jobs import Watch
+from reducer.probe.protocol import INTERPRETER, NUMPY, ONE_AT_A_TIME, TENSOR_EXPRESSIONS
 from reducer.running.interpreter import Preload
 from reducer.running.runner import Launch, Limits, Runner
 from strategies.core.facts import Facts

@@ -8,7 +8,8 @@ import enum
 from dataclasses import replace
 from typing import Any
 
-from reducer.probe.protocol import EVERY, Watch
+from reducer.probe.jobs import Watch
+from reducer.probe.protocol import EVERY
 
 
 class Purpose(enum.Enum):

@@ -18,7 +18,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.judging.sighting import Sighting
 from reducer.pipeline import refusals
-from reducer.probe.protocol import Watch
+from reducer.probe.jobs import Watch
 from reducer.running.runner import Limits, Runner, Setting
 from strategies.shared import family
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from loguru import logger
 
-from reducer.errors import LateError, NothingToReduceError
+from reducer.errors import BudgetError, LateError, NothingToReduceError
 from reducer.judging.case import Case
 from reducer.judging.command_judge import CommandJudge, run_test
 from reducer.judging.criterion import Criterion
@@ -33,7 +33,7 @@ def _within_budget() -> Iterator[None]:
     try:
         yield
     except LateError as error:
-        raise NothingToReduceError(_TOO_SLOW) from error
+        raise BudgetError(_TOO_SLOW) from error
 
 
 @_within_budget()

@@ -10,7 +10,7 @@ from reducer.judging import outcome as outcomes
 from reducer.judging.criterion import is_why_it_fails
 from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import OUT_OF_MEMORY, Sighting
-from reducer.probe import protocol
+from reducer.probe import jobs, protocol
 from reducer.running.runner import Limits, Runner, Setting
 
 _MOST_LISTED = 10
@@ -28,7 +28,7 @@ def choose(runner: Runner, outcome: Outcome, setting: Setting) -> Sighting | Non
     """A failure of TVM's, a crash, a hang, or a check on TVM's results; or any that `--signature` names."""
     pattern = runner.options.signature
 
-    def run_again(watch: protocol.Watch) -> Outcome:
+    def run_again(watch: jobs.Watch) -> Outcome:
         return outcomes.read(runner.run(runner.input.text, setting, watch, Limits(3 * outcome.seconds + 60)))
 
     failures = (*outcome.failures, *outcome.foreseen) if pattern else outcome.failures

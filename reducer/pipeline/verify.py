@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from reducer.cancel import Cancel
-from reducer.errors import LateError, NothingToReduceError
+from reducer.errors import BudgetError, LateError, NothingToReduceError
 from reducer.experiments.registry import KINDS
 from reducer.experiments.table import Table
 from reducer.formatting import formatted
@@ -69,7 +69,7 @@ def verify(case: Case, context: SearchContext, meanwhile: Callable[[Table], None
 def _rolled_back(case: Case, context: SearchContext) -> Case:
     """The quick test is misled by preloading, by luck, or by a hang that ends after all."""
     if len(case.history) == 1 and context.is_late:
-        raise NothingToReduceError("--budget ran out before any script could be verified. Give it more time.")
+        raise BudgetError("--budget ran out before any script could be verified. Give it more time.")
     if len(case.history) == 1:
         raise NothingToReduceError("The input fails under our hooks, but not in the same way without them.")
     earlier = roll_back(case, FailsAfresh(), is_late=lambda: context.is_late)
@@ -96,7 +96,7 @@ def _confirmed(
     else:
         judge = stand_ins.in_arguments(needs.with_least_setting(case.judge, text), text)
     pool = ThreadPoolExecutor(1)
-    plain = pool.submit(judge.confirm, text)
+    plain = pool.submit(judge.confirm, text, cancel)
     pool.shutdown(wait=False)
     hooked = judge.latest_outcome(text) if judge.signature.kind not in ("hang", "test") else None
     asked = replace(case, judge=judge).with_judge(
@@ -104,14 +104,16 @@ def _confirmed(
     )
     table = Table(asked, text, (hooked and judge.failure(hooked)) or judge.signature, KINDS)
     meanwhile(table)
-    wait([plain])  # nothing depends on the count, so the experiments have the other cores first
     failures, trials = (0, 0) if is_late else _count(judge, text)
+    with contextlib.suppress(LateError):  # this is known long before the fresh run ends, and makes that needless
+        if (failures or not trials) and (earlier := drift.undone(case, table, context)):
+            return earlier
     if plain.result() is None:
         cancel()
         return _rolled_back(case, context)
     with contextlib.suppress(LateError):
-        if earlier := drift.undone(case, table, context) or drift.loosened(case, table, context):
-            return earlier
+        if looser := drift.loosened(case, table, context):
+            return looser
     if judge.criterion.rate >= 1:  # otherwise that run was repeated until it failed, and would bias the count
         failures, trials = failures + 1, trials + 1
     return Verified(table, failures, trials if failures else 0, context.is_late)

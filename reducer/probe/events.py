@@ -10,14 +10,14 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from . import protocol, state
+from . import jobs, protocol, state
 from .shared import values
 
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 _FORK_LIMIT = 300  # seconds; a fork of a process with threads can deadlock
 
 
-def start(job: protocol.Job) -> None:
+def start(job: jobs.Job) -> None:
     state.start(job)
     state.current().log = open_log("events")
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import protocol
+from . import jobs, protocol
 from .chains import Execution, Executions, Link
 from .shared import record
 
@@ -53,7 +53,7 @@ class ThreadState(threading.local):
 
 @dataclass
 class ProbeState:
-    job: protocol.Job
+    job: jobs.Job
     log: int = -1  # the descriptor of the event log; the fork server has none
     thread: ThreadState = field(default_factory=ThreadState)
     running: list[Link] = field(default_factory=list)  # the step that is running
@@ -97,19 +97,19 @@ class ProbeState:
     exceptions_recorded: int = 0
 
 
-_current = ProbeState(protocol.Job("fork", "", "", "", "", watch=protocol.Watch(facts=False)))
+_current = ProbeState(jobs.Job("fork", "", "", "", "", watch=jobs.Watch(facts=False)))
 
 
 def current() -> ProbeState:
     return _current
 
 
-def start(job: protocol.Job) -> None:
+def start(job: jobs.Job) -> None:
     global _current
     _current = ProbeState(job)
 
 
-def watch() -> protocol.Watch:
+def watch() -> jobs.Watch:
     return _current.job.watch
 
 

@@ -16,8 +16,9 @@ from reducer.area import Area
 from reducer.cancel import Cancel
 from reducer.errors import CancelledError
 from reducer.probe.confinement import landlock
-from reducer.probe.protocol import Confinement, Ending, Job
+from reducer.probe.jobs import Confinement, Ending, Job
 from reducer.running.server import Server, ServerGoneError
+from reducer.running.slots import Slots
 
 _MOST_PARTIAL = 3  # idle servers that have loaded only some libraries; each may hold a gigabyte
 
@@ -53,7 +54,7 @@ class Interpreter:
         self.shared = self.area.make_folder("shared")  # every run may write here
         self._preload = list(preload)
         self._writable = tuple(map(str, (self.area.root, *writable)))
-        self._slots = threading.BoundedSemaphore(jobs)
+        self._slots = Slots(jobs)
         self._lock, self._preloading = threading.Lock(), threading.Lock()
         self.is_closed = False
         self.runs = 0
@@ -112,7 +113,7 @@ class Interpreter:
         """For the jobs from now on. The server keeps no job's clock while it imports, so none may be under way."""
         with self._preloading, contextlib.ExitStack() as slots:
             for _ in range(self.jobs):
-                slots.enter_context(self._slots)
+                slots.enter_context(self._slots.taken(is_fork=True))
             self._server(WHOLE).preload(names)
 
     def can_fork(self, preload: Preload = WHOLE) -> bool:
@@ -147,7 +148,7 @@ class Interpreter:
         with self._using(key) as server:
             has_started = server.wait_until_ready()
             try:
-                with self._slots:
+                with self._slots.taken(is_fork=key is not None):
                     return server.run(job, cancel)
             except ServerGoneError:
                 if has_started:

@@ -22,8 +22,9 @@ from reducer.inputs.reading import Input
 from reducer.options import Options
 from reducer.privacy.origins import Origins
 from reducer.privacy.vocabulary import vocabulary_of
-from reducer.probe import boot, protocol
-from reducer.probe.protocol import CANNOT_CONFINE, TENSORS, WIRE, Confinement, Ending, Event, Job, Mode, Watch
+from reducer.probe import boot, jobs
+from reducer.probe.jobs import CANNOT_CONFINE, Confinement, Ending, Job, Mode, Watch
+from reducer.probe.protocol import TENSORS, WIRE, Event
 from reducer.running.interpreter import Interpreter, Preload
 from reducer.running.server import ServerGoneError
 from reducer.running.surroundings import Surroundings, stand_in
@@ -180,7 +181,7 @@ class Runner:
         if has_overlays:
             plain = (self.interpreter.python, str(script), *arguments)
         else:  # only Python can be given private copies, and only from within
-            plain = (self.interpreter.python, boot.__file__, "redirect", str(logs / protocol.JOB))
+            plain = (self.interpreter.python, boot.__file__, "redirect", str(logs / jobs.JOB))
         return Job(
             mode=setting.mode,
             scratch=str(scratch.root),

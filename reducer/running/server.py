@@ -16,7 +16,8 @@ from pathlib import Path
 from reducer.area import Area
 from reducer.cancel import Cancel
 from reducer.errors import CancelledError, ReduceError
-from reducer.probe.protocol import WIRE, Confinement, Ending, Job
+from reducer.probe.jobs import Confinement, Ending, Job
+from reducer.probe.protocol import WIRE
 
 _BOOT = Path(__file__).parents[1] / "probe" / "boot.py"
 

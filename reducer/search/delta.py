@@ -4,6 +4,9 @@ The search is a stream of attempts, laid out as if each will fail. Attempts run 
 are taken in order, and the first success starts a new stream. So given the same verdicts, the result depends only on
 the input and on `jobs`. A stream that ends has tried every single edit of every strategy: the result is 1-minimal,
 among the scripts that the test allows.
+
+Strategies go in their given order. One whose edits have failed waits behind the others, until the script has shrunk
+enough to give it a new chance. An edit's label changes with the text, so it would else be tried after each success.
 """
 
 from __future__ import annotations
@@ -21,10 +24,11 @@ from reducer.degradation import Degradations
 from reducer.judging.requirements import Candidate
 from reducer.judging.verdict import Verdict
 from strategies.core.script import Script
-from strategies.core.size import rank
+from strategies.core.size import count_operators, count_tokens, rank
 from strategies.core.strategy import Edits, Strategy, candidate
 
 Test = Callable[[Candidate, Strategy, Cancel], Verdict]  # the answer SAME accepts the candidate
+_NEW_CHANCE = 0.7  # of the tokens that the script had when a strategy last failed; or else one operator fewer
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class _Cursor:
 class _Attempt:
     cursor: _Cursor
     candidate: Candidate
+    size: tuple[int, int]  # the operators and tokens of the script that it would replace
 
 
 _Running = tuple[_Attempt, Future[Verdict], Cancel]
@@ -58,11 +63,17 @@ class Search:
         deadline: float | None = None,
         degradations: Degradations | None = None,
         failed: set[tuple[str, str]] | None = None,
+        retries: bool = True,
     ) -> None:
-        """`failed` holds single edits, by strategy and label. They will most likely fail again, so they come last."""
+        """`failed` holds single edits, by strategy and label. They will most likely fail again, so they come last.
+
+        Without `retries` they do not come at all, and the result need not be 1-minimal.
+        """
+        self._retries = retries
         self._degradations = degradations or Degradations()
         self._strategies, self._test, self._jobs, self._deadline = strategies, test, jobs, deadline
         self._failed = set() if failed is None else failed
+        self._failed_at: dict[str, tuple[int, int]] = {}  # operators and tokens, by strategy; the latest to fail last
 
     def run(
         self,
@@ -80,6 +91,7 @@ class Search:
                 accept(script, cursor.strategy)
                 if cursor.strategy.loosens:
                     self._failed.clear()
+                    self._failed_at.clear()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return script
@@ -128,6 +140,9 @@ class Search:
 
     def _settle(self, attempt: _Attempt, future: Future[Verdict]) -> Verdict:
         verdict, tried = future.result(), attempt.candidate
+        if not verdict.is_same:
+            self._failed_at.pop(tried.by, None)
+            self._failed_at[tried.by] = attempt.size
         if not verdict.is_same and len(tried.edits) == 1:
             self._failed.add((tried.by, tried.edits[0]))
             if verdict.passes and attempt.cursor.strategy.finds_cures:
@@ -151,7 +166,8 @@ class Search:
     def _attempts(self, script: Script, cursor: _Cursor | None) -> Iterator[_Attempt]:
         edits = functools.cache(functools.partial(self._proposed, script))
         limit, seen, failed = rank(script), {script.text}, frozenset(self._failed)
-        for place, chosen in self._subsets(edits, cursor, failed):
+        size = count_operators(script), count_tokens(script.text)
+        for place, chosen in self._subsets(self._in_order(*size), edits, cursor, failed):
             if self.is_late():
                 return
             offered = edits(place.strategy)
@@ -159,10 +175,23 @@ class Search:
             if smaller is not None and smaller.text not in seen and rank(smaller) < limit:
                 seen.add(smaller.text)
                 labels = tuple(offered.labels[index] for index in chosen)
-                yield _Attempt(place, Candidate(smaller, script, place.strategy.id, labels))
+                yield _Attempt(place, Candidate(smaller, script, place.strategy.id, labels), size)
+
+    def _in_order(self, operators: int, tokens: int) -> list[Strategy]:
+        """Return the strategies. Those that wait come last, in the order in which they failed."""
+        waiting = [
+            name
+            for name, (had_operators, had_tokens) in self._failed_at.items()
+            if operators >= had_operators and tokens > _NEW_CHANCE * had_tokens
+        ]
+        return sorted(self._strategies, key=lambda each: waiting.index(each.id) if each.id in waiting else -1)
 
     def _subsets(
-        self, edits: Callable[[Strategy], Edits], cursor: _Cursor | None, failed: frozenset[tuple[str, str]]
+        self,
+        strategies: list[Strategy],
+        edits: Callable[[Strategy], Edits],
+        cursor: _Cursor | None,
+        failed: frozenset[tuple[str, str]],
     ) -> Iterator[tuple[_Cursor, Sequence[int]]]:
         def untried(strategy: Strategy) -> list[int]:
             keys = ((strategy.id, label) for label in edits(strategy).labels)
@@ -175,11 +204,13 @@ class Search:
             grows = cursor.streak > 1 and not (strategy.bulk and cursor.position)
             size = 2 * cursor.size if grows else cursor.size
             yield from _chunks(strategy, indices, size, cursor.position if strategy.bulk else 0)
-        for strategy in self._strategies:
+        for strategy in strategies:
             if not (cursor and strategy is cursor.strategy):
                 indices = untried(strategy)
                 yield from _chunks(strategy, indices, len(indices) if strategy.bulk else 1, 0)
-        for strategy in self._strategies:
+        if not self._retries:
+            return
+        for strategy in strategies:
             for index, label in enumerate(edits(strategy).labels):
                 if (strategy.id, label) in failed:
                     yield _Cursor(strategy, 1, 0), [index]

@@ -38,6 +38,7 @@ class SearchContext:
     on_accept: Callable[[Case, Script, str], None] = lambda _case, _script, _axis: None
     on_keep: Callable[[Case, str | None], None] = lambda _case, _best: None  # of any other change to the case
     failed: set[tuple[str, str]] = field(default_factory=set)  # single edits, by strategy and label; see Search
+    retries: bool = True  # whether those are tried again at the end
     budget_ends: float = math.inf  # `deadline` is that of the search alone
 
     @property
@@ -83,9 +84,8 @@ def shrink(case: Case, context: SearchContext, only: Sequence[Strategy] | None =
         context.on_keep(case, None)
 
     strategies = context.strategies if only is None else only
-    search = Search(
-        strategies, test, case.judge.runner.options.jobs, context.deadline, context.degradations, context.failed
-    )
+    jobs = case.judge.runner.options.jobs
+    search = Search(strategies, test, jobs, context.deadline, context.degradations, context.failed, context.retries)
     with contextlib.suppress(LateError):
         search.run(case.script, take, forbid)
     return case

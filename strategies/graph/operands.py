@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from strategies.core.script import Script
-from strategies.core.strategy import Edit, Propose, independent
+from strategies.core.script import Patch, Script
+from strategies.core.strategy import Edit, Edits, Propose, independent
 from strategies.core.syntax import (
     assigned_name,
     callee,
@@ -21,7 +22,7 @@ from strategies.core.syntax import (
     reads,
     value_of,
 )
-from strategies.graph.dataflow import Graph, Node
+from strategies.graph.dataflow import Graph
 from strategies.graph.structure import Reader, settled
 
 
@@ -53,7 +54,7 @@ def simplify_operators(read: Reader) -> Propose:
             return
         for graph, node in nodes:
             value = value_of(node.syntax) or node.syntax
-            operand = _alike(graph, node.outputs[0], list(node.inputs))
+            operand = _alike(graph, node.outputs[0], list(node.inputs)) or next(iter(node.inputs), None)
             if operand and isinstance(value, ast.Call) and not node.mutates:
                 yield Edit(f"{graph.function.name}: {node.label}", {value: expression(f"{simplest(graph)}({operand})")})
 
@@ -96,33 +97,58 @@ def use_inputs(read: Reader) -> Propose:
     return independent(edits)
 
 
+@dataclass(frozen=True)
+class _Hidden:
+    """A tensor that `cut` cannot reach. Its graph is that of the entry, or one that the entry calls once."""
+
+    entry: Graph
+    graph: Graph
+    name: str
+    binding: ast.AST
+
+
 def fresh_inputs(read: Reader) -> Propose:
-    """A new input takes the place of a value that `cut` cannot reach: one in a branch, or in a called function."""
+    """New inputs take the place of values in a branch, or in a called function."""
 
-    def edits(script: Script) -> Iterator[Edit]:
-        graphs = list(read(script))
-        entries = {graph.function: graph for graph in graphs if not graph.callers}
-        for graph in entries.values():
-            for name, binding in _branch_bindings(graph):
-                if graph.value(name).is_tensor and len(script.names.definitions_of(find(binding, ast.Name)[0])) == 1:
-                    plan = replace(graph.unchanged(), inputs={**graph.unchanged().inputs, name: graph.value(name)})
-                    yield Edit(f"{graph.function.name}: {name}", {**graph.write(plan), binding: None})
-        for graph in (each for each in graphs if len(each.callers) == 1):
-            caller = next((entries[each] for each in script.ancestors(graph.callers[0]) if each in entries), None)
-            if caller is None:
-                continue
-            for node in reversed(graph.nodes):
-                if len(node.outputs) == 1 and node.outputs[0] not in graph.outputs:
-                    yield from _passed_down(caller, graph, node)
+    def propose(script: Script) -> Edits:
+        hidden = [each for each in _hidden(script, list(read(script))) if each.graph.value(each.name).is_tensor]
 
-    return independent(edits)
+        def combine(chosen: Sequence[int]) -> Patch:
+            patch: dict[Any, Any] = {}
+            for entry in dict.fromkeys(hidden[index].entry for index in chosen):
+                patch.update(_as_inputs(entry, [hidden[index] for index in chosen if hidden[index].entry is entry]))
+            return patch if script.allows(patch) else {}
+
+        return Edits([f"{each.graph.function.name}: {each.name}" for each in hidden], combine)
+
+    return propose
 
 
-def _passed_down(caller: Graph, graph: Graph, node: Node) -> Iterator[Edit]:
-    (name,), (call,) = node.outputs, graph.callers
-    plan = settled(graph, [each for each in graph.nodes if each is not node], graph.outputs, {})
-    if name in plan.inputs and graph.value(name).is_tensor:
-        outer = f"{graph.function.name}_{name}"
-        gained = replace(caller.unchanged(), inputs={**caller.unchanged().inputs, outer: graph.value(name)})
-        passing = {call: changed(call, args=[*call.args, expression(outer)])}
-        yield Edit(f"{graph.function.name}: {name}", {**caller.write(gained), **graph.write(plan), **passing})
+def _hidden(script: Script, graphs: list[Graph]) -> Iterator[_Hidden]:
+    entries = {graph.function: graph for graph in graphs if not graph.callers}
+    for graph in entries.values():
+        for name, binding in _branch_bindings(graph):
+            if len(script.names.definitions_of(find(binding, ast.Name)[0])) == 1:
+                yield _Hidden(graph, graph, name, binding)
+    for graph in (each for each in graphs if len(each.callers) == 1):
+        entry = next((entries[each] for each in script.ancestors(graph.callers[0]) if each in entries), None)
+        for node in reversed(graph.nodes):
+            if entry and len(node.outputs) == 1 and node.outputs[0] not in graph.outputs:
+                yield _Hidden(entry, graph, node.outputs[0], node.syntax)
+
+
+def _as_inputs(entry: Graph, chosen: list[_Hidden]) -> Patch:
+    gone = {each.binding for each in chosen}
+    in_branches = [each for each in chosen if each.graph is entry]
+    lost_reads = {name for each in in_branches for name in reads(each.binding)}
+    still_read = {name.id for name in reads(entry.function) if name not in lost_reads}
+    inputs = dict(entry.unchanged().inputs)
+    inputs.update({each.name: entry.value(each.name) for each in in_branches if each.name in still_read})
+    patch: dict[Any, Any] = {each.binding: None for each in in_branches}
+    for called in dict.fromkeys(each.graph for each in chosen if each.graph is not entry):
+        plan = settled(called, [node for node in called.nodes if node.syntax not in gone], called.outputs, {})
+        passed = {f"{called.function.name}_{name}": value for name, value in plan.inputs.items() if value}
+        inputs.update(passed)
+        (call,) = called.callers
+        patch.update({**called.write(plan), call: changed(call, args=[*call.args, *map(expression, passed)])})
+    return {**entry.write(replace(entry.unchanged(), inputs=inputs)), **patch}

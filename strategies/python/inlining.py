@@ -217,7 +217,8 @@ def _stays_readable(script: Script, value: ast.expr, use: ast.Name) -> bool:
     if use in script.checked and has_arguments:
         return False  # no edit could reach them there
     if script.in_graph(use) and find(value, ast.Call):
-        return isinstance(user, ast.Return)  # one operator a line
+        site = script.parent(user) if isinstance(user, ast.Tuple) else user
+        return isinstance(site, ast.Return) or isinstance(user, ast.Assign)  # else one operator a line
     is_indexed = isinstance(user, ast.Subscript) and user.value is use
     if script.in_tir(use) and (is_indexed or callee(value) in spellings.ALLOCATIONS or ".axis." in dotted(value)):
         return False  # a buffer or an axis keeps its name

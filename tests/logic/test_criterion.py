@@ -14,7 +14,7 @@ from reducer.judging.likeness import Relation
 from reducer.judging.outcome import Outcome
 from reducer.judging.requirements import Candidate, Mentions, NoNewHazards, SameEnding, SameOperator, SameSteps, Valid
 from reducer.judging.verdict import Answer
-from reducer.probe import protocol
+from reducer.probe import jobs, protocol
 from reducer.probe.protocol import WIRE
 from reducer.running.runner import RawRun, Setting
 from strategies.core.script import Script
@@ -40,7 +40,7 @@ def run(*events, code=1, output="", ending=""):
             "",
             "/scratch",
             True,
-            protocol.Ending(code, ending, output, 1.0),
+            jobs.Ending(code, ending, output, 1.0),
             tuple((7, e) for e in events),
             dict.fromkeys(["native", "fault", "hang", "fault-child", "refused"], ""),
         )
@@ -57,7 +57,7 @@ def criterion(*events, **demands):
         BUILD,
         ERROR,
         protocol.Values({"main": {"x": Value((2, "n"), "float32", data=(1.5, float("inf")))}}),
-        protocol.Job("fork", "s", "l", "c", "a.py", ("-x",), {"A": "b"}, protocol.Confinement(True, (), (("a", "b"),))),
+        jobs.Job("fork", "s", "l", "c", "a.py", ("-x",), {"A": "b"}, jobs.Confinement(True, (), (("a", "b"),))),
     ],
 )
 def test_a_message_arrives_as_it_was_sent(message):

@@ -14,7 +14,7 @@ from reducer.judging.case import Case
 from reducer.judging.criterion import Criterion
 from reducer.judging.judge import Judge
 from reducer.judging.requirements import SameFault
-from reducer.probe import protocol
+from reducer.probe import jobs, protocol
 from reducer.probe.protocol import Checked, Work
 from reducer.running.runner import RawRun, Setting
 from strategies.core.script import Script
@@ -52,12 +52,12 @@ class Compiler(SimulatedRunner):
         is_failing = self.fails(active)
         if is_failing:
             events.append(protocol.Raised("Error", "It broke", "", (("/lib/tvm/a.py", 1, "f"),), True, 1, self.inside))
-        ending = protocol.Ending(int(is_failing), "", "It broke" * is_failing, 0.1)
+        ending = jobs.Ending(int(is_failing), "", "It broke" * is_failing, 0.1)
         return RawRun(text, "/scratch", setting.mode != "command", ending, tuple((7, each) for each in events), LOGS)
 
 
 def table_of(compiler, text=BUILD):
-    first = outcome.read(compiler.run(text, Setting(), protocol.Watch()))
+    first = outcome.read(compiler.run(text, Setting(), jobs.Watch()))
     judge = Judge(compiler, Criterion(first.failures[0]), first)
     return Table(Case.starting_at(Script(text), judge, first), text, judge.signature, KINDS)
 

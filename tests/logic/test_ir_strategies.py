@@ -10,7 +10,7 @@ from strategies.core.facts import Facts
 from strategies.shared.values import Value
 
 FACTS = Facts(
-    values={function: {"b": Value((2,), "int8")} for function in ("main", "helper")},
+    values={function: dict.fromkeys("bd", Value((2,), "int8")) for function in ("main", "helper")},
     arguments=(Value((2,), "float32", data=(0.5, 3.0)),),
 )
 
@@ -165,6 +165,11 @@ EXAMPLES = [
     (
         "relax: add inputs",
         relax("if x:\n    b = R.exp(x)\n    c = R.sin(b)\nelse:\n    c = x; return c"),
+        relax("if x:\n    c = R.sin(b)\nelse:\n    c = x; return c", "x, b: R.Tensor((2,), 'int8')"),
+    ),
+    (
+        "relax: add inputs",  # at once, and with no input for what only the others used
+        relax("if x:\n    d = R.abs(x)\n    b = R.exp(d)\n    c = R.sin(b)\nelse:\n    c = x; return c"),
         relax("if x:\n    c = R.sin(b)\nelse:\n    c = x; return c", "x, b: R.Tensor((2,), 'int8')"),
     ),
     ("call the primfunc directly", THROUGH_RELAX, DIRECTLY),

@@ -10,7 +10,7 @@ from support.commands import ROOT
 # Each may import only those before it.
 LAYERS = """errors cancel machine formatting progress degradation options probe area privacy inputs running judging
     search experiments result storage findings report pipeline batch api cli __init__ __main__""".split()  # noqa: SIM905
-PROBE_LAYERS = """boot wire shared protocol versions arrays tolerances devices stability model chains state
+PROBE_LAYERS = """boot wire shared jobs protocol versions arrays tolerances devices stability model chains state
     events patching confinement models references audits mending hooks process __init__""".split()  # noqa: SIM905
 MODEL_LIBRARIES = {"tvm", "tvm_ffi", "torch", "onnx", "onnxruntime", "numpy"}
 

@@ -105,6 +105,18 @@ def test_a_strategy_that_breaks_costs_only_itself():
     assert search(["bulk(0)", "bulk(1)"], lambda kept: "bulk(1)" in kept, 2, [broken, *STRATEGIES])[0] == ["bulk(1)"]
 
 
+def test_a_strategy_that_has_failed_waits_although_its_labels_change():
+    def whole(script):
+        yield Edit(script.text, {script.tree.body[0]: None})
+
+    names = [f"step{n}" for n in range(4)]
+    strategies = [Strategy("whole", "python", independent(whole)), *(deleting(name, False) for name in names)]
+    lines = [f"trigger({','.join('1' * 30)})", *(f"{name}()" for name in names)]
+    result, _, tried = search(lines, lambda kept: any("trigger" in each for each in kept), 1, strategies)
+    assert result[0] == "trigger(1," and result[-1] == "1)"
+    assert ["trigger" in text for text in tried] == [False, True, True, True, True, False]
+
+
 @pytest.mark.parametrize("loosens", [True, False])
 def test_an_edit_that_a_constraint_held_back_is_tried_again_as_soon_as_that_is_lifted(loosens):
     strategies = [

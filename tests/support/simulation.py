@@ -8,7 +8,7 @@ from reducer.judging.case import Case
 from reducer.judging.criterion import Criterion
 from reducer.judging.judge import Judge
 from reducer.options import Options
-from reducer.probe import protocol
+from reducer.probe import jobs, protocol
 from reducer.running.runner import RawRun, Setting
 from strategies.core.script import Script
 from strategies.shared import record
@@ -31,14 +31,14 @@ class SimulatedRunner:
         is_hooked = setting.mode != "command"
         is_failing = self.fails(text, is_hooked, watch.skip)
         events = [protocol.Stepped(record.Build(1, function="tvm.compile")), *[ERROR] * is_failing]
-        ending = protocol.Ending(int(is_failing), "", ERROR.message * is_failing, 0.1)
+        ending = jobs.Ending(int(is_failing), "", ERROR.message * is_failing, 0.1)
         return RawRun(text, "/scratch", is_hooked, ending, tuple((7, each) for each in events), LOGS)
 
 
 def case_after(steps, fails):
     """Return a case whose history has these pairs of a strategy's id and a text. The first is the input."""
     runner = SimulatedRunner(fails)
-    first = outcome.read(runner.run(steps[0][1], Setting(), protocol.Watch()))
+    first = outcome.read(runner.run(steps[0][1], Setting(), jobs.Watch()))
     judge = Judge(runner, Criterion(first.failures[0]), first)
     case = Case((), judge, first)
     for by, text in steps:

@@ -16,14 +16,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
-from .. import protocol
+from .. import jobs
 
 REFUSED = 126  # the exit code of a candidate that was ended
 STARTING = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")  # audit events
 
 
 class Vetting(threading.local):
-    def __init__(self, job: protocol.Job) -> None:
+    def __init__(self, job: jobs.Job) -> None:
         self._job, self._is_vetted = job, False
 
     def install(self) -> None:

@@ -15,7 +15,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .. import protocol
+from .. import jobs
 
 _OWN_FOLDERS, _NEW_MOUNTS, _NEW_USER = 0x200, 0x20000, 0x10000000
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
@@ -128,7 +128,7 @@ def _home_of_layers(scratch: str) -> str:
     return _held(home)
 
 
-def confine(scratch: str, confinement: protocol.Confinement, origin: RealMounts | None) -> None:
+def confine(scratch: str, confinement: jobs.Confinement, origin: RealMounts | None) -> None:
     """Confine a run. Raises OSError where the system does not allow it.
 
     A child of a confined server first goes back to the real files, since overlays can be stacked only two deep.
@@ -142,7 +142,7 @@ def confine(scratch: str, confinement: protocol.Confinement, origin: RealMounts 
         _libc.capset(struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
 
 
-def confine_server(scratch: str, confinement: protocol.Confinement) -> RealMounts:
+def confine_server(scratch: str, confinement: jobs.Confinement) -> RealMounts:
     """Confine a fork server. It keeps the right to mount, which its children need."""
     needs_user = _enter_namespace()
     origin = RealMounts(os.open("/proc/self/ns/mnt", os.O_RDONLY), os.open("/", os.O_PATH), needs_user)
@@ -152,7 +152,7 @@ def confine_server(scratch: str, confinement: protocol.Confinement) -> RealMount
     return origin
 
 
-def _mount_private_copy(scratch: str, confinement: protocol.Confinement, needs_user: bool) -> None:
+def _mount_private_copy(scratch: str, confinement: jobs.Confinement, needs_user: bool) -> None:
     mounts = mount_points()
     layers = _Overlays(_home_of_layers(scratch), needs_user)
     real = {path: _held(path) for path in (scratch, *confinement.writable) if os.path.exists(path)}

@@ -17,7 +17,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import protocol
+from .. import jobs
 from . import native_files
 from .calls import Vetting
 
@@ -176,7 +176,7 @@ def refuse_writes(scratch: str, writable: Sequence[str]) -> None:
     sys.addaudithook(audit)
 
 
-def install(job: protocol.Job, vetting: Vetting) -> None:
+def install(job: jobs.Job, vetting: Vetting) -> None:
     if job.confinement is None or job.confinement.overlay:
         return
     mirror = _Mirror(job.scratch, job.confinement.writable)

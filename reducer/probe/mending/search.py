@@ -11,7 +11,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import protocol, state, versions
+from .. import jobs, protocol, state, versions
 from ..audits.conversions import Conversion
 from . import cuts
 from .trial import Flaw, Trial, is_computed, results_in
@@ -79,7 +79,7 @@ class Search:
         expected = [self._walk.expected(site, index) for index in range(len(self._walk.values))]
         for result, values in zip(results_in(converted, site), zip(*expected)):
             self._learn_sizes(result, list(values), site.node.builder)
-        with open(os.path.join(state.watch().store, protocol.PROGRESS), "w") as file:
+        with open(os.path.join(state.watch().store, jobs.PROGRESS), "w") as file:
             file.write(f"{len(self._sites)} {self._walk.total}")
         return converted
 

@@ -14,7 +14,7 @@ import threading
 import types
 from typing import Any, NoReturn
 
-from .. import boot, events, protocol
+from .. import boot, events, jobs, protocol
 from ..audits import audit
 from ..confinement import redirection
 from ..confinement.calls import Vetting
@@ -25,22 +25,22 @@ from . import crashes, offspring, pools, reads, shortcuts
 _boot: list[types.ModuleType] = []  # keeps our own __main__ alive once the script has taken its name
 
 
-def command(job: protocol.Job) -> list[str]:
+def command(job: jobs.Job) -> list[str]:
     """Starts the job in a fresh interpreter."""
     return [sys.executable, boot.__file__, "run", describe(job)]
 
 
-def describe(job: protocol.Job) -> str:
+def describe(job: jobs.Job) -> str:
     """Returns the file from which another interpreter can read it."""
-    description = os.path.join(job.logs, protocol.JOB)
+    description = os.path.join(job.logs, jobs.JOB)
     with contextlib.suppress(FileExistsError), open(description, "x") as file:  # an earlier child may be reading it
         file.write(protocol.WIRE.dumps(job))
     return description
 
 
-def _described(description: str) -> protocol.Job:
+def _described(description: str) -> jobs.Job:
     with open(description) as file:
-        job: protocol.Job = protocol.WIRE.loads(file.read())
+        job: jobs.Job = protocol.WIRE.loads(file.read())
     return job
 
 
@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> None:
     sys.exit(_execute(arguments[1:] or [job.script, *job.arguments]))
 
 
-def join(description: str, is_child: bool) -> protocol.Job:
+def join(description: str, is_child: bool) -> jobs.Job:
     job = _described(description)
     _prepare(job, is_child)
     shortcuts.install()
@@ -61,7 +61,7 @@ def join(description: str, is_child: bool) -> protocol.Job:
     return job
 
 
-def run_forked(job: protocol.Job) -> NoReturn:
+def run_forked(job: jobs.Job) -> NoReturn:
     atexit._clear()  # those belong to the server
     if "tempfile" in sys.modules:
         vars(sys.modules["tempfile"])["tempdir"] = None
@@ -90,7 +90,7 @@ def run_unhooked(arguments: list[str]) -> None:
     runpy.run_path(job.script, run_name="__main__")
 
 
-def _prepare(job: protocol.Job, is_child: bool) -> None:
+def _prepare(job: jobs.Job, is_child: bool) -> None:
     events.start(job)
     crashes.watch(is_child)
     exceptions.watch()

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Iterable
 from typing import NoReturn
 
-from .. import protocol
+from .. import jobs
 from ..confinement import caches, landlock, overlay, redirection
 from . import child
 
@@ -23,7 +23,7 @@ def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def confine_server(scratch: str, confinement: protocol.Confinement) -> None:
+def confine_server(scratch: str, confinement: jobs.Confinement) -> None:
     """Call this before any preloading: a module that a script imports may be the user's own, wherever it lies."""
     global _origin
     if confinement.overlay:
@@ -35,7 +35,7 @@ def confine_server(scratch: str, confinement: protocol.Confinement) -> None:
     os.chdir(scratch)
 
 
-def become_child(job: protocol.Job, output: int, server: int, servers_descriptors: Iterable[int]) -> NoReturn:
+def become_child(job: jobs.Job, output: int, server: int, servers_descriptors: Iterable[int]) -> NoReturn:
     try:
         os.setsid()
         adopt_orphans()  # they reach the server only when it ends
@@ -63,7 +63,7 @@ def become_child(job: protocol.Job, output: int, server: int, servers_descriptor
         os._exit(127)
 
 
-def _confine(job: protocol.Job) -> None:
+def _confine(job: jobs.Job) -> None:
     if job.confinement is None:
         return
     try:
@@ -73,5 +73,5 @@ def _confine(job: protocol.Job) -> None:
             landlock.confine([job.scratch, *job.confinement.writable])
             caches.move(job.scratch, job.confinement.writable)
     except OSError as error:
-        print(f"{protocol.CANNOT_CONFINE}{error}", file=sys.stderr, flush=True)
+        print(f"{jobs.CANNOT_CONFINE}{error}", file=sys.stderr, flush=True)
         os._exit(127)

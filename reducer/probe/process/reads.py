@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .. import events, protocol
+from .. import events, jobs, protocol
 
 _OPENING = {"open": 0, "ctypes.dlopen": 0, "import": 1}  # audit events, and where each has its path
 _NOT_THE_USERS = ("/proc/", "/sys/", os.path.dirname(os.__file__) + "/")
@@ -47,7 +47,7 @@ def watch_the_server() -> None:
     sys.addaudithook(remember)
 
 
-def watch(job: protocol.Job, is_child: bool) -> None:
+def watch(job: jobs.Job, is_child: bool) -> None:
     stand_ins, reported = os.path.join(job.scratch, "files"), {job.script}
     log = events.open_log("reads")  # every file from which a private value may come
     os.write(log, os.fsencode("".join(f"{path}\0" for path in _read_ahead)))

@@ -17,7 +17,7 @@ import signal
 import socket
 import time
 
-from .. import protocol
+from .. import jobs, protocol
 from . import crashes, launching, memory, preload
 from .removal import remove_tree
 
@@ -31,7 +31,7 @@ class _Run:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         with connection.makefile("rb") as stream:
-            self.job: protocol.Job = protocol.WIRE.loads(stream.readline())
+            self.job: jobs.Job = protocol.WIRE.loads(stream.readline())
         self.output, writer = os.pipe()
         server = os.getpid()
         self.pid = os.fork()
@@ -44,10 +44,10 @@ class _Run:
         self.started = self.progressed = time.monotonic()
         self.events_size = 0
         self.kill_at: float | None = None
-        self.ending: protocol.Reason = ""
+        self.ending: jobs.Reason = ""
         self.inherited = memory.held_by(os.getpid()) if self.job.mode == "fork" else 0
         self.peak = 0
-        self.reply(protocol.Started(self.pid))
+        self.reply(jobs.Started(self.pid))
 
     def reply(self, message: object) -> None:
         with contextlib.suppress(OSError):
@@ -101,7 +101,7 @@ class _Run:
         if self.job.memory and self.peak > self.job.memory:
             self.ending = "memory"
         output, seconds = (self.head + self.tail).decode(errors="replace"), time.monotonic() - self.started
-        self.reply(protocol.Ending(os.waitstatus_to_exitcode(status), self.ending, output, seconds, self.peak))
+        self.reply(jobs.Ending(os.waitstatus_to_exitcode(status), self.ending, output, seconds, self.peak))
         os.close(self.output)
         self.connection.close()
 
