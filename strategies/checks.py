@@ -7,6 +7,7 @@ delivered has the value written out.
 from __future__ import annotations
 
 import ast
+import math
 import re
 from collections.abc import Iterator
 
@@ -43,7 +44,7 @@ def has_placeholder(text: str) -> bool:
 
 def _is_exact(number: float) -> bool:
     """Whether it is the same number as a Python float as in any narrower type."""
-    return float(number * 4).is_integer()
+    return not math.isfinite(number) or float(number * 4).is_integer()
 
 
 def with_expected(text: str, facts: Facts) -> str | None:
@@ -60,7 +61,7 @@ def with_expected(text: str, facts: Facts) -> str | None:
         written = nested(value.data, [int(size) for size in value.shape or ()])
         if not facts.compares_values or not function.endswith("assert_allclose") or not all(map(_is_exact, value.data)):
             written = f"np.array({written}, {value.dtype!r})"
-        elif len(set(value.data)) == 1 and not function.endswith(
+        elif len(set(map(repr, value.data))) == 1 and not function.endswith(
             "tvm.testing.assert_allclose"
         ):  # that one compares shapes
             written = nested(value.data, [])

@@ -49,11 +49,14 @@ class Cutting:
 
     def _from(self, text: str, variables: list[str], bucket: Bucket, places: Mapping[str, str]) -> str:
         rounds = self._rounds
-        for _ in range(_MOST_ROUNDS):
-            removal = self._cut(text, variables, bucket)
-            if removal is None:
-                return f"Stopped, since nothing more can be taken out for: {bucket.signature.summary}"
-            text, others = removal.text, removal.others
+        for attempt in range(_MOST_ROUNDS):
+            others: list[str] = []
+            if removal := self._cut(text, variables, bucket):
+                text, others = removal.text, removal.others
+            elif variables or attempt:  # the user's script may name no binding, and then ours is reduced to find them
+                return (
+                    f"No further failure was looked for, since no operator can be removed to get past #{bucket.number}."
+                )
             if not text:
                 return "No operator is left to try."
             runner = rounds.runner_for(text, is_the_users=False)

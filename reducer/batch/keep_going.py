@@ -157,7 +157,7 @@ class _Model:
         def on_progress(done: int, total: int) -> None:
             self._progress.done, self._progress.total = done, total
             is_done = done >= total
-            self._progress.activity = "checking the mended model" if is_done else "trying each operator in TVM"
+            self._progress.activity = "checking the mended model" if is_done else "trying each operator alone in TVM"
 
         assert seen.failure is not None
         self._progress.signature = seen.failure.summary
@@ -206,7 +206,7 @@ class _Model:
 
     def _write(self, name: str) -> None:
         folder, other = self._rounds.folder, PARTIAL_WORKAROUND if name == WORKAROUND else WORKAROUND
-        folder.write(name, self._state.text + self._given.check)
+        folder.write(name, self._given.as_workaround(self._state.text) + self._given.check)
         folder.remove(other)
         folder.set_aside(other)  # it is still there if the user has edited it
         self._state.script = name

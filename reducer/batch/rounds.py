@@ -98,6 +98,7 @@ class Rounds:
         plain = (each for each in self.buckets if each.folder == ".")
         bucket = next((each for each in plain if mend.operator in str(each.cause["name"]).split()), None)
         if bucket is None:
+            self._progress.tokens = 0
             self._progress.activity = f"running `{mend.operator}` alone" if mend.cut else "running the input"
             with contextlib.suppress(NothingToReduceError):
                 if failure := self.look(runner, Purpose.TRIAGE).failure:

@@ -72,6 +72,7 @@ class Bucket:
     known: Path | None = None  # with --known: the earlier result of this bug
     revisit: Revisit | None = None  # with --recheck
     is_unfinished: bool = False
+    merged: list[str] = field(default_factory=list)  # the folders of reduced buckets that turned out to be this bug
 
     def showing(self, stored: StoredResult, output: Path) -> Bucket:
         """With an earlier run's result for its own."""
@@ -103,7 +104,7 @@ class Bucket:
     @property
     def not_ready_because(self) -> str:
         if self.known:
-            return "an earlier run has reduced it"
+            return "it was reported by an earlier run"
         if self.result is None:
             return f"it was not reduced: {self.error}" if self.error else "it has not been reduced"
         return self.filing.not_ready_because if self.filing.title else "it was reduced by an earlier run or release"
@@ -138,7 +139,8 @@ class Bucket:
         return cause["stage"], cause["name"], cause.get("check"), traits
 
     def facts(self) -> list[str]:
-        facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] else []
+        facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] not in (None, "codegen") else []
+        facts += [f"{folder} has the same cause, and needs no report of its own." for folder in self.merged]
         if self.places:
             facts.append(f"It affects {self.places} of the model's nodes.")
         if self.filing.since:
@@ -147,7 +149,7 @@ class Bucket:
             facts.append(f"Now: {self.revisit.reason}")
         if self.mended:
             facts.append(f"Mended: {self.mended}")
-        return facts + [f"{each['operator']}: {each['place']}" for each in self.origin[:3]]
+        return facts + [f"`{each['operator']}` is `{each['place']}` in your model." for each in self.origin[:3]]
 
     @property
     def repro(self) -> str | None:
@@ -246,11 +248,13 @@ def summarise(
         bucket.is_unfinished = reduces and not (bucket.result and bucket.result.finished)
         if number in matches:
             bucket = _as_known(bucket, matches[number], ledger)
-        if twin := next((each for each in buckets if _is_same(each, bucket)), None):
-            twin.inputs = [*twin.inputs, *bucket.inputs]
-            twin.lacking |= bucket.lacking
-            twin.reduced |= bucket.reduced
-            twin.known = twin.known or bucket.known
+        if same := next((each for each in buckets if _is_same(each, bucket)), None):
+            same.inputs = [*same.inputs, *bucket.inputs]
+            same.lacking |= bucket.lacking
+            same.reduced |= bucket.reduced
+            same.known = same.known or bucket.known
+            if bucket.folder and not same.known:
+                same.merged.append(bucket.folder)
         else:
             buckets.append(bucket)
     for bucket in buckets:

@@ -34,7 +34,7 @@ def _doing(progress: Progress) -> str:
 
 def _amount(progress: Progress) -> str:
     if progress.total:
-        return f"{progress.done} of {progress.total}"
+        return f"{progress.done} of {progress.total} done"
     return f"{progress.first_tokens} -> {progress.tokens} tokens" if progress.tokens else ""
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,11 +16,12 @@ from reducer.result import Result
 from reducer.storage.folder import PARTIAL_WORKAROUND, WORKAROUND
 
 if TYPE_CHECKING:
-    from reducer.batch.summary import Summary
+    from reducer.batch.summary import Bucket, Summary
 
 _MOST_SHOWN = 6000  # characters of a script
+_MOST_OTHERS = 3
 _USES = {
-    WORKAROUND: "use it in the place of the input",
+    WORKAROUND: "copy it beside the input, and run it instead",
     PARTIAL_WORKAROUND: "it gets only part of the way, and does not replace the input",
 }
 
@@ -102,6 +104,8 @@ def _cautions(result: Result) -> Iterator[str]:
         )
     if result.second_failure and not (result.step_on and len(result.step_on.mends) > 1):
         yield f"The input has a second failure, which is not in this report: {result.second_failure}"
+    for other in result.other_failures[:_MOST_OTHERS]:
+        yield f"A smaller form of your script met another failure, which may be a second bug: {other.signature}"
     for each in dict.fromkeys(result.degraded):
         yield f"{wording.setback(each)}: {each.why}"
     for doubt in result.unchecked:
@@ -111,6 +115,7 @@ def _cautions(result: Result) -> Iterator[str]:
 
 
 def _files(result: Result) -> Iterator[tuple[str, str]]:
+    yield "issue.md", "the bug report"
     yield "repro.py", "the script above"
     if result.twin:
         yield "passing.py", "its twin: the same with that one change"
@@ -124,7 +129,24 @@ def _files(result: Result) -> Iterator[tuple[str, str]]:
     yield "test_repro.py", "a regression test"
     yield "report.html", "all this and more, as a page"
     if result.other_failures:
-        yield "other-failures/", "scripts that failed in other ways during the search"
+        yield "other-failures/", "a script for each other failure that was met, not reduced"
+
+
+def _next_steps(bucket: Bucket, folder: Path) -> Iterator[str]:
+    home = Path(os.path.normpath(folder / bucket.folder))
+    if not bucket.folder:
+        if bucket.error:
+            yield f"Not reduced: {bucket.error}"
+        yield bucket.inputs[0]
+    elif bucket.state:
+        yield str(home / "repro.py")
+    elif bucket.known:
+        yield f"Reported before: {os.path.relpath(bucket.known / 'issue.md')}"
+    elif bucket.not_ready_because:
+        yield f"Not ready to file: {bucket.not_ready_because}."
+        yield str(home / "issue.md")
+    else:
+        yield f"Ready to file: {home / 'issue.md'}"
 
 
 def print_batch(summary: Summary, folder: Path) -> None:
@@ -133,13 +155,7 @@ def print_batch(summary: Summary, folder: Path) -> None:
         console.print(heading, style="bold")
         for bucket in buckets:
             count = f" ({len(bucket.inputs)} inputs)" if len(bucket.inputs) > 1 else ""
-            lines = [*bucket.facts(), *bucket.remarks()]
-            if bucket.folder and not bucket.state:
-                why_not = bucket.not_ready_because
-                lines.append(f"Not ready to file: {why_not}." if why_not else "Ready to file.")
-            elif bucket.error:
-                lines.append(f"Not reduced: {bucket.error}")
-            lines.append(str(folder / bucket.repro) if bucket.repro else bucket.inputs[0])
+            lines = [*bucket.facts(), *bucket.remarks(), *_next_steps(bucket, folder)]
             head = f"#{bucket.number}"
             console.print(printable(f"  {head:4}{bucket.signature.summary}{count}"), soft_wrap=True)
             console.print(printable("".join(f"      {line}\n" for line in lines)), soft_wrap=True)

@@ -13,7 +13,7 @@ def of_step(table: Table, step: Work, neighbour: Experiment | None = None) -> Ex
     """Run the script, or one of its neighbours, without a pass or a primitive, or without a converter."""
     aspect, words = Aspect.PASS, f"Skip the {step.kind} `{step.name}`."
     if step.kind == "converter":
-        aspect, words = Aspect.OPERATOR, f"Have the frontend compute `{step.name}`."
+        aspect, words = Aspect.OPERATOR, f"Compute `{step.name}` outside TVM."
     text = table.case.script.text
     if neighbour:
         text, words = neighbour.change.text, f"{neighbour.change.words} {words}"

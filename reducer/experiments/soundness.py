@@ -36,10 +36,11 @@ def run_through(judge: Judge, text: str, importer: str, watch: Watch) -> Outcome
 
 
 def also_in_a_fresh_process(judge: Judge, text: str, under_our_hooks: Callable[[], Verdict]) -> Verdict:
-    """Judge a form of the user's script in both ways, side by side. `text` is the file as it would be delivered."""
+    """Judge a form of the user's script in both ways, side by side. The fresh one gets the file as delivered."""
     cancel, name = Cancel(), judge.runner.input.script_name
+    delivered = judge.runner.input.as_workaround(text)
     with ThreadPoolExecutor(1) as pool, (judge.cancel or Cancel()).calling(cancel):
-        running = pool.submit(judge.plain_verdict, text, SLOWER * judge.patience, cancel, name)
+        running = pool.submit(judge.plain_verdict, delivered, SLOWER * judge.patience, cancel, name)
         found = under_our_hooks()
         if not found.passes:
             cancel()

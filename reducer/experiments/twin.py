@@ -74,9 +74,11 @@ def _is_slow(table: Table) -> bool:
 
 
 def _varied(table: Table) -> list[ScriptChange]:
-    """An option that the failure needs is its trigger, whatever else may be varied."""
+    """An option that the failure needs says most, and a size of 1 least, since it may leave nothing to compute."""
     rows = [*table.curing("removal"), *([] if _is_slow(table) else table.curing("variation"))]
-    return [row.change for row in sorted(rows, key=lambda row: row.change.aspect not in SETTINGS)]
+    return [
+        row.change for row in sorted(rows, key=lambda row: (row.change.aspect not in SETTINGS, row.change.name == "1"))
+    ]
 
 
 def _from_the_search(table: Table) -> Iterator[ScriptChange]:

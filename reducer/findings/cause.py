@@ -39,9 +39,11 @@ def find(subject: Subject) -> Cause:
         suspects=fault.suspects,
         check=fault.check.broken if fault.check else "",
     )
-    if not fault.check and (refused := refusal.evidence_in(subject.table)):
+    if not fault.check and (refused := refusal.of_a_pass(subject.table)):
         fault = Fault(Work("pass", signature.running_pass), is_symptom=True)
         cause = replace(cause, kind="refused", evidence=(refused,), suspects=())
+    elif refused := refusal.of_the_program(subject.table):
+        cause = replace(cause, kind="refused", evidence=(refused,))
     if fault.work and not signature.is_unjudged:
         stage = _STAGES.get(fault.work.name if fault.work.kind == "stage" else fault.work.kind)
         cause = replace(cause, stage=stage, name=_name(fault))

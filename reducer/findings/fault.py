@@ -95,7 +95,7 @@ def _corrected(table: Table, run: Outcome, operators: tuple[str, ...]) -> _Corre
         if each.broken and each.work.kind == "converter":
             first.setdefault(each.work.name, each)
     which = "" if operators == (EVERY,) else f" of {_listed(operators)}"
-    row = table.noted("correction", f"Have the frontend compute each node{which} that breaks a check.", outcome)
+    row = table.noted("correction", f"Compute each node{which} that breaks a check outside TVM.", outcome)
     # A failure that comes earlier is one of our own making, and says nothing.
     is_as_far = row.verdict.passes or (bool(outcome.failures) and _progress(outcome) >= _progress(run))
     stays = judge.criterion.shows_symptom(outcome)
@@ -117,7 +117,9 @@ def _broken_converter(table: Table, run: Outcome, steps: list[Checked]) -> Fault
     if not every.is_gone or not every.first_nodes:
         return None
     names = tuple(each.work.name for each in every.first_nodes)
-    gone = Evidence(f"The failure goes once the frontend computes {_listed(names)} in the place of TVM.", (every.row,))
+    gone = Evidence(
+        f"The failure goes away when the original framework computes {_listed(names)} instead of TVM.", (every.row,)
+    )
     for node in every.first_nodes[:_MOST_OPERATORS]:
         evidence = (Evidence(node.finding, (every.row,)), gone)
         if len(names) == 1:
@@ -203,8 +205,8 @@ def _idle_pass(table: Table, run: Outcome) -> Fault | None:
                 continue
             skipped = skips.of_step(table, work, neighbour.row)
             if skipped.verdict.is_same:
-                does = "leaves the module as it is" if any(each.work == work for each in steps) else "does not run"
-                sentence = f"`{work.name}` {does}. A script that passes fails in the same way once that is skipped."
+                does = "changes nothing in" if any(each.work == work for each in steps) else "does not run on"
+                sentence = f"`{work.name}` {does} this module. A similar script works only as long as that pass runs."
                 return Fault(work, (Evidence(sentence, (neighbour.row, skipped)),))
     return None
 
@@ -254,7 +256,9 @@ def _on_operator(table: Table, run: Outcome, fault: Fault) -> Fault:
     names = tuple(row.change.name for row in curing)
     if curing:
         which = _listed(names) if len(names) == 1 else f"any one of {_listed(names)}"
-        evidence = Evidence(f"The script passes once the frontend computes {which} in the place of TVM.", tuple(curing))
+        evidence = Evidence(
+            f"The script passes when the original framework computes {which} instead of TVM.", tuple(curing)
+        )
         fault = replace(fault, evidence=(*fault.evidence, evidence))
     if len(names) != 1:  # the importer may have decomposed the model's only operator into many
         names = tuple(set(run.operators) - {"Constant", "getitem"})

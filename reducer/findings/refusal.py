@@ -1,4 +1,4 @@
-"""Tell a pass that refuses its input from one that has a bug."""
+"""Tell TVM's refusal of what a script hands it from a bug."""
 
 from __future__ import annotations
 
@@ -24,7 +24,19 @@ def is_in_its_own_words(failure: Sighting, name: str) -> bool:
     return is_own and len(re.findall(r"[A-Za-z]{2,}", said)) >= _LEAST_WORDS
 
 
-def evidence_in(table: Table) -> Evidence | None:
+def of_the_program(table: Table) -> Evidence | None:
+    """TVM checks a program while a script writes it down. What an importer writes is TVM's own work."""
+    if table.signature.stage or not table.signature.is_rejection or table.case.judge.good:
+        return None
+    run = table.case.judge.latest_outcome(table.text)
+    failure = run and table.case.judge.failure(run)
+    if not run or not failure or any("/frontend/" in frame.file for frame in failure.stack):
+        return None
+    sentence = "TVM rejects this program while the script writes it, before any pass has run."
+    return Evidence(sentence, (table.noted("check", "Run the repro.", run),))
+
+
+def of_a_pass(table: Table) -> Evidence | None:
     """A refusal is of IR that the script hands to a pass itself, and that TVM's own pipeline would not."""
     judge, run = table.case.judge, table.inspected
     failure = run and judge.failure(run)

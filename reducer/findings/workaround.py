@@ -22,8 +22,10 @@ def find(subject: Subject) -> Passing | None:
     if step is None or not step.row.verdict.passes:
         return None
     given = subject.judge.runner.input
-    checked = replace(step.row.change, text=step.row.change.text + (given.check if step.mends else ""))
-    return Passing.from_experiment(replace(step.row, change=checked), given.text)
+    text = given.as_workaround(step.row.change.text) + (given.check if step.mends else "")
+    return Passing.from_experiment(
+        replace(step.row, change=replace(step.row.change, text=text)), given.as_workaround(given.text)
+    )
 
 
 def find_step(subject: Subject) -> Bypass | None:

@@ -17,6 +17,7 @@ PICKLE_SUFFIXES = (".pth", ".pt", ".pkl", ".pickle")
 MODEL_SUFFIXES = (".onnx", ".pt2")
 UNREADABLE = "unreadable model: "  # begins the line that a driver prints about a corrupt file
 OUR_LIMIT = "limit of the driver: "  # begins the line that a driver prints about what it cannot do
+_BESIDE = "os.path.dirname(__file__)"
 
 TO_TVM = 'to_tvm = tvm.runtime.tensor if hasattr(tvm.runtime, "tensor") else tvm.nd.array'
 RUN = 'results = tvm.relax.VirtualMachine(executable, device)["main"](*[to_tvm(array, device) for array in args])'
@@ -43,8 +44,20 @@ def location(file: Path, model: Path) -> str:
     """An expression for a file's path, which holds wherever the model's folder is copied to."""
     file, folder = file.absolute(), model.absolute().parent
     if file.is_relative_to(folder) and ".." not in file.relative_to(folder).parts:
-        return f"os.path.join(os.path.dirname(__file__), {str(file.relative_to(folder))!r})"
+        return f"os.path.join({_BESIDE}, {str(file.relative_to(folder))!r})"
     return repr(str(file))
+
+
+def for_any_folder(driver: str, model: Path) -> str:
+    """Return a driver that also finds the model where it was, unless it is copied beside that."""
+    finding = (
+        f"home = {_BESIDE}\n"
+        f"if not os.path.exists(os.path.join(home, {model.name!r})):\n"
+        f"    home = {str(model.parent)!r}\n"
+    )
+    standard, _, rest = driver.replace(_BESIDE, "home").partition("\n\n")
+    libraries, _, body = rest.partition("\n\n")
+    return f"{standard}\n\n{libraries}\n\n{finding}{body}"
 
 
 def loading(statements: str) -> str:

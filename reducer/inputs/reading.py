@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducer.errors import BadInputError
-from reducer.inputs import node_ids, registry, runners, tvmscript
+from reducer.inputs import drivers, node_ids, registry, runners, tvmscript
 from reducer.inputs.request import Request
 from reducer.inputs.text import MOST_NESTING
 
@@ -31,6 +31,10 @@ class Input:
     def script_name(self) -> str:
         """Never the name of a model file, which lies beside its driver."""
         return self.path.name if self.path.suffix == ".py" else "repro.py"
+
+    def as_workaround(self, text: str) -> str:
+        """Return a changed form of the script as it is written to the output folder."""
+        return drivers.for_any_folder(text, self.path) if self.files else text
 
 
 def read(path: Path, target: str = "llvm", inputs: Path | None = None, trust_pickle: bool = False) -> Input:

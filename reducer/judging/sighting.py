@@ -15,6 +15,7 @@ from reducer.privacy.masking import Masker
 from strategies.shared.record import Breach, Comparison
 
 OUT_OF_MEMORY = "out of memory"
+_SUMMARY_WIDTH = 200
 _UNSUPPORTED = re.compile(
     r"(?i)not (yet |currently )?(supported|implemented)|unsupported|only supports?|n[o']t support"
 )
@@ -138,6 +139,13 @@ class Sighting:
         )
 
     @property
+    def is_rejection(self) -> bool:
+        """Outside any pass, TVM has raised an error that is meant for its user, and not an internal one."""
+        is_meant = self.name == "DiagnosticError" or (bool(self.identity.native) and self.name != "InternalError")
+        is_tvms = self.kind == "exception" and self.source == "tvm" and self.is_tvms_words
+        return is_tvms and is_meant and not self.running_pass and not self.is_declined
+
+    @property
     def last_step(self) -> int | None:
         """The end of the chain of steps that shows it."""
         if self.comparison:
@@ -162,7 +170,8 @@ class Sighting:
         if self.breach:
             return self.breach.summary
         is_signal = self.kind == "signal"
-        text = " ".join(identity.wording.headline.split())[:200]
+        text = " ".join(identity.wording.headline.split())
+        text = text if len(text) <= _SUMMARY_WIDTH else f"{text[:_SUMMARY_WIDTH]}..."
         name = f"{self.name} (stack overflow)" if identity.recursion and is_signal else self.name
         head = f"{name} {self.place}".strip()
         if unsaid := sorted(name for name in identity.wording.operators if name not in text):

@@ -185,7 +185,10 @@ def _why_not(runner: Runner, failure: Sighting, outcome: Outcome) -> str:
         cause = "went over its memory limit" if failure.name == OUT_OF_MEMORY else "was killed, most likely for memory"
         return f"{name} {cause}. Give a higher --memory; or, if that is the bug, --signature '{failure.name}'."
     if _concerns_tvm(failure, outcome):
-        return f"{name} fails in another way than --signature {options.signature}:\n{failure.describe()}"
+        return (
+            f"{name} fails in another way than --signature {options.signature}:\n{failure.describe()}\n"
+            "If the failure that you mean comes behind this one, run --keep-going without --signature."
+        )
     if failure.name == "SystemExit":
         return (
             f"{name} exits with {outcome.code}, but with no crash or exception, and we find nothing wrong in what TVM "

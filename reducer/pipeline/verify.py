@@ -44,7 +44,7 @@ class _FlakyError(Exception):
 def verify(case: Case, context: SearchContext, meanwhile: Callable[[Table], None]) -> Verified:
     """Where the script does not hold, the search goes on from the last one that does.
 
-    `meanwhile` may begin experiments on a script before it is known to hold. They are cancelled if it does not.
+    `meanwhile` may begin experiments on a script before its fresh run has ended. They are cancelled if that fails.
     """
     while True:
         context.on_activity("verifying", "")
@@ -103,11 +103,11 @@ def _confirmed(
         cancel=cancel, deadline=context.end, on_other=lambda _text, _outcome: None
     )
     table = Table(asked, text, (hooked and judge.failure(hooked)) or judge.signature, KINDS)
-    meanwhile(table)
     failures, trials = (0, 0) if is_late else _count(judge, text)
     with contextlib.suppress(LateError):  # this is known long before the fresh run ends, and makes that needless
         if (failures or not trials) and (earlier := drift.undone(case, table, context)):
             return earlier
+    meanwhile(table)
     if plain.result() is None:
         cancel()
         return _rolled_back(case, context)

@@ -21,11 +21,12 @@ def write(folder: OutputFolder, result: Result, case: Case, degradations: Degrad
     steps = [case.flat or case.history[0].text, *(each.text for each in case.history[1:])]
     drawings = masker.masked(page.drawings(result, steps, survivors, degradations))
     result = replace(result, degraded=degradations.all())
+    partial = result.step_on.partial_script if result.step_on else ""
     optional = {
         "passing.py": result.twin.text if result.twin else "",
         "repro_pass.py": result.pass_repro.text,
         "workaround.py": result.workaround.text if result.workaround else "",
-        "partial_workaround.py": result.step_on.partial_script if result.step_on else "",
+        "partial_workaround.py": partial and case.judge.runner.input.as_workaround(partial),
         "repro_upstream.py": result.cause.upstream if result.cause else "",
     }
     for name, text in optional.items():

@@ -22,11 +22,14 @@ def _not_ready_because(result: Result) -> str:
     if cause is None:
         return "its cause was not looked for"
     if cause.kind == "refused":
-        return "the pass refuses this IR, so the script is more likely wrong than TVM"
+        return "TVM refuses this input on purpose, so the script is more likely wrong than TVM"
     if signature.is_unjudged or signature.kind == "test":
         return "only a reader can tell whether the script's own check is right"
     if wording.is_elsewhere(result) and not cause.upstream:
         return "the failure shows without TVM"
+    # The twin of an invalid program is only that program corrected.
+    if signature.is_rejection and not result.build.importer and signature.stage != "build":
+        return "TVM reports a mistake in the script, and only a reader can tell whether there is one"
     # A model has been run without TVM, and no program gives a compiler the right to crash.
     is_valid = result.build.importer or (signature.kind == "signal" and signature.running_pass)
     if not (is_valid or result.twin or signature.reference or cause.upstream or cause.kind == "unsupported"):

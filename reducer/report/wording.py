@@ -102,7 +102,8 @@ def title(result: Result) -> str:
     text = " ".join(re.sub(r"[\x00-\x1f`]", " ", what).split()).rstrip(":")
     text = text if len(text) <= _TITLE_WIDTH else text[:_TITLE_WIDTH].rsplit(" ", 1)[0] + "..."
     # GitHub shows code spans in a title, and they keep an identifier from being read as markup.
-    return " ".join(f"`{word}`" if _MARKUP.search(word) or LINKED.search(word) else word for word in text.split())
+    runs = itertools.groupby(text.split(), lambda word: bool(_MARKUP.search(word) or LINKED.search(word)))
+    return " ".join(f"`{' '.join(words)}`" if is_code else " ".join(words) for is_code, words in runs)
 
 
 def cause(result: Result) -> list[str]:
@@ -161,10 +162,8 @@ def reference(signature: Sighting) -> list[str]:
     return sentences
 
 
-def trigger(result: Result) -> list[str]:
-    passing = [row.change for row in result.trigger.variations if row.verdict.passes]
-    nearest = [f"A near case that passes has the {change.what} {change.name}." for change in passing[:1]]
-    return [*(each.sentence for each in result.trigger.rules), *nearest]
+def variations(result: Result) -> list[str]:
+    return [each.sentence for each in result.trigger.rules]
 
 
 def twin(result: Result) -> str:
@@ -198,7 +197,9 @@ def actual(result: Result) -> str:
 
 def _first_lines(message: str) -> list[str]:
     lines = [line[:_LINE_WIDTH] for line in messages.readable(message).strip().splitlines()]
-    return lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "..."]
+    if lines[:_MESSAGE_LINES] == message.strip().splitlines():
+        return lines
+    return [*lines[:_MESSAGE_LINES], "(This message is shortened.)"]
 
 
 def evidence(signature: Sighting) -> str:
@@ -248,6 +249,6 @@ def no_workaround(result: Result) -> str:
     """Say what was tried, and how each try ended."""
     tried = [row for row in result.experiments if row.kind in ("remedy", "mend")]
     if not tried:
-        return "No workaround was found, since no change that we know of applies."
+        return "No workaround was found." + (" The twin may suggest one for your own script." if result.twin else "")
     lines = (f"  {row.change.words.rstrip('.')}: {clipped(row.verdict.words, 200)}" for row in tried)
     return "\n".join(["No workaround was found. These were tried:", *lines])

@@ -38,7 +38,7 @@ def in_words(first: str, second: str) -> str:
     old, new = _changed_parts(first, second)
     if not old or not new:
         return f"Add the line `{new}`." if new else f"Leave out the line `{old}`."
-    return f"Write `{new}` for `{old}`."
+    return f"Replace `{old}` with `{new}`."
 
 
 def place(first: str, second: str) -> str:

@@ -177,11 +177,18 @@ def hoist(script: Script) -> Iterator[Edit]:
             if isinstance(node.func, ast.Attribute) and not _is_module(script, node.func.value):
                 parts.append(node.func.value)
             parts = [each for each in parts if not isinstance(each, ast.Starred) and (_may_replace(node, each))]
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Call):  # as in `Schedule(mod).mod`
+            parts = [each for each in node.value.args[:1] if isinstance(each, ast.Name) and _is_argument(script, node)]
         elif isinstance(node, ast.BinOp | ast.BoolOp | ast.UnaryOp | ast.IfExp | ast.FormattedValue):
             parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
         elif isinstance(node, ast.JoinedStr) and isinstance(script.parent(node), ast.Expr):
             parts = [each.value for each in node.values if isinstance(each, ast.FormattedValue)]
         yield from (replace(node, part) for part in parts)
+
+
+def _is_argument(script: Script, node: ast.expr) -> bool:
+    user = script.parent(node)
+    return isinstance(user, ast.Call) and node in user.args
 
 
 def _first_within(argument: ast.expr) -> ast.expr:

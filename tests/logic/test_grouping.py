@@ -59,6 +59,15 @@ def test_two_bugs_of_one_operator_stay_apart(folder):
     assert [each.inputs for each in summary_of(Ledger(folder)).buckets] == [["a"], ["b"]]
 
 
+def test_a_bucket_that_is_merged_after_its_reduction_is_named(folder):
+    ledger = Ledger(folder)
+    for number, message in enumerate(("no asinh", "no acosh")):
+        ledger.add_verdict(message, "", 0, Triage(error(message)))
+        ledger.add_attempt(message, ledger.folder_of(number), attempt(error(message), "same()"))
+    (bucket,) = summary_of(ledger).buckets
+    assert any(fact.startswith(ledger.folder_of(1)) for fact in bucket.facts())
+
+
 def test_traits_leave_out_what_a_repro_would_simplify():
     traits = traits_of("add", ["alpha"], ["uint8", "float32"]) | traits_of("addmm", ["beta"], [])
     assert traits_among(traits, "LegalizeOps of add") == {"add(alpha)", "add(int)"}

@@ -126,3 +126,16 @@ def test_a_model_that_is_cut_anywhere_is_refused_or_read(tmp_path):
         except BadInputError:
             refused += 1
     assert refused > len(whole) * 0.9
+
+
+def test_the_workaround_of_a_model_file_finds_the_model_from_any_folder(tmp_path):
+    given = reading.read(save(tmp_path, ADD))
+    loading = given.as_workaround(given.text).partition("mod = ")[0]
+    loading = "\n".join(line for line in loading.splitlines() if "tvm" not in line.split("'")[0])
+    (moved := tmp_path / "moved").mkdir()
+    save(moved, ADD)
+    for folder, home in ((tmp_path / "model.reduced", tmp_path), (moved, moved)):
+        found = {"__file__": str(folder / "workaround.py")}
+        exec(loading, found)
+        assert found["path"] == str(home / "model.onnx")
+        assert found["model"].graph.node[0].op_type == "Relu"

@@ -18,7 +18,7 @@ from reducer.judging.identity import Identity
 from reducer.judging.sighting import Sighting
 from reducer.judging.verdict import Answer, Verdict
 from reducer.privacy.masking import Masker
-from reducer.report import issue, page, privacy, regression, templating, wording
+from reducer.report import filing, issue, page, privacy, regression, templating, wording
 from reducer.result import BuildInfo, Cause, OtherBuild, Passing, Place, Result, SourcePlace, Trigger
 from strategies.core.script import Script
 from strategies.core.size import measure
@@ -229,3 +229,25 @@ def test_the_title_names_a_pass_without_repeating_its_operator(result):
     made = replace(result, signature=error("It broke", running_pass=""), controls=[])
     made = replace(made, cause=Cause("tvm", stage="pass", name="LowerIntrin of Atan"))
     assert wording.title(made) == "InternalError after LowerIntrin: It broke"
+
+
+@pytest.mark.parametrize(
+    ("name", "stage", "importer", "is_ready"),
+    [
+        ("ValueError", "", "", False),
+        ("ScheduleError", "primitive", "", False),
+        ("ValueError", "run", "", False),
+        ("ValueError", "run", "from_onnx", True),
+        ("InternalError", "", "", True),
+    ],
+)
+def test_a_twin_does_not_show_that_a_rejected_program_is_valid(result, name, stage, importer, is_ready):
+    signature = error("the shapes differ", name=name, stage=stage, running_pass="", native=("op.cc:1 in Infer",))
+    made = replace(result, signature=signature, cause=Cause("tvm", "bug"), twin=Passing("", "", ""))
+    made = replace(made, build=replace(made.build, importer=importer))
+    assert (not filing.of(made).not_ready_because) is is_ready
+
+
+def test_a_message_that_is_not_quoted_whole_says_so():
+    assert "shortened" not in wording.evidence(error("it broke"))
+    assert "shortened" in wording.evidence(error('unknown intrinsic ir.Op(span=None, name="tirx.asinh")'))

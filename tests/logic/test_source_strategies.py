@@ -75,6 +75,7 @@ EXAMPLES = [
     ("drop arguments", "@T.prim_func()\ndef f():\n    pass", "@T.prim_func\ndef f():\n    pass"),
     ("drop elements", "run([a, b], {1: c})", "run([b], {1: c})"),
     ("drop declarations", "def f(a, b):\n    g(b)\nf(1, 2)", "def f(b):\n    g(b)\nf(2)"),
+    ("hoist expressions", "run(Schedule(main).mod)", "run(main)"),
     ("hoist expressions", "run(wrap(inner()) + 1)", "run(inner() + 1)"),
     ("hoist expressions", "run(IRModule({'main': make()}))", "run(make())"),
     ("fold constants", "run(2 * 8)", "run(16)"),

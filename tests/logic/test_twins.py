@@ -12,9 +12,9 @@ BOUNDS = "case = ((n * 320 + 255) % 256, (63, 255))\nfound = bound(case[0])\nass
 
 def test_the_distance_is_in_tokens():
     assert distance.between("f(a, 'float16')", "f(a, 'float32')") == 1
-    assert distance.in_words("f(a, b=2)", "f(a)") == "Write `f(a)` for `f(a, b=2)`."
-    assert distance.in_words("f()\ng()\nf(1)", "f()\ng()\nf()") == "Write `f()` for `f(1)`."
-    assert distance.in_words("h()\ng(f(a, a))", "h()\ng(a) + 1") == "Write `g(a) + 1` for `g(f(a, a))`."
+    assert distance.in_words("f(a, b=2)", "f(a)") == "Replace `f(a, b=2)` with `f(a)`."
+    assert distance.in_words("f()\ng()\nf(1)", "f()\ng()\nf()") == "Replace `f(1)` with `f()`."
+    assert distance.in_words("h()\ng(f(a, a))", "h()\ng(a) + 1") == "Replace `g(f(a, a))` with `g(a) + 1`."
     assert not distance.is_near("f()", "f()")
     assert not distance.is_near("f(1, 2, 3, 4, 5, 6, 7, 8, 9, 10)", "f()")
 

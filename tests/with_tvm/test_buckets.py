@@ -1,5 +1,7 @@
 """A batch has one bucket for each fault, and can look behind it."""
 
+import pytest
+
 MODEL = """
 import torch, tvm
 from tvm.relax.frontend.torch import from_exported_program
@@ -23,3 +25,30 @@ def test_two_symptoms_of_one_converter_are_one_bug_and_what_lies_behind_is_found
         "add": ["cat.py"],
     }
     assert (summary["buckets"][0]["class"], summary["skipped"]) == ("miscompile", [])
+
+
+def test_an_invalid_program_is_a_refusal_and_not_ready_to_file(place):
+    script = """
+        from tvm.script import relax as R
+        @R.function
+        def main(x: R.Tensor((1, 2))):
+            return R.matmul(x, x)
+    """
+    place.write(script, "fuzz/invalid.py")
+    place.reduce(given="fuzz")
+    (bucket,) = place.read("summary.json")["buckets"]
+    assert (bucket["class"], bucket["ready"]) == ("refusal", False)
+
+
+@pytest.mark.exhaustive
+def test_a_module_whose_script_names_no_binding_is_looked_behind(place):
+    place.write("""
+        import tvm
+        from tvm import relax
+        builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((2,), "float16"))
+        with builder.function("main", [x]):
+            builder.emit_func_output(relax.op.cumsum(relax.op.greater(relax.op.asinh(x), x)))
+        tvm.compile(builder.get(), "llvm")
+    """)
+    place.reduce("--keep-going")
+    assert len(place.read("summary.json")["buckets"]) == 2

@@ -88,6 +88,7 @@ def _works(fault: Fault, to: Pointer) -> list[Work]:
         return trace.works("pass")
     if work.kind != "stage":
         return [work]
+    operators = [each for each in operators if each.kind != "rule" or not trace.has_declined(each)]
     if fault.operator:
         operators = [each for each in operators if each.kind != "converter" or each.name == fault.operator]
     elif work.name == "import":

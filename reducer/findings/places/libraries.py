@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import os
+import posixpath
 import re
 import struct
 import weakref
@@ -37,7 +38,11 @@ class _Section:
 def in_repository(path: str) -> str | None:
     """For a path on the machine that built the library. None for code of another project's."""
     found = _SOURCE.search(path)
-    return found[1] if found and not re.search(r"3rdparty|tvm[_/-]ffi|/usr/|/llvm/include", path) else None
+    return (
+        posixpath.normpath(found[1])
+        if found and not re.search(r"3rdparty|tvm[_/-]ffi|/usr/|/llvm/include", path)
+        else None
+    )
 
 
 class Library:

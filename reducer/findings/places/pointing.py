@@ -124,10 +124,10 @@ class Pointer:
     def _named(self, name: str, folders: list[str]) -> Iterator[SourcePlace]:
         for file, function in self._definitions(name):
             if set(folders) <= set(file.split("/")):
-                yield SourcePlace(file, function, None, f"Its name suggests that it is the code of `{name}`.")
+                yield SourcePlace(file, function, None, f"This is a guess, from the likeness of its name to `{name}`.")
                 return
         if alike := libraries.named_after(name, self._files, folders):
-            yield SourcePlace(alike, None, None, f"Only its name suggests that it has the code of `{name}`.")
+            yield SourcePlace(alike, None, None, f"This is a guess, from the likeness of its name to `{name}`.")
 
     def _of_calls(self, work: Work | None) -> Iterator[SourcePlace]:
         entries = [each for each in self.outcome.all(Covered) if each.work.kind == "call" and not each.depth]
