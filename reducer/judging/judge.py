@@ -150,7 +150,7 @@ class Judge:
             stored=self.stored,
             executes=self.criterion.executes,
             compares=self.signature.comparison is not None,
-            compares_values=self.signature.identity.nature == "values",
+            compares_values=self.signature.identity.nature.startswith(("values", "NaN")),
             compares_dtypes=self.signature.identity.nature == "dtypes",
             has_own_reference=self.signature.reference in _OWN_REFERENCES,
             fragile=self._is_fragile(outcome),
@@ -175,7 +175,7 @@ class Judge:
         key = key_of(self.criterion, text)
         if not self.criterion.allows(candidate):
             return Verdict(Answer.INVALID, "it breaks a requirement, and was not run")
-        if self.cache.is_rejected(key):
+        if self.cache.is_rejected(key) or (self.cache.doubts[key] and not candidate.is_shorter):
             return self._rejection(key)
         outcome = self.cache.accepted.get(key) or self._try(text, key, candidate.by, cancel)
         if outcome is None:

@@ -11,6 +11,7 @@ from reducer.judging.outcome import Outcome
 from reducer.judging.sighting import Sighting
 from reducer.probe.protocol import UNFIT_BLOCK, Checked, Hazard
 from strategies.core.script import Script
+from strategies.core.size import count_tokens
 from strategies.core.syntax import callee
 from strategies.ir import misuse
 
@@ -25,6 +26,11 @@ class Candidate:
     parent: Script | None = None
     by: str = ""  # the id of a strategy, or the name of another move
     edits: tuple[str, ...] = ()  # the labels of the strategy's edits
+
+    @property
+    def is_shorter(self) -> bool:
+        """One that only has smaller numbers or names is not worth a second, longer try."""
+        return self.parent is None or count_tokens(self.script.text) < count_tokens(self.parent.text)
 
 
 @dataclass(frozen=True)

@@ -97,3 +97,8 @@ class Module:
 """
     (text,) = tvmscript.origin(PrintedModule(printed, (), True), Usage()).lines
     assert (text.count("R.dataflow()"), "R.output(shape)" in text, "R.output(y)" in text) == (2, True, True)
+
+
+def test_an_expected_nan_is_written_once():
+    facts = Facts(expected=Value((2,), "float32", data=(float("nan"), float("nan"))), compares_values=True)
+    assert checks.with_expected("np.testing.assert_allclose(y, ...)", facts).endswith("(y, float('nan'))")

@@ -251,3 +251,10 @@ def test_a_twin_does_not_show_that_a_rejected_program_is_valid(result, name, sta
 def test_a_message_that_is_not_quoted_whole_says_so():
     assert "shortened" not in wording.evidence(error("it broke"))
     assert "shortened" in wording.evidence(error('unknown intrinsic ir.Op(span=None, name="tirx.asinh")'))
+
+
+def test_other_builds_say_since_when_a_bug_is_there(result):
+    answers = {"0.21.0": Answer.PASSES, "0.25.0": Answer.SAME, "0.27.0": Answer.PASSES}
+    builds = [OtherBuild("python", version, Verdict(answer)) for version, answer in answers.items()]
+    made = replace(result, environment={"tvm": "0.26.0"}, other_builds=builds)
+    assert filing.of(made).since == "It is there since 0.25.0: 0.21.0 passes. It passes on 0.27.0."

@@ -1,6 +1,10 @@
 """A batch has one bucket for each fault, and can look behind it."""
 
+import json
+import shutil
+
 import pytest
+from support.commands import ROOT
 
 MODEL = """
 import torch, tvm
@@ -38,6 +42,16 @@ def test_an_invalid_program_is_a_refusal_and_not_ready_to_file(place):
     place.reduce(given="fuzz")
     (bucket,) = place.read("summary.json")["buckets"]
     assert (bucket["class"], bucket["ready"]) == ("refusal", False)
+
+
+def test_a_repro_that_passes_on_an_older_release_is_a_regression_and_not_fixed(place):
+    stored = ROOT / "tests" / "fixtures" / "format-1" / "856ec8a" / "finished" / "buckets" / "01-SIGABRT"
+    fields = json.loads((stored / "result.json").read_text())
+    shutil.copytree(stored, place.folder / "earlier")
+    place.write("import tvm\n", "earlier/repro.py")
+    place.write(json.dumps({**fields, "environment": {"tvm": "99.0"}}), "earlier/result.json")
+    place.reduce("--recheck", given="earlier")
+    assert [each["state"] for each in place.read("summary.json")["buckets"]] == ["regression"]
 
 
 @pytest.mark.exhaustive
