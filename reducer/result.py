@@ -224,7 +224,9 @@ class Result:
 
     def with_masked_messages(self, masker: Masker) -> Result:
         """Return a copy for the user's own eyes. It keeps every script, and every name by which a file is found."""
-        return dataclasses.replace(self, **masker.masked({name: getattr(self, name) for name in _WITH_MESSAGES}))
+        others = [OtherFailure(masker.masked(each.signature), each.script) for each in self.other_failures]
+        masked = masker.masked({name: getattr(self, name) for name in _WITH_MESSAGES})
+        return dataclasses.replace(self, other_failures=others, **masked)
 
     def size_rows(self) -> list[tuple[str, str, int, int]]:
         """Axis, what is counted, before and after."""

@@ -104,7 +104,7 @@ class Bucket:
     @property
     def not_ready_because(self) -> str:
         if self.known:
-            return "it was reported by an earlier run"
+            return "an earlier run has its report"
         if self.result is None:
             return f"it was not reduced: {self.error}" if self.error else "it has not been reduced"
         return self.filing.not_ready_because if self.filing.title else "it was reduced by an earlier run or release"
@@ -140,7 +140,7 @@ class Bucket:
 
     def facts(self) -> list[str]:
         facts = [f"Cause: {self.cause['name']}"] if self.result and self.cause["name"] not in (None, "codegen") else []
-        facts += [f"{folder} has the same cause, and needs no report of its own." for folder in self.merged]
+        facts += [f"{folder} has the same repro or cause, and is not listed by itself." for folder in self.merged]
         if self.places:
             facts.append(f"It affects {self.places} of the model's nodes.")
         if self.filing.since:

@@ -141,7 +141,7 @@ def _next_steps(bucket: Bucket, folder: Path) -> Iterator[str]:
     elif bucket.state:
         yield str(home / "repro.py")
     elif bucket.known:
-        yield f"Reported before: {os.path.relpath(bucket.known / 'issue.md')}"
+        yield f"Its report is from an earlier run: {os.path.relpath(bucket.known / 'issue.md')}"
     elif bucket.not_ready_because:
         yield f"Not ready to file: {bucket.not_ready_because}."
         yield str(home / "issue.md")

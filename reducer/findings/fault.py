@@ -12,6 +12,7 @@ from reducer.experiments import skips, traces
 from reducer.experiments.experiment import Evidence, Experiment
 from reducer.experiments.table import Table
 from reducer.findings import symptom
+from reducer.judging.identity import is_verifier
 from reducer.judging.outcome import Outcome
 from reducer.judging.purposes import Purpose
 from reducer.probe.protocol import EVERY, Checked, Converting, Work
@@ -192,7 +193,13 @@ def _left_unlegalized(table: Table, run: Outcome, row: Experiment) -> Fault | No
 
 
 def _idle_pass(table: Table, run: Outcome) -> Fault | None:
-    """Return a pass that leaves the module as it is, and without which a passing neighbour fails in the same way."""
+    """Return a pass that leaves the module as it is, and without which a passing neighbour fails in the same way.
+
+    Only a verifier or a code generator relies on such a pass to have removed something. Where another pass fails, the
+    idle one may merely have optimised the trigger out of the neighbour, so it counts only if it does not run at all.
+    """
+    failing = table.signature.running_pass
+    may_have_run = not failing or is_verifier(failing)
     traced = traces.traces_of(table)
     steps = _steps(table, run)
     if traced is None or not _changing_passes(steps):
@@ -201,11 +208,12 @@ def _idle_pass(table: Table, run: Outcome) -> Fault | None:
         theirs = neighbour.outcome.all(Checked)
         last = max((index for index, each in enumerate(theirs) if each.work == steps[-1].work), default=0)
         for work in _changing_passes(theirs[: last + 1]):
-            if work in _changing_passes(steps):
+            has_run = any(each.work == work for each in steps)
+            if work in _changing_passes(steps) or (has_run and not may_have_run):
                 continue
             skipped = skips.of_step(table, work, neighbour.row)
             if skipped.verdict.is_same:
-                does = "changes nothing in" if any(each.work == work for each in steps) else "does not run on"
+                does = "changes nothing in" if has_run else "does not run on"
                 sentence = f"`{work.name}` {does} this module. A similar script works only as long as that pass runs."
                 return Fault(work, (Evidence(sentence, (neighbour.row, skipped)),))
     return None

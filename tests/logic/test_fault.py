@@ -6,6 +6,8 @@ import pytest
 from support.sightings import error
 from support.simulation import LOGS, SimulatedRunner
 
+from reducer.experiments import traces
+from reducer.experiments.experiment import Experiment
 from reducer.experiments.registry import KINDS
 from reducer.experiments.table import Table
 from reducer.findings import fault, symptom
@@ -14,9 +16,11 @@ from reducer.judging.case import Case
 from reducer.judging.criterion import Criterion
 from reducer.judging.judge import Judge
 from reducer.judging.requirements import SameFault
+from reducer.judging.verdict import Answer, Verdict
 from reducer.probe import jobs, protocol
 from reducer.probe.protocol import Checked, Work
 from reducer.running.runner import RawRun, Setting
+from strategies.changes.change import Aspect, ScriptChange
 from strategies.core.script import Script
 from strategies.graph import slices
 from strategies.shared import record
@@ -143,3 +147,23 @@ def test_the_first_cut_keeps_the_faulty_operator_and_then_what_follows_from_it()
         for each in slices.starting_at(Script(text, facts), "b")
     ]
     assert kept == [["abs"], ["abs", "cos"]]
+
+
+@dataclass
+class Folding(Compiler):
+    """`B` has work only where a size is 1, and there it takes the trigger away."""
+
+    def run(self, text, setting, watch, *_):
+        is_folded = "(1,)" in text
+        compiler = Compiler(lambda active: "B" not in active, inside=self.inside)
+        compiler.needs = () if is_folded else (("B", "absent"),)
+        return compiler.run(text, setting, watch)
+
+
+@pytest.mark.parametrize(("inside", "name"), [("", "B"), ("VerifyMemory", "B"), ("C", "C")])
+def test_a_pass_with_nothing_to_do_is_not_blamed_for_the_failure_of_another(inside, name, monkeypatch):
+    text = BUILD.replace("module", "module((2,))")
+    table = table_of(Folding(None, inside=inside), text)
+    twin = Experiment("twin", ScriptChange(Aspect.TEXT, "", "", text.replace("2", "1")), Verdict(Answer.PASSES))
+    monkeypatch.setattr(traces, "_neighbours", lambda _: [twin])
+    assert fault.of_repro(table).work.name == name

@@ -11,6 +11,7 @@ from reducer.degradation import Degradations
 from reducer.experiments import cures
 from reducer.experiments.registry import KINDS
 from reducer.experiments.table import Table
+from reducer.judging.cache import key_of
 from reducer.judging.lessons import CuredBy, FailsAfresh, NeverEdit, PassesOnGoodBuild, PassesWithoutPass
 from reducer.judging.requirements import Candidate, SameOperator
 from reducer.search.rollback import roll_back
@@ -121,3 +122,10 @@ def test_an_edit_that_once_made_the_script_pass_is_never_made(finds_cures, left)
     )
     assert case.script.text.replace("run()", "").strip() == left
     assert len(case.judge.criterion.all(NeverEdit)) == finds_cures
+
+
+@pytest.mark.parametrize(("text", "is_tried"), [("step()", True), ("step(1)", False)])
+def test_only_a_shorter_candidate_gets_a_second_try(text, is_tried):
+    judge = case_after([("input", "step(9)")], lambda *_: True).judge
+    judge.cache.doubts[key_of(judge.criterion, text)] += 1
+    assert judge.test(Candidate(Script(text), Script("step(9)")), Cancel()).is_same is is_tried
