@@ -51,9 +51,8 @@ def _converter(failure: Sighting, run: Outcome) -> tuple[Work, str]:
         return Work("converter", operator), f"The importer fails on `{operator}`."
     if named:
         return Work("stage", "import"), f"The importer fails, and names {', '.join(f'`{each}`' for each in named)}."
-    return Work(
-        "stage", "import"
-    ), "The importer fails outside the conversion of any operator, as it may on a model's inputs or weights."
+    sentence = "The importer fails outside the conversion of any operator, as it may on a model's inputs or weights."
+    return Work("stage", "import"), sentence
 
 
 def _step_of_a_breach(breach: record.Breach, run: Outcome) -> Work | None:

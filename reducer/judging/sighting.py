@@ -125,25 +125,22 @@ class Sighting:
         return bool(self.identity.digest)
 
     @property
+    def _is_raised_by_tvm(self) -> bool:
+        return self.kind == "exception" and self.source == "tvm" and self.is_tvms_words
+
+    @property
     def is_declined(self) -> bool:
         """TVM says that it does not support something."""
         first = self.earlier[0] if self.earlier else f"{self.name}: {self.identity.wording.headline}"
         says_so = _UNSUPPORTED.search(first) or "NotImplemented" in first.partition(":")[0]
         is_asserted = "Check failed" in first  # an internal assertion is a bug, whatever it says
-        return (
-            self.kind == "exception"
-            and self.source == "tvm"
-            and self.is_tvms_words
-            and bool(says_so)
-            and not is_asserted
-        )
+        return self._is_raised_by_tvm and bool(says_so) and not is_asserted
 
     @property
     def is_rejection(self) -> bool:
         """Outside any pass, TVM has raised an error that is meant for its user, and not an internal one."""
         is_meant = self.name == "DiagnosticError" or (bool(self.identity.native) and self.name != "InternalError")
-        is_tvms = self.kind == "exception" and self.source == "tvm" and self.is_tvms_words
-        return is_tvms and is_meant and not self.running_pass and not self.is_declined
+        return self._is_raised_by_tvm and is_meant and not self.running_pass and not self.is_declined
 
     @property
     def last_step(self) -> int | None:

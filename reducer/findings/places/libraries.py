@@ -38,11 +38,9 @@ class _Section:
 def in_repository(path: str) -> str | None:
     """For a path on the machine that built the library. None for code of another project's."""
     found = _SOURCE.search(path)
-    return (
-        posixpath.normpath(found[1])
-        if found and not re.search(r"3rdparty|tvm[_/-]ffi|/usr/|/llvm/include", path)
-        else None
-    )
+    if found is None or re.search(r"3rdparty|tvm[_/-]ffi|/usr/|/llvm/include", path):
+        return None
+    return posixpath.normpath(found[1])
 
 
 class Library:
